@@ -1,0 +1,1 @@
+"""The DAGs, installed as `urc2_airflow.dags`."""

@@ -1,0 +1,1 @@
+"""The Airflow side of URC²."""

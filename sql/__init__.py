@@ -1,0 +1,1 @@
+"""Migrations and views, installed as `urc2_tasks.sql`."""

@@ -1,0 +1,1 @@
+"""The work of URC², independent of the scheduler that runs it."""

@@ -1,0 +1,1 @@
+"""The bundled sample that `urc2 demo` curates."""

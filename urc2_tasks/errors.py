@@ -1,0 +1,28 @@
+"""Failures that a user can act on. Each is shown as its message, with no traceback."""
+
+from collections.abc import Iterable
+from itertools import islice
+
+SHOWN = 10
+
+
+class Urc2Error(Exception):
+    exit_code = 1
+
+
+class InputError(Urc2Error):
+    """A file, a setting or an argument is wrong, so trying again unchanged cannot help."""
+
+    exit_code = 2
+
+
+class RunEndedError(Urc2Error):
+    """A write was refused because its run no longer holds the dataset."""
+
+
+def some(items: Iterable[object], total: int, separator: str = ", ") -> str:
+    """The first few of `total` items, and how many were left out."""
+    shown = [str(item) for item in islice(items, SHOWN)]
+    if total > len(shown):
+        shown.append(f"and {total - len(shown):,} more")
+    return separator.join(shown)

@@ -1,0 +1,62 @@
+"""A pinned reference to model weights, resolved and inspected without loading torch."""
+
+import hashlib
+import json
+from pathlib import Path
+
+from huggingface_hub import hf_hub_download
+from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, HFValidationError
+from pydantic import BaseModel, ConfigDict
+
+from urc2_tasks.errors import InputError
+
+
+class Checkpoint(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    source: str
+    """A hub name, or the absolute path of a folder."""
+    revision: str | None = None
+    """The hub commit; None for a folder."""
+    digest: str = ""
+    """What identifies the weights: the hub commit, or a hash of the folder's files."""
+    outputs: tuple[str, ...] = ()
+    """The names of the classification head's outputs, in order; empty when there is no such head."""
+
+
+def resolve(source: str, revision: str | None = None) -> Checkpoint:
+    """Pin a hub name or folder, so that every stage and every retry loads the same weights."""
+    folder = Path(source).expanduser()
+    if folder.is_dir():
+        config = folder / "config.json"
+        if not config.is_file():
+            raise InputError(f"{source} has no config.json; name a folder written by save_pretrained.")
+        return Checkpoint(source=str(folder.resolve()), digest=_digest(folder), outputs=_outputs(config))
+    try:
+        config = Path(hf_hub_download(source, "config.json", revision=revision))
+    except (EntryNotFoundError, HfHubHTTPError, HFValidationError) as error:
+        raise InputError(
+            f"The model {source!r} is not a folder and could not be fetched from the Hugging Face Hub "
+            f"({type(error).__name__}). Check the name; for a gated model, accept its terms and set HF_TOKEN."
+        ) from error
+    commit = config.parent.name
+    return Checkpoint(source=source, revision=commit, digest=commit, outputs=_outputs(config))
+
+
+def _digest(folder: Path) -> str:
+    digest = hashlib.sha256()
+    for path in sorted(folder.rglob("*")):
+        name = path.relative_to(folder)
+        if path.is_file() and not name.parts[0].startswith("."):
+            with path.open("rb") as file:
+                digest.update(name.as_posix().encode() + hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()
+
+
+def _outputs(config_file: Path) -> tuple[str, ...]:
+    config = json.loads(config_file.read_bytes())
+    if not any(name.endswith("ForSequenceClassification") for name in config.get("architectures") or ()):
+        return ()
+    # transformers leaves id2label out of the file when it has the default value.
+    names = config.get("id2label") or {"0": "LABEL_0", "1": "LABEL_1"}
+    return tuple(str(names[position]) for position in sorted(names, key=int))

@@ -1,0 +1,1 @@
+"""The steps of a run, and the other operations that join files, models and the ledger."""
