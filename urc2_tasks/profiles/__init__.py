@@ -1,1 +1,114 @@
-"""Profiles."""
+"""Settings in layers: defaults, the task's preset, a profile, the user's file, then single overrides."""
+
+import shutil
+import subprocess
+import tomllib
+from collections.abc import Sequence
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from urc2_tasks.config import Settings
+from urc2_tasks.errors import InputError
+
+PROFILES = ("cpu", "gpu", "paper")
+PRESETS = ("nli",)
+
+Table = dict[str, Any]
+
+
+def load_settings(config: str | None, overrides: Sequence[str], *, preset: str | None) -> Settings:
+    """`config` is a profile's name, a TOML file (whose `profile` key names its base), or None."""
+    own = {"profile": config} if config is None or config in PROFILES else _read_file(Path(config))
+    name = own.pop("profile", None) or default_profile()
+    if name not in PROFILES:
+        raise InputError(f"{config}: the profile {name!r} does not exist; choose from {', '.join(PROFILES)}.")
+    profile = _bundled(name)
+    for_presets = {key: profile.pop(key, {}) for key in PRESETS}
+    layers = [_bundled(preset), profile, for_presets[preset]] if preset else [profile]
+    values: Table = {}
+    for layer in [*layers, own]:
+        _merge(values, layer)
+    for override in overrides:
+        _override(values, override)
+    if "profile" in values:
+        raise InputError("Choose the profile with --config, not with --set.")
+    _anchor_paths(values, Path.cwd())
+    try:
+        return Settings.model_validate(values | {"profile": name})
+    except ValidationError as error:
+        raise InputError(_explain(error)) from error
+
+
+def default_profile() -> str:
+    """Asks the driver rather than torch, which the Airflow worker does not have."""
+    tool = shutil.which("nvidia-smi")
+    listed = tool and subprocess.run([tool, "-L"], capture_output=True, text=True).stdout
+    return "gpu" if listed and listed.startswith("GPU") else "cpu"
+
+
+def _bundled(name: str) -> Table:
+    return tomllib.loads(files(__name__).joinpath(f"{name}.toml").read_text("utf-8"))
+
+
+def _read_file(path: Path) -> Table:
+    try:
+        values = tomllib.loads(path.read_text("utf-8-sig"))
+    except OSError as error:
+        raise InputError(
+            f"{path}: {error.strerror}. The settings are a TOML file or one of {', '.join(PROFILES)}."
+        ) from error
+    except ValueError as error:
+        raise InputError(f"{path} is not valid TOML: {error}") from error
+    _anchor_paths(values, path.resolve().parent)
+    return values
+
+
+def _anchor_paths(values: Table, base: Path) -> None:
+    """Make paths absolute, so that they mean the same in every process. Wrong types are left to pydantic."""
+    teachers = values.get("teachers")
+    for table in [*(teachers if isinstance(teachers, list) else ()), values.get("llm")]:
+        if not isinstance(table, dict):
+            continue
+        for key in ("model", "embedding", "retriever"):
+            if isinstance(name := table.get(key), str) and name and (base / name).is_dir():
+                table[key] = str(base / name)
+        if isinstance(paths := table.get("posteriors"), str | list):
+            paths = [paths] if isinstance(paths, str) else paths
+            table["posteriors"] = [str(base / Path(str(path)).expanduser()) for path in paths]
+
+
+def _merge(values: Table, layer: Table) -> None:
+    for key, value in layer.items():
+        if isinstance(value, dict) and isinstance(values.get(key), dict):
+            _merge(values[key], value)
+        else:
+            values[key] = value
+
+
+def _override(values: Table, override: str) -> None:
+    key, equals, text = (part.strip() for part in override.partition("="))
+    if not key or not equals:
+        raise InputError(f"{override!r} is not of the form KEY=VALUE, such as review.budget=100.")
+    try:
+        value = tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        value = text
+    *parents, last = key.split(".")
+    table: Any = values
+    try:
+        for part in parents:
+            table = table[int(part)] if isinstance(table, list) else table.setdefault(part, {})
+        table[int(last) if isinstance(table, list) else last] = value
+    except (AttributeError, IndexError, TypeError, ValueError) as error:
+        raise InputError(f"There is no setting {key}.") from error
+
+
+def _explain(error: ValidationError) -> str:
+    lines = ["The settings are not valid:"]
+    for problem in error.errors():
+        cause = "no such setting" if problem["type"] == "extra_forbidden" else problem["msg"]
+        lines.append(f"  {'.'.join(map(str, problem['loc'])) or 'teachers'}: {cause}")
+    return "\n".join(lines)

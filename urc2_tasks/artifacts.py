@@ -1,0 +1,193 @@
+"""Files that stages hand to each other, under a path or an fsspec URL.
+
+An artifact's key contains a hash of everything that went into it. Each attempt fills a folder of its own and
+then writes the key's manifest; the first manifest wins, so half-finished or late work is never read.
+"""
+
+import hashlib
+import json
+import os
+import shutil
+import tempfile
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import fsspec
+import pandas as pd
+from fsspec.implementations.local import LocalFileSystem
+from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
+
+from urc2_tasks.errors import Urc2Error
+
+CODE_VERSION = version("urc2")
+MANIFEST = "manifest.json"
+
+Facts = dict[str, Any]
+
+
+class StoredFile(BaseModel):
+    bytes: int
+    sha256: str
+
+
+class Manifest(BaseModel):
+    format: int = 1
+    key: str
+    folder: str
+    """The winning attempt's folder, relative to the artifact root."""
+    files: dict[str, StoredFile]
+    facts: Facts
+    """What the stage wants known about its output, such as the precision that it chose."""
+    code_version: str
+    created_at: datetime
+
+
+def fingerprint(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(to_jsonable_python(parts), sort_keys=True).encode()).hexdigest()[:24]
+
+
+def table_fingerprint(table: pd.DataFrame) -> str:
+    """Depends on the values alone, not on the version of pandas or Arrow that holds them."""
+    digest = hashlib.sha256()
+    for name in table.columns:
+        digest.update(json.dumps([name, table[name].tolist()], default=list).encode())
+    return digest.hexdigest()[:24]
+
+
+class Store:
+    def __init__(self, root: str) -> None:
+        self.fs, self._root = fsspec.core.url_to_fs(root)
+        self.is_local = isinstance(self.fs, LocalFileSystem)
+
+    def path(self, name: str) -> str:
+        return f"{self._root}/{name}"
+
+    def url(self, name: str) -> str:
+        return self.path(name) if self.is_local else str(self.fs.unstrip_protocol(self.path(name)))
+
+    def find(self, key: str) -> Manifest | None:
+        try:
+            return Manifest.model_validate_json(self.fs.cat_file(self.path(f"{key}/{MANIFEST}")))
+        except FileNotFoundError:
+            return None
+
+    def get(self, key: str) -> Manifest:
+        manifest = self.find(key)
+        if manifest is None:
+            raise Urc2Error(f"The artifact {self.url(key)} is missing. Was the artifact root moved or pruned?")
+        return manifest
+
+    def finished_under(self, prefix: str) -> list[str]:
+        self.fs.invalidate_cache()
+        found = self.fs.glob(self.path(f"{prefix}/*/{MANIFEST}"))
+        return sorted(f"{prefix}/{path.split('/')[-2]}" for path in found)
+
+    def make(self, key: str, fill: Callable[[Path], Facts | None]) -> Manifest:
+        """The artifact under `key`; `fill` is called with an empty folder only if there is none yet."""
+        if manifest := self.find(key):
+            return manifest
+        attempt = f"{key}/{uuid.uuid4().hex[:12]}"
+        with self._staging(attempt) as folder:
+            facts = fill(folder) or {}
+            files = {
+                path.relative_to(folder).as_posix(): _describe(path)
+                for path in sorted(folder.rglob("*"))
+                if path.is_file()
+            }
+        ours = Manifest(
+            key=key,
+            folder=attempt,
+            files=files,
+            facts=facts,
+            code_version=CODE_VERSION,
+            created_at=datetime.now(UTC),
+        )
+        try:
+            self.write(f"{key}/{MANIFEST}", ours.model_dump_json(indent=1), replace=False)
+        except FileExistsError:
+            with suppress(FileNotFoundError):
+                self.fs.rm(self.path(attempt), recursive=True)
+        return self.get(key)
+
+    def put_table(self, prefix: str, table: pd.DataFrame) -> str:
+        """Store a table under a key made from its content, and return the key."""
+        key = f"{prefix}/{table_fingerprint(table)}"
+        self.make(key, lambda folder: save_table(folder, table))
+        return key
+
+    def table(self, key: str, name: str = "rows", columns: Sequence[str] | None = None) -> pd.DataFrame:
+        manifest, file_name = self.get(key), f"{name}.parquet"
+        path = self.path(f"{manifest.folder}/{file_name}")
+        with self.fs.open(path, "rb") as file:
+            _check(file, manifest.files[file_name], path)
+            file.seek(0)
+            return pd.read_parquet(file, columns=None if columns is None else list(columns))
+
+    @contextmanager
+    def folder(self, key: str) -> Iterator[Path]:
+        """The artifact's files on a local disk, for libraries that read nothing else."""
+        manifest = self.get(key)
+        with tempfile.TemporaryDirectory(prefix="urc2-") as scratch:
+            folder = Path(self.path(manifest.folder) if self.is_local else scratch)
+            for name, stored in manifest.files.items():
+                path = self.path(f"{manifest.folder}/{name}")
+                if not self.is_local:
+                    self.fs.get_file(path, str(folder / name))
+                with (folder / name).open("rb") as file:
+                    _check(file, stored, path)
+            yield folder
+
+    def read(self, name: str) -> bytes:
+        return bytes(self.fs.cat_file(self.path(name)))
+
+    def write(self, name: str, text: str, *, replace: bool = True) -> None:
+        """Write a small file so that a reader sees all of it or none."""
+        if not self.is_local:
+            self.fs.pipe_file(self.path(name), text.encode(), mode="overwrite" if replace else "create")
+            return
+        path = Path(self.path(name))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = path.with_name(f".{uuid.uuid4().hex}")
+        try:
+            draft.write_text(text, "utf-8")
+            (os.replace if replace else os.link)(draft, path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+    @contextmanager
+    def _staging(self, attempt: str) -> Iterator[Path]:
+        if not self.is_local:
+            with tempfile.TemporaryDirectory(prefix="urc2-") as scratch:
+                yield Path(scratch)
+                self.fs.put(f"{scratch}/", self.path(attempt), recursive=True)
+            return
+        folder = Path(self.path(attempt))
+        folder.mkdir(parents=True)
+        try:
+            yield folder
+        except BaseException:
+            shutil.rmtree(folder, ignore_errors=True)
+            raise
+
+
+def save_table(folder: Path, table: pd.DataFrame, name: str = "rows") -> None:
+    table.to_parquet(folder / f"{name}.parquet", index=False, compression="zstd")
+
+
+def _describe(path: Path) -> StoredFile:
+    with path.open("rb") as file:
+        return StoredFile(bytes=path.stat().st_size, sha256=hashlib.file_digest(file, "sha256").hexdigest())
+
+
+def _check(file: Any, stored: StoredFile, path: str) -> None:
+    digest = hashlib.sha256()
+    while block := file.read(1 << 20):
+        digest.update(block)
+    if digest.hexdigest() != stored.sha256:
+        raise Urc2Error(f"{path} does not match its checksum. Delete the manifest beside its folder to redo it.")

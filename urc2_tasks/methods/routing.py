@@ -1,0 +1,70 @@
+"""The paper's two lanes (URC² §4.2.1 and table 7). Ties go to the earlier row."""
+
+from enum import StrEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+from urc2_tasks.methods.arrays import Floats, Ints, Mask
+from urc2_tasks.methods.uncertainty import Uncertainty, margin
+
+
+class Reason(StrEnum):
+    """Why an example went where it went. The reason determines the lane."""
+
+    TEACHERS_DISAGREE = "teachers_disagree"
+    AMBIGUOUS = "ambiguous"
+    CONFLICTING_LABELS = "conflicting_labels"
+    CARRIED_OVER = "carried_over"
+    LESS_AMBIGUOUS = "less_ambiguous"
+    WEAK_DISAGREEMENT = "weak_disagreement"
+    OVER_LLM_LIMIT = "over_llm_limit"
+    OVER_BUDGET = "over_budget"
+    NO_ANSWER = "no_answer"
+    ALREADY_CURATED = "already_curated"
+    TRUSTED_SPLIT = "trusted_split"
+    UNLABELLED = "unlabelled"
+    UNSCORED = "unscored"
+    LEAKED = "leaked"
+
+
+def lanes(reasons: NDArray[np.object_]) -> NDArray[np.str_]:
+    human = np.isin(reasons, [Reason.AMBIGUOUS, Reason.CONFLICTING_LABELS, Reason.CARRIED_OVER])
+    return np.where(reasons == Reason.TEACHERS_DISAGREE, "llm", np.where(human, "human", "none"))
+
+
+def confident_disagreement(teachers: Floats, min_margin: float) -> Mask:
+    """True where two teachers pick different classes, each by at least `min_margin`."""
+    # 0.6 - 0.4 falls short of 0.2 in binary floating point.
+    confident = margin(teachers) >= min_margin - 1e-9
+    picks = teachers.argmax(axis=-1)
+    highest = np.where(confident, picks, -1).max(axis=0)
+    lowest = np.where(confident, picks, teachers.shape[-1]).min(axis=0)
+    return np.asarray(highest > lowest)
+
+
+def top(scores: Floats, among: Mask, count: int) -> Ints:
+    candidates = np.flatnonzero(among)
+    return candidates[np.argsort(-scores[candidates], kind="stable")[: max(count, 0)]]
+
+
+def route_paper(
+    teachers: Floats,
+    uncertainty: Uncertainty,
+    eligible: Mask,
+    *,
+    share_cut: float,
+    min_margin: float,
+    llm_limit: int,
+    budget: int,
+) -> NDArray[np.object_]:
+    """One reason for every eligible example; the reasons of the others mean nothing."""
+    epistemic = uncertainty.share > share_cut
+    pool = epistemic & confident_disagreement(teachers, min_margin)
+    hardness = uncertainty.total - margin(uncertainty.mean)
+    reasons = np.full(len(eligible), Reason.LESS_AMBIGUOUS.value, dtype=object)
+    reasons[epistemic] = Reason.WEAK_DISAGREEMENT.value
+    reasons[pool] = Reason.OVER_LLM_LIMIT.value
+    reasons[top(hardness, eligible & pool, llm_limit)] = Reason.TEACHERS_DISAGREE.value
+    reasons[top(uncertainty.aleatoric, eligible & ~epistemic, budget)] = Reason.AMBIGUOUS.value
+    return reasons
