@@ -84,6 +84,7 @@ class LlmSettings(Section):
     agreement: Annotated[float, Field(gt=0.5, le=1)] = 0.7
     temperature: Positive = 0.7
     top_p: Annotated[float, Field(gt=0, le=1)] = 0.9
+    max_prompt_tokens: PositiveInt | None = None
     max_new_tokens: PositiveInt = 256
     answer_format: Literal["json", "plain"] = "json"
     instruction: str = "Choose the class that fits the text best."
