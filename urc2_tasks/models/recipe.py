@@ -1,0 +1,153 @@
+"""One optimiser step of the paper's training recipe (appendix C.4), and the order in which rows are seen."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from accelerate import Accelerator
+from accelerate.state import AcceleratorState
+from torch import nn
+
+from urc2_tasks.config import Precision, TrainingSettings
+from urc2_tasks.models.classifier import Classifier
+from urc2_tasks.models.device import native_low_precisions
+from urc2_tasks.models.rows import LabelledRows
+
+POOLED_BATCHES = 8
+"""Rows are grouped by length within this many batches: most padding goes, and the order stays random."""
+
+
+def training_precision(settings: TrainingSettings, device: torch.device) -> Precision:
+    if settings.precision == "auto":
+        return next(iter(native_low_precisions(device)), "fp32")
+    # fp16 gradients underflow without loss scaling, which accelerate has only on a GPU.
+    return "fp32" if settings.precision == "fp16" and device.type == "cpu" else settings.precision
+
+
+def learning_rate(step: int, steps: int, settings: TrainingSettings) -> float:
+    """Linear warm-up, then cosine decay. Steps count from 1, and neither end wastes one at a rate of 0."""
+    warmup = math.ceil(settings.warmup_share * steps)
+    if step <= warmup:
+        return settings.learning_rate * step / warmup
+    return settings.learning_rate * (1 + math.cos(math.pi * (step - warmup - 1) / (steps - warmup))) / 2
+
+
+def shuffled_batches(lengths: np.ndarray, settings: TrainingSettings, seed: int) -> Iterator[np.ndarray]:
+    """Row numbers for every step of every epoch, longest first within a batch."""
+    random, size = np.random.default_rng(seed), settings.batch_size
+    for _ in range(settings.epochs):
+        pools = _split(random.permutation(len(lengths)), size * POOLED_BATCHES)
+        batches = _split(
+            np.concatenate([pool[np.argsort(-lengths[pool], kind="stable")] for pool in pools]), size
+        )
+        yield from (batches[position] for position in random.permutation(len(batches)))
+
+
+@contextmanager
+def accelerated(device: torch.device, precision: Precision) -> Iterator[Any]:
+    # accelerate remembers the first device and precision for the whole process, and has no public reset.
+    AcceleratorState._reset_state(reset_partial_state=True)
+    try:
+        yield Accelerator(
+            cpu=device.type == "cpu",
+            mixed_precision="no" if precision == "fp32" else precision,
+            gradient_accumulation_steps=1,
+        )
+    finally:
+        AcceleratorState._reset_state(reset_partial_state=True)
+
+
+@contextmanager
+def repeatable(device: torch.device, seed: int) -> Iterator[None]:
+    """Seed torch and ask a GPU for deterministic kernels; put both back afterwards."""
+    on_gpu = device.type == "cuda"
+    deterministic = torch.get_deterministic_debug_mode()
+    with torch.random.fork_rng(devices=[torch.cuda.current_device()] if on_gpu else []):
+        torch.default_generator.manual_seed(seed)
+        if on_gpu:
+            torch.cuda.manual_seed(seed)
+            torch.set_deterministic_debug_mode(deterministic or "warn")
+        try:
+            yield
+        finally:
+            torch.set_deterministic_debug_mode(deterministic)
+
+
+class Recipe:
+    def __init__(
+        self, classifier: Classifier, train: LabelledRows, settings: TrainingSettings, accelerator: Any
+    ) -> None:
+        self.classifier, self.settings, self.accelerator = classifier, settings, accelerator
+        self.rows = classifier.encoder.encode(train.texts)
+        self.steps_per_epoch = math.ceil(len(train) / settings.batch_size)
+        self.steps = settings.epochs * self.steps_per_epoch
+        self._labels = torch.tensor(train.labels, device=classifier.device)
+        # Scaled over the whole set, not per batch, so a light row is light whichever rows it is batched with.
+        self._weights = torch.tensor(train.weights / train.weights.mean()).to(
+            classifier.device, torch.float32
+        )
+        if settings.gradient_checkpointing:
+            _checkpoint_activations(classifier.model)
+        if classifier.device.type == "cuda":
+            # The fused attention kernels sum their gradients in no fixed order.
+            classifier.model.set_attn_implementation("eager")
+        classifier.model, self._optimizer = accelerator.prepare(
+            classifier.model, _adamw(classifier.model, settings)
+        )
+
+    def step(self, step: int, batch: np.ndarray) -> float:
+        """Learn from one batch and return its loss. A loss that is not finite changes nothing."""
+        model = self.classifier.model.train()
+        for part in model.modules():
+            if isinstance(part, nn.Embedding):
+                # Without a gradient, AdamW keeps no state for a table and does not decay it.
+                part.requires_grad_(step > self.settings.freeze_embeddings_steps)
+        loss = self.accumulate(batch)
+        if math.isfinite(loss):
+            self.accelerator.clip_grad_norm_(model.parameters(), self.settings.max_grad_norm)
+            for group in self._optimizer.param_groups:
+                group["lr"] = learning_rate(step, self.steps, self.settings)
+            self._optimizer.step()
+        self._optimizer.zero_grad()
+        return loss
+
+    def accumulate(self, batch: np.ndarray) -> float:
+        """Add up the gradient of the batch's weighted cross-entropy, a micro-batch at a time."""
+        total = torch.zeros((), device=self.classifier.device)
+        for part in _split(batch, self.settings.micro_batch_size):
+            losses = nn.functional.cross_entropy(
+                self.classifier.logits([self.rows[row] for row in part]),
+                self._labels[part],
+                label_smoothing=self.settings.label_smoothing,
+                reduction="none",
+            )
+            loss = (losses * self._weights[part]).sum() / len(batch)
+            self.accelerator.backward(loss)
+            total += loss.detach()
+        return total.item()
+
+
+def _split(rows: np.ndarray, size: int) -> Sequence[np.ndarray]:
+    return [rows[start : start + size] for start in range(0, len(rows), size)]
+
+
+def _adamw(model: nn.Module, settings: TrainingSettings) -> torch.optim.AdamW:
+    matrices = [parameter for parameter in model.parameters() if parameter.ndim > 1]
+    biases_and_norms = [parameter for parameter in model.parameters() if parameter.ndim <= 1]
+    return torch.optim.AdamW(
+        [{"params": matrices}, {"params": biases_and_norms, "weight_decay": 0.0}],
+        betas=(0.9, settings.beta2),
+        eps=settings.epsilon,
+        weight_decay=settings.weight_decay,
+        fused=True,
+    )
+
+
+def _checkpoint_activations(model: Any) -> None:
+    if model.supports_gradient_checkpointing:
+        # The method was renamed within transformers 5.
+        enable = getattr(model, "activation_checkpointing_enable", model.gradient_checkpointing_enable)
+        enable({"use_reentrant": False})

@@ -1,0 +1,106 @@
+"""Class probabilities from a fine-tuned or frozen teacher, in the fastest precision that matches fp32."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import torch
+from scipy.special import softmax
+
+from urc2_tasks.config import Device, Precision, ScoringSettings
+from urc2_tasks.errors import Urc2Error
+from urc2_tasks.models.checkpoint import Checkpoint
+from urc2_tasks.models.classifier import Classifier, memory_advice
+from urc2_tasks.models.device import DTYPES, native_low_precisions, pick_device
+from urc2_tasks.models.rows import Texts
+from urc2_tasks.models.tokens import Tokens, batches_within
+from urc2_tasks.task import Progress
+
+BLOCK_ROWS = 8192
+MEAN_DRIFT, MAX_DRIFT = 0.01, 0.1
+"""How far a low precision may move a row's most changed probability: on average, and at worst."""
+
+
+def choose_precision(
+    checkpoint: Checkpoint, sample: Texts, *, settings: ScoringSettings, max_length: int, device: Device
+) -> Precision:
+    """Candidates are tried in the device's fixed order and never timed, so the answer is repeatable."""
+    if settings.precision != "auto":
+        return settings.precision
+    target = pick_device(device)
+    candidates = native_low_precisions(target)
+    if not candidates or not len(sample[0]):
+        return "fp32"
+    with memory_advice(checkpoint, "scoring.token_budget"):
+        classifier = Classifier(checkpoint, max_length, target)
+        rows = classifier.encoder.encode(sample)
+        exact = predict(classifier, rows, "fp32", settings.token_budget)
+        for candidate in candidates:
+            if _matches(predict(classifier, rows, candidate, settings.token_budget), exact, settings):
+                return candidate
+    return "fp32"
+
+
+def score(
+    checkpoint: Checkpoint,
+    head: tuple[int, ...],
+    texts: Texts,
+    *,
+    precision: Precision,
+    token_budget: int,
+    max_length: int,
+    device: Device,
+    progress: Progress,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's probabilities in the task's class order, and whether the row was truncated."""
+    total, done = len(texts[0]), 0
+    probabilities, truncated = np.empty((total, len(head)), np.float32), np.zeros(total, bool)
+    with memory_advice(checkpoint, "scoring.token_budget"):
+        classifier = Classifier(checkpoint, max_length, pick_device(device))
+        for positions, rows in _batches(classifier, texts, token_budget):
+            probabilities[positions] = softmax(_finite_logits(classifier, rows, precision)[:, head], axis=1)
+            truncated[positions] = [row.truncated for row in rows]
+            done += len(rows)
+            progress(done, total)
+    return probabilities, truncated
+
+
+def predict(classifier: Classifier, rows: Sequence[Tokens], precision: Precision, budget: int) -> np.ndarray:
+    """The logits of rows that are already tokenised."""
+    logits = np.empty((len(rows), classifier.model.config.num_labels))
+    for batch in batches_within(rows, budget):
+        logits[batch] = _logits(classifier, [rows[row] for row in batch], precision)
+    return logits
+
+
+def _batches(classifier: Classifier, texts: Texts, budget: int) -> Iterator[tuple[np.ndarray, list[Tokens]]]:
+    for start in range(0, len(texts[0]), BLOCK_ROWS):
+        rows = classifier.encoder.encode([column[start : start + BLOCK_ROWS] for column in texts])
+        for batch in batches_within(rows, budget):
+            yield start + batch, [rows[row] for row in batch]
+
+
+def _logits(classifier: Classifier, rows: Sequence[Tokens], precision: Precision) -> np.ndarray:
+    classifier.model.eval()
+    autocast = torch.autocast(classifier.device.type, DTYPES[precision], enabled=precision != "fp32")
+    with torch.no_grad(), autocast:
+        return classifier.logits(rows).cpu().double().numpy()
+
+
+def _finite_logits(classifier: Classifier, rows: Sequence[Tokens], precision: Precision) -> np.ndarray:
+    logits = _logits(classifier, rows, precision)
+    if np.isfinite(logits).all():
+        return logits
+    if precision == "fp32":
+        raise Urc2Error(f"{classifier.checkpoint.source} gives scores that are not numbers, even in fp32.")
+    # A text unlike any in the checked sample can still overflow.
+    return _finite_logits(classifier, rows, "fp32")
+
+
+def _matches(logits: np.ndarray, exact: np.ndarray, settings: ScoringSettings) -> bool:
+    if not (np.isfinite(logits).all() and np.isfinite(exact).all()):
+        return False
+    agreement = np.mean(logits.argmax(axis=1) == exact.argmax(axis=1))
+    drift = np.abs(softmax(logits, axis=1) - softmax(exact, axis=1)).max(axis=1)
+    return bool(
+        agreement >= settings.min_agreement and drift.mean() <= MEAN_DRIFT and drift.max() <= MAX_DRIFT
+    )
