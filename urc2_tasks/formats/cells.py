@@ -1,0 +1,86 @@
+"""Single values on their way in and out."""
+
+import json
+import math
+import re
+import unicodedata
+from typing import Any
+
+import numpy as np
+
+from urc2_tasks.task import fold
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_FORMULA = re.compile(r"'*\s*[=+\-@]")
+_NEGATIVE_NUMBER = re.compile(r"-[1-9][0-9]{0,10}|-(0|[1-9][0-9]{0,10})\.[0-9]*[1-9]")
+
+UNSTORABLE = "holds a NUL character or half of a surrogate pair, which a database cannot store"
+
+
+def as_text(value: object) -> str | None:
+    """A cell as it would be typed, without the spaces around it. None for a list or an object."""
+    match value:
+        case str():
+            return mark_unstorable(value.strip())
+        case None:
+            return ""
+        case bool():
+            return str(value).lower()
+        case float() if math.isnan(value):
+            return ""
+        case float() if value.is_integer():
+            return str(int(value))
+        case bytes():
+            return as_text(value.decode(errors="surrogateescape"))
+        case list() | dict():
+            return None
+    return str(value)
+
+
+def mark_unstorable(text: str) -> str:
+    """Turn lone surrogates, which Arrow cannot hold, into NUL, so that one check refuses both."""
+    return text if text.isascii() else _SURROGATE.sub("\0", text)
+
+
+def composed(name: str) -> str:
+    """One spelling for accents, which macOS may store apart from their letters."""
+    return unicodedata.normalize("NFC", name)
+
+
+def fold_name(name: str) -> str:
+    return fold(composed(name))
+
+
+def quoted(value: object) -> str:
+    """A value for a message: on one line, and short."""
+    text = str(value)
+    return repr(text if len(text) <= 80 else text[:80] + "…")
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    return str(value)
+
+
+_encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=_plain).encode
+
+
+def as_json(value: Any) -> str:
+    """Strict JSON: NaN and infinity become null, and dates and the like become text."""
+    try:
+        return _encode(value)
+    except ValueError:
+        return _encode(json.loads(json.dumps(value, default=_plain), parse_constant=lambda _: None))
+
+
+def guard(text: str) -> str:
+    """Put an apostrophe before what a spreadsheet would run as a formula.
+
+    A text that already looks guarded gets one more, which lets `unguard` restore every text.
+    """
+    return "'" + text if _FORMULA.match(text) and not _NEGATIVE_NUMBER.fullmatch(text) else text
+
+
+def unguard(text: str) -> str:
+    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text

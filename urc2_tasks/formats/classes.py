@@ -1,0 +1,112 @@
+"""From the labels that users type to a task's classes."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from urc2_tasks.errors import InputError, some
+from urc2_tasks.formats.cells import UNSTORABLE, composed, mark_unstorable, quoted
+from urc2_tasks.formats.columns import TEXT_ROLES
+from urc2_tasks.formats.limits import MAX_CLASSES, MAX_NAME
+from urc2_tasks.presets import PRESETS
+from urc2_tasks.task import ACTIONS, Task, fold
+
+_WHOLE = re.compile(r"(-?[0-9]+)(\.0+)?")
+_ACTIONS = {action.replace("-", ""): action for action in ACTIONS}
+
+
+def find_class(task: Task, label: str) -> int | None:
+    position = task.class_index(composed(label))
+    return task.class_index(_tidy(label)) if position is None else position
+
+
+def find_action(label: str) -> str | None:
+    return _ACTIONS.get(re.sub("[-_ ]", "", fold(label)))
+
+
+def is_unlabelled(fields: Sequence[str], label: str) -> bool:
+    """Markers such as -1 mean no label only beside a preset's fields. Elsewhere they may be classes."""
+    return not label or any(
+        fold(_tidy(label)) in preset.unlabelled for preset in PRESETS.values() if preset.task.fields == fields
+    )
+
+
+def list_classes(task: Task) -> str:
+    return some(task.classes, len(task.classes))
+
+
+def check_labels(task: Task, labels: Sequence[str]) -> None:
+    if labels and {find_class(task, label) for label in labels} != set(range(len(task.classes))):
+        raise InputError(
+            f"--labels {some(labels, len(labels), ',')} differs from the dataset's classes, "
+            f"{list_classes(task)}. Leave --labels out, or ingest into a new dataset."
+        )
+
+
+def declared_task(texts: Sequence[str], labels: Sequence[str]) -> Task:
+    """The task of a first ingest with `--labels`. `texts` names the text columns."""
+    names = [" ".join(composed(label).split()) for label in labels]
+    if len(names) < 2 or not all(names) or len(set(map(fold, names))) < len(names):
+        raise InputError(
+            f"--labels {some(labels, len(labels), ',')} must name at least two classes, each once, "
+            "as in --labels spam,ham."
+        )
+    for preset in PRESETS.values():
+        if len(texts) == len(preset.task.fields) and preset.is_declared_by(names):
+            return preset.task
+    return _generic(_fields(texts), names, "--labels")
+
+
+def inferred_task(texts: Sequence[str], seen: Counter[str], listed: Sequence[str], where: str) -> Task:
+    """The task of a first ingest, from the labels `seen` in rows and those `listed` in metadata."""
+    counts = Counter(dict.fromkeys(map(_tidy, listed), 0))
+    for label, count in seen.items():
+        counts[_tidy(label)] += count
+    preset = next((preset for preset in PRESETS.values() if preset.is_seen_in(texts, counts)), None)
+    fields = preset.task.fields if preset else _fields(texts)
+    commonest_last = sorted(counts, key=lambda label: (counts[label], label))
+    spellings = {fold(label): label for label in commonest_last if not is_unlabelled(fields, label)}
+    order = dict.fromkeys([*(fold(_tidy(label)) for label in listed), *_sorted(spellings)])
+    names = [spellings[name] for name in order if name in spellings]
+    if len(names) < 2:
+        found = f"only the class {quoted(names[0])}" if names else "no labels"
+        raise InputError(f"{where}: found {found}. Name all of the classes with --labels a,b,c.")
+    return preset.task if preset else _generic(fields, names, where)
+
+
+def _tidy(label: str) -> str:
+    """A table with gaps saves the class 1 as 1.0."""
+    whole = _WHOLE.fullmatch(label)
+    return whole[1] if whole else " ".join(composed(label).split())
+
+
+def _sorted(names: Iterable[str]) -> list[str]:
+    return sorted(names, key=lambda name: (0, float(name), name) if _WHOLE.fullmatch(name) else (1, 0, name))
+
+
+def _fields(texts: Sequence[str]) -> tuple[str, ...]:
+    folded = tuple(map(fold, texts))
+    return folded if any(p.task.fields == folded for p in PRESETS.values()) else TEXT_ROLES[: len(texts)]
+
+
+def class_fault(name: str) -> str | None:
+    """Why no class can have this name."""
+    if "\0" in mark_unstorable(name):
+        return f"the label {UNSTORABLE}"
+    if len(name) > MAX_NAME:
+        return f"the label is longer than {MAX_NAME} characters"
+    if action := find_action(name):
+        return f"a class cannot be named {quoted(name)}, as reviewers type that for the vote {action}"
+    return None
+
+
+def _generic(fields: tuple[str, ...], names: Sequence[str], where: str) -> Task:
+    if len(names) > MAX_CLASSES:
+        raise InputError(
+            f"{where}: {len(names):,} classes are more than the limit of {MAX_CLASSES:,}. "
+            "Check that the right column is the label (--column label=NAME)."
+        )
+    for name in names:
+        if fault := class_fault(name):
+            raise InputError(f"{where}: {fault}. Rename it.")
+    return Task(fields=fields, classes=tuple(names))

@@ -1,0 +1,116 @@
+"""Which of a round's columns hold the id, the texts, the label and the split."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import chain
+
+from urc2_tasks.errors import InputError
+from urc2_tasks.formats.table import Table
+from urc2_tasks.presets import PRESETS
+from urc2_tasks.task import Task, fold
+
+_PRESETS = PRESETS.values()
+
+TEXT_ROLES = ("text", "text_pair")
+IDS = ("id", *(name for preset in _PRESETS for name in preset.id_columns))
+LABELS = ("label", *(name for preset in _PRESETS for name in preset.label_columns), "category", "class")
+SPLITS = ("split", *(name for preset in _PRESETS for name in preset.split_columns))
+SINGLES = ("text", "sentence")
+PAIRS = (
+    *(pair for preset in _PRESETS for pair in preset.own_texts + preset.shared_texts),
+    TEXT_ROLES,
+    ("text_a", "text_b"),
+    ("text1", "text2"),
+    ("question1", "question2"),
+    ("question", "sentence"),
+)
+KNOWN = (*IDS, *LABELS, *SPLITS, *SINGLES, *chain.from_iterable(PAIRS))
+
+
+@dataclass(frozen=True)
+class Layout:
+    key: str | None
+    texts: tuple[str, ...]
+    label: str | None
+    split: str | None
+
+    @property
+    def used(self) -> set[str]:
+        return {name for name in (self.key, *self.texts, self.label, self.split) if name is not None}
+
+
+def parse_roles(columns: Mapping[str, str], task: Task | None) -> dict[str, str]:
+    """`--column` choices, with the names of text fields turned into `text` and `text_pair`."""
+    roles = {role: role for role in ("id", "label", "split", *TEXT_ROLES)}
+    for fields in [task.fields] if task else [preset.task.fields for preset in _PRESETS]:
+        roles |= zip(fields, TEXT_ROLES, strict=False)
+    chosen: dict[str, str] = {}
+    for typed, name in columns.items():
+        role = roles.get(fold(typed))
+        if role is None:
+            raise InputError(f"--column {typed}={name}: no such role. Use one of {', '.join(roles)}.")
+        if role in chosen:
+            raise InputError(f"--column {typed}={name}: that text already has a column. Name it once.")
+        chosen[role] = name.strip()
+    return chosen
+
+
+def find_layout(table: Table, task: Task | None, chosen: Mapping[str, str], *, with_split: bool) -> Layout:
+    named = {role: _named(table, role, name) for role, name in chosen.items()}
+    taken = [column for column in named.values() if column is not None]
+    if len(set(taken)) < len(taken):
+        raise InputError("--column gives one column two roles. Name a different column for each.")
+
+    def pick(role: str, names: tuple[str, ...]) -> str | None:
+        return named[role] if role in named else _free(table, named, *names)
+
+    return Layout(
+        key=pick("id", IDS),
+        texts=_find_texts(table, task, named),
+        label=pick("label", LABELS),
+        split=pick("split", SPLITS) if with_split else None,
+    )
+
+
+def _named(table: Table, role: str, name: str) -> str | None:
+    """The column that the user chose. An empty name says that no column has this role."""
+    if not name:
+        return None
+    column = name if name in table.columns else table.find(name)
+    if column is None:
+        raise table.missing(f"column {name!r}", f"Name one of them with --column {role}=NAME.")
+    return column
+
+
+def _free(table: Table, named: Mapping[str, str | None], *names: str) -> str | None:
+    found = (table.find(name) for name in names)
+    return next((column for column in found if column is not None and column not in named.values()), None)
+
+
+def _find_texts(table: Table, task: Task | None, named: Mapping[str, str | None]) -> tuple[str, ...]:
+    wanted = len(task.fields) if task else None
+    pair = None if wanted == 1 and "text" in named and "text_pair" not in named else _find_pair(table, named)
+    if pair and wanted == 1:
+        raise InputError(
+            f"{table.path}: has a pair of texts, {pair[0]} and {pair[1]}, but the dataset has one text. "
+            "Choose one with --column text=NAME, or ingest the file into another dataset."
+        )
+    if pair:
+        return pair
+    single = named.get("text") or _free(table, named, *SINGLES)
+    if single and wanted != 2 and not named.get("text_pair"):
+        return (single,)
+    if task is None:
+        advice = "Name it with --column text=NAME, and the second of a pair with --column text_pair=NAME."
+        raise table.missing("text column", advice)
+    flags = " ".join(f"--column {field}=NAME" for field in task.fields)
+    raise table.missing(f"columns for {' and '.join(task.fields)}", f"Name them with {flags}.")
+
+
+def _find_pair(table: Table, named: Mapping[str, str | None]) -> tuple[str, str] | None:
+    for usual_first, usual_second in PAIRS:
+        first = named.get("text") or _free(table, named, usual_first)
+        second = named["text_pair"] if "text_pair" in named else _free(table, named, usual_second)
+        if first and second:
+            return first, second
+    return None

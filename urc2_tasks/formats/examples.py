@@ -1,0 +1,75 @@
+"""A round's rows in the product's own columns, before they are validated."""
+
+import hashlib
+from functools import cache
+
+import pandas as pd
+
+from urc2_tasks.formats.cells import as_json, mark_unstorable
+from urc2_tasks.formats.classes import find_class, is_unlabelled
+from urc2_tasks.formats.columns import Layout
+from urc2_tasks.formats.table import Table
+from urc2_tasks.task import TEXT_COLUMNS, Task, fold
+
+CONTENT = ["split", *TEXT_COLUMNS, "label"]
+
+_SPLITS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("dev", "development", "validation", "valid", "val", "trial"), "dev"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+
+
+def as_examples(table: Table, layout: Layout, task: Task, split: str) -> pd.DataFrame:
+    """Labels and splits get their proper names; unknown ones stay as typed, for validation to refuse."""
+    first, second = (*layout.texts, None)[:2]
+    columns = {
+        "split": _splits(table.texts(layout.split), split),
+        "text_a": table.texts(first),
+        "text_b": table.texts(second),
+        "label": _labels(table.texts(layout.label), task),
+    }
+    keys = table.texts(layout.key)
+    has_ids = any(key != "" for key in keys)
+    columns["key"] = keys if has_ids else [_content_id(row) for row in zip(*columns.values(), strict=True)]
+    columns["extra"] = _extras(table, layout.used)
+    return pd.DataFrame(columns, dtype="str").assign(line=table.lines, has_id=has_ids)
+
+
+def without_repeats(rows: pd.DataFrame) -> pd.DataFrame:
+    """Drop exact repeats. Rows without ids that differ only in the user's other columns get an id each."""
+    rows = rows.drop_duplicates(["key", *CONTENT, "extra"], ignore_index=True)
+    twins = rows.loc[~rows["has_id"] & rows["key"].duplicated(), "key"]
+    rows.loc[twins.index, "key"] = twins + "-" + (twins.groupby(twins).cumcount() + 2).astype("str")
+    return rows
+
+
+def _splits(typed: list[str | None], default: str) -> list[str | None]:
+    if all(name == "" for name in typed):
+        return [default] * len(typed)
+    names = {name: _SPLITS.get(fold(name or ""), name or "") for name in set(typed)}
+    return [names[name] for name in typed]
+
+
+def _labels(typed: list[str | None], task: Task) -> list[str | None]:
+    @cache
+    def proper(label: str) -> str:
+        if (position := find_class(task, label)) is not None:
+            return task.classes[position]
+        return "" if is_unlabelled(task.fields, label) else label
+
+    return [label and proper(label) for label in typed]
+
+
+def _content_id(content: tuple[str | None, ...]) -> str:
+    """Begins with a letter, so that a spreadsheet never takes it for a number."""
+    return "x" + hashlib.sha256("\0".join(part or "" for part in content).encode()).hexdigest()[:16]
+
+
+def _extras(table: Table, used: set[str]) -> list[str | None]:
+    if used.issuperset(table.columns):
+        return ["{}"] * len(table.rows)
+    return [
+        mark_unstorable(as_json({name: value for name, value in row.items() if name not in used}))
+        for row in table.rows
+    ]

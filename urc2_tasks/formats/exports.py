@@ -1,0 +1,130 @@
+"""Tables that users take away."""
+
+import csv
+import io
+import json
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+from typing import Any, TextIO
+
+import numpy as np
+import pandas as pd
+
+from urc2_tasks.errors import InputError
+from urc2_tasks.formats.cells import as_json, guard
+from urc2_tasks.task import fold
+
+SEPARATORS = {".csv": ",", ".tsv": "\t"}
+_CHUNK = 50_000
+
+
+def write_table(path: Path, rows: pd.DataFrame) -> None:
+    suffix = path.suffix.lower()
+    if suffix in SEPARATORS:
+        write_delimited(path, rows, "utf-8")
+    elif suffix == ".parquet":
+        with _replacing(path) as draft:
+            rows.to_parquet(draft, index=False)
+    elif suffix == ".jsonl":
+        with _replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as stream:
+            names = list(rows.columns)
+            stream.writelines(as_json(dict(zip(names, row, strict=True))) + "\n" for row in _values(rows))
+    else:
+        raise InputError(f"{path}: unknown format. End the name in .parquet, .csv, .tsv or .jsonl.")
+
+
+def write_delimited(path: Path, rows: pd.DataFrame, encoding: str) -> None:
+    with _replacing(path) as draft, draft.open("w", encoding=encoding, newline="") as stream:
+        write_csv(stream, list(rows.columns), _values(rows), SEPARATORS[path.suffix.lower()])
+
+
+def write_csv(
+    stream: TextIO, header: Sequence[str], rows: Iterable[Sequence[object]], separator: str = ","
+) -> None:
+    # The writer quotes only the line ends that it writes itself, so it gets both and each row keeps one.
+    line = io.StringIO()
+    writer = csv.writer(line, delimiter=separator, lineterminator="\r\n")
+    for row in chain([header], rows):
+        writer.writerow(map(_cell, row))
+        stream.write(line.getvalue()[:-2] + "\n")
+        line.seek(0)
+        line.truncate()
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, str):
+        return guard(value)
+    return as_json(value) if isinstance(value, list | tuple | dict | np.ndarray) else value
+
+
+def _values(rows: pd.DataFrame) -> Iterator[Sequence[object]]:
+    """Rows of plain values, with None for every kind of gap."""
+    for start in range(0, len(rows), _CHUNK):
+        chunk = rows.iloc[start : start + _CHUNK]
+        yield from np.where(chunk.isna(), np.array(None), chunk.astype(object)).tolist()
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[Path]:
+    """A draft beside `path` that takes its place once it is whole."""
+    if not path.parent.is_dir():
+        raise InputError(f"{path}: the folder {path.parent} does not exist. Create it, or choose another.")
+    draft = path.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        yield draft
+        draft.replace(path)
+    except OSError as error:
+        raise InputError(
+            f"{path}: cannot be written: {error.strerror or error}. Choose another place."
+        ) from error
+    finally:
+        if draft.exists():
+            draft.unlink()
+
+
+def with_user_columns(rows: pd.DataFrame) -> pd.DataFrame:
+    """Replace `extra` by the user's own columns. One named like a column of ours becomes user_<name>."""
+    extras: list[dict[str, Any]] = [json.loads(text) for text in rows["extra"].fillna("{}")]
+    rows = rows.drop(columns="extra")
+    theirs = dict.fromkeys(chain.from_iterable(extras))
+    ours = {fold(name) for name in rows.columns}
+    taken = ours | {fold(name) for name in theirs}
+    columns = {}
+    for name in theirs:
+        heading = name
+        if fold(name) in ours:
+            while fold(heading) in taken:
+                heading = f"user_{heading}"
+            taken.add(fold(heading))
+        columns[heading] = _typed([extra.get(name) for extra in extras], rows.index)
+    return pd.concat([rows, pd.DataFrame(columns, index=rows.index)], axis=1)
+
+
+def _typed(values: list[Any], index: "pd.Index[Any]") -> "pd.Series[Any]":
+    """A column of one type, as Parquet needs. What has no one type becomes text, nested values as JSON."""
+    present = [value for value in values if value is not None]
+    dtype = _dtype(present)
+    if (
+        dtype is None
+        and all(isinstance(v, list) for v in present)
+        and _dtype([*chain.from_iterable(present)])
+    ):
+        dtype = "object"
+    if dtype is None:
+        values = [value if value is None or isinstance(value, str) else as_json(value) for value in values]
+    return pd.Series(values, index=index, dtype=dtype or "str")
+
+
+def _dtype(values: list[Any]) -> str | None:
+    kinds = set(map(type, values))
+    largest = max((abs(value) for value in values if type(value) is int), default=0)
+    if kinds <= {str}:
+        return "str"
+    if kinds == {bool}:
+        return "boolean"
+    if kinds == {int} and largest < 2**63:
+        return "Int64"
+    return "float64" if kinds <= {int, float} and largest <= 2**53 else None

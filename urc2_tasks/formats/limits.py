@@ -1,0 +1,11 @@
+"""How large an input may be. Each limit lies well above real use."""
+
+MAX_BYTES = 4 * 2**30
+"""Of one file, after decompression."""
+MAX_LINE = 16_000_000
+"""Characters in one line of JSONL, CSV or TSV."""
+MAX_TEXT = 1_000_000
+MAX_NAME = 500
+"""Characters in an id, a class or a voter's name. PostgreSQL cannot index much longer ones."""
+MAX_CLASSES = 10_000
+MAX_NESTING = 100

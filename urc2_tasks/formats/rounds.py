@@ -1,0 +1,169 @@
+"""Rounds of examples: read, validated and accounted for row by row."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from urc2_tasks.errors import InputError
+from urc2_tasks.formats.cells import as_json, quoted
+from urc2_tasks.formats.classes import check_labels
+from urc2_tasks.formats.columns import KNOWN, find_layout, parse_roles
+from urc2_tasks.formats.examples import as_examples, without_repeats
+from urc2_tasks.formats.exports import write_table
+from urc2_tasks.formats.intake import Source, check_unlabelled, first_task
+from urc2_tasks.formats.reader import read_table
+from urc2_tasks.formats.source import checksum
+from urc2_tasks.formats.table import Problem, Table
+from urc2_tasks.formats.validation import UNIQUE_KEY, Check, failing_rows, round_checks, summarise
+from urc2_tasks.task import SPLITS, TEXT_COLUMNS, Task
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """What one file holds."""
+
+    path: Path
+    sha256: str
+    rows: pd.DataFrame
+    """line, key, split, text_a, text_b, label (the class's position, or -1) and extra (a JSON object)."""
+    refused: list[Problem]
+    validation: dict[str, Any]
+    unit: str
+    """What `line` counts: line, row or item."""
+    repeats: int
+    """How many rows were dropped because they repeat an earlier one entirely."""
+    refused_text: Mapping[int, str] = field(default_factory=dict, repr=False)
+
+
+def read_round(
+    paths: Sequence[Path],
+    task: Task | None,
+    *,
+    split: str | None,
+    labels: Sequence[str] = (),
+    columns: Mapping[str, str] = MappingProxyType({}),
+    skip_bad: bool = False,
+) -> tuple[Task, list[Delivery]]:
+    """Read the files of one round. With no `task` this is a first ingest, which infers it."""
+    if not paths:
+        raise InputError("No file was given. Name at least one.")
+    if split not in (None, *SPLITS):
+        raise InputError(f"--split {split}: no such split. Use one of {', '.join(SPLITS)}.")
+    roles = parse_roles(columns, task)
+    sources = [_open(path, task, roles, with_split=split is None) for path in paths]
+    inferred = task is None and not labels
+    if task is None:
+        task = first_task(sources, labels, columns)
+    else:
+        check_labels(task, labels)
+    for source in sources:
+        if source.layout.label is None and "label" not in roles:
+            check_unlabelled(source, task)
+    deliveries = _deliver(sources, task, split or "train")
+    _accept(
+        [table for table, _ in sources], deliveries, skip_bad=skip_bad, hint=inferred and bool(task.preset)
+    )
+    return task, deliveries
+
+
+def _open(path: Path, task: Task | None, roles: Mapping[str, str], *, with_split: bool) -> Source:
+    table = read_table(path, [*KNOWN, *filter(None, roles.values())])
+    layout = find_layout(table, task, roles, with_split=with_split)
+    if not table.rows:
+        table.refuse([], "No row could be read, so nothing was ingested. Correct the rows.")
+        raise InputError(f"{path}: has a header but no rows. Export it again.")
+    return Source(table, layout)
+
+
+def _deliver(sources: Sequence[Source], task: Task, split: str) -> list[Delivery]:
+    """The files are validated as one table, so that an id is unique across all of them."""
+    frames = [as_examples(*source, task, split).assign(file=n) for n, source in enumerate(sources)]
+    rows = without_repeats(pd.concat(frames))
+    checks = round_checks(task)
+    failing = failing_rows(rows, checks)
+    rows["cause"] = _causes(rows, checks, failing, [table for table, _ in sources])
+    files = rows["file"].to_numpy()
+    failures = np.array([np.bincount(files[positions], minlength=len(sources)) for positions in failing])
+    return [
+        _delivery(table, rows[files == n], task, checks, failures[:, n].tolist())
+        for n, (table, _) in enumerate(sources)
+    ]
+
+
+def _causes(
+    rows: pd.DataFrame, checks: Sequence[Check], failing: Sequence[list[int]], tables: Sequence[Table]
+) -> list[str]:
+    """For each row, the first check that it failed, or nothing."""
+    causes = [""] * len(rows)
+    for check, positions in zip(checks, failing, strict=True):
+        failed = rows.iloc[positions]
+        endings = _clashes(failed, tables) if check is UNIQUE_KEY else [""] * len(failed)
+        for position, value, ending in zip(positions, failed[check.column], endings, strict=True):
+            causes[position] = causes[position] or check.cause.replace("<value>", quoted(value)) + ending
+    return causes
+
+
+def _clashes(rows: pd.DataFrame, tables: Sequence[Table]) -> list[str]:
+    """For each row that shares its id, where another such row is and how it differs."""
+    records = rows.to_dict("records")
+    by_key = defaultdict(list)
+    for row in records:
+        by_key[row["key"]].append(row)
+    parts = {"text_a": "text", "text_b": "text", "label": "label", "split": "split", "extra": "value"}
+    endings = []
+    for row in records:
+        other = next(other for other in by_key[row["key"]] if other is not row)
+        table = tables[other["file"]]
+        file = "" if other["file"] == row["file"] else f" of {table.path}"
+        part = next((name for column, name in parts.items() if row[column] != other[column]), "value")
+        endings.append(f" {table.unit} {other['line']}{file}, with another {part}")
+    return endings
+
+
+def _delivery(
+    table: Table, rows: pd.DataFrame, task: Task, checks: Sequence[Check], failures: Sequence[int]
+) -> Delivery:
+    bad, good = rows[rows["cause"] != ""], rows[rows["cause"] == ""]
+    causes = dict(zip(bad["line"].tolist(), bad["cause"], strict=True))
+    texts = {line: as_json(row) for line, row in zip(table.lines, table.rows, strict=True) if line in causes}
+    good = good.assign(label=pd.Index(task.classes).get_indexer(pd.Index(good["label"])))
+    return Delivery(
+        path=table.path,
+        sha256=checksum(table.path),
+        rows=good[["line", "key", "split", *TEXT_COLUMNS, "label", "extra"]].reset_index(drop=True),
+        refused=sorted([*table.broken, *causes.items()]),
+        validation=summarise(len(rows), checks, failures),
+        unit=table.unit,
+        repeats=len(table.rows) - len(rows),
+        refused_text=table.broken_text | texts,
+    )
+
+
+def _accept(tables: Sequence[Table], deliveries: Sequence[Delivery], *, skip_bad: bool, hint: bool) -> None:
+    faults = [table.describe(d.refused) for table, d in zip(tables, deliveries, strict=True) if d.refused]
+    usable = any(len(delivery.rows) for delivery in deliveries)
+    if not faults or (skip_bad and usable):
+        return
+    advice = "Nothing was ingested. Correct the rows" + ", or pass --skip-bad to set them aside" * usable
+    if hint and any("not one of the classes" in fault for fault in faults):
+        advice += ". If the classes are different ones, list them all with --labels a,b,c"
+    raise InputError("\n".join([*faults, f"{advice}."]))
+
+
+def write_refused(delivery: Delivery, folder: Path) -> Path:
+    """Set the refused rows aside as CSV. The checksum in the name keeps files of one name apart."""
+    folder.mkdir(parents=True, exist_ok=True)
+    path = folder / f"{delivery.path.name[:50]}.{delivery.sha256[:8]}.refused.csv"
+    rows = [(line, cause, _visible(delivery.refused_text.get(line, ""))) for line, cause in delivery.refused]
+    write_table(path, pd.DataFrame(rows, columns=[delivery.unit, "cause", "content"]))
+    return path
+
+
+def _visible(text: str) -> str:
+    return text.replace("\0", r"\u0000").encode(errors="backslashreplace").decode()

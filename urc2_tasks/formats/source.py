@@ -1,0 +1,64 @@
+"""A user's file as bytes or as lines of text, gzipped or not."""
+
+import gzip
+import hashlib
+import io
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from urc2_tasks.errors import InputError
+from urc2_tasks.formats import limits
+
+
+def suffix_of(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+@contextmanager
+def open_bytes(path: Path) -> Iterator[gzip.GzipFile | io.BufferedReader]:
+    try:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
+            yield stream
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"{path}: not a whole gzip file ({error}). Copy or compress it again.") from error
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror or error}. Check the path.") from error
+
+
+def too_large(path: Path) -> InputError:
+    return InputError(
+        f"{path}: holds more than {limits.MAX_BYTES:,} bytes uncompressed. Split it into several files."
+    )
+
+
+def check_size(path: Path) -> None:
+    with open_bytes(path) as stream:
+        stream.seek(limits.MAX_BYTES)
+        if stream.read(1):
+            raise too_large(path)
+
+
+def checksum(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def read_lines(path: Path, longest: int = limits.MAX_LINE) -> Iterator[str]:
+    """Each line with its line end."""
+    number = 1
+    with open_bytes(path) as stream, io.TextIOWrapper(stream, encoding="utf-8-sig", newline="") as text:
+        try:
+            while line := text.readline(longest + 1):
+                if len(line) > longest:
+                    raise InputError(
+                        f"{path}, line {number}: longer than {longest:,} characters. Put one row on a line."
+                    )
+                yield line
+                number += 1
+        except UnicodeDecodeError as error:
+            number += error.object.count(b"\n", 0, error.start)
+            raise InputError(
+                f"{path}, line {number}: not UTF-8 text. Save the file as UTF-8 (in Excel: CSV UTF-8)."
+            ) from error

@@ -1,0 +1,112 @@
+"""The review queue as a spreadsheet, and the votes that come back."""
+
+import re
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+
+from urc2_tasks.errors import InputError
+from urc2_tasks.formats.cells import UNSTORABLE, composed, fold_name, quoted
+from urc2_tasks.formats.classes import find_action, find_class, list_classes
+from urc2_tasks.formats.columns import IDS
+from urc2_tasks.formats.exports import SEPARATORS, write_delimited
+from urc2_tasks.formats.limits import MAX_NAME, MAX_TEXT
+from urc2_tasks.formats.reader import read_table
+from urc2_tasks.formats.table import Table
+from urc2_tasks.task import ACTIONS, Task
+
+VOTERS = ("voter", "reviewer", "annotator", "worker")
+ANSWERS = ("label", "answer", "vote")
+COMMENTS = ("comment", "comments")
+HINT = "allowed_labels"
+_HINTED_CLASSES = 200
+
+_REWRITTEN_ID = re.compile(r"'*(0[0-9]+|[0-9]{12,}|[0-9]+[eE][+-]?[0-9]+|[0-9]+([.,:/-][0-9]+){1,2})")
+"""Ids that a spreadsheet would save as another number or as a date: 007, 1e5, 1.10, 3-4."""
+
+
+class Vote(NamedTuple):
+    line: int
+    key: str
+    voter: str
+    answer: str
+    label: int
+    comment: str
+
+
+def read_votes(path: Path, task: Task, voter: str | None = None) -> pd.DataFrame:
+    """The answered rows in file order. `answer` is "class", with its position in `label`, or an action."""
+    table = read_table(path, [*IDS, *VOTERS, *ANSWERS, *COMMENTS], optional=(*COMMENTS, HINT))
+    answer_of = cache(lambda label: _answer(task, label))
+    votes: dict[tuple[str, str], Vote] = {}
+    problems = []
+    for line, key, name, label, comment in zip(table.lines, *_columns(table, voter), strict=True):
+        if label == "":
+            continue
+        if key is None or name is None or label is None or comment is None:
+            problems.append((line, "a cell holds a list or an object, not text"))
+            continue
+        key = key[1:] if key.startswith("'") and _REWRITTEN_ID.fullmatch(key) else key
+        name = " ".join(composed(name or voter or "").split())
+        vote = Vote(line, key, name, *answer_of(label), comment)
+        first = votes.setdefault((key, fold_name(name)), vote)
+        if fault := _fault(vote, label, task) or _contradiction(first, vote, table.unit):
+            problems.append((line, fault))
+        elif comment and not first.comment:
+            votes[key, fold_name(name)] = first._replace(comment=comment)
+    table.refuse(problems, "No vote was taken. Correct the rows and try again.")
+    dtypes = dict.fromkeys(Vote._fields, "str") | {"line": "int64", "label": "int64"}
+    return pd.DataFrame(list(votes.values()), columns=list(dtypes)).astype(dtypes)
+
+
+def _columns(table: Table, voter: str | None) -> list[list[str | None]]:
+    key, name, label = table.find(*IDS), table.find(*VOTERS), table.find(*ANSWERS)
+    if key is None or label is None:
+        raise table.missing(f"{'label' if key else 'id'} column", "A vote file has id, voter and label.")
+    if name is None and not voter:
+        raise table.missing("voter column", "Add one, or say whose votes these are with --voter NAME.")
+    return [table.texts(column) for column in (key, name, label, table.find(*COMMENTS))]
+
+
+def _answer(task: Task, label: str) -> tuple[str, int]:
+    position = find_class(task, label)
+    return (find_action(label) or "", -1) if position is None else ("class", position)
+
+
+def _fault(vote: Vote, typed: str, task: Task) -> str | None:
+    if not vote.key:
+        return "the id is empty"
+    if not vote.voter:
+        return "the voter is empty; fill it in, or pass --voter NAME"
+    if not vote.answer:
+        return (
+            f"the label {quoted(typed)} is not a class ({list_classes(task)}) or one of {', '.join(ACTIONS)}"
+        )
+    if "\0" in vote.key + vote.voter + vote.comment:
+        return f"the row {UNSTORABLE}"
+    if len(vote.voter) > MAX_NAME or len(vote.comment) > MAX_TEXT:
+        return f"the voter is longer than {MAX_NAME} characters, or the comment longer than {MAX_TEXT:,}"
+    return None
+
+
+def _contradiction(first: Vote, vote: Vote, unit: str) -> str | None:
+    if not first.answer or (first.answer, first.label) == (vote.answer, vote.label):
+        return None
+    return f"{vote.voter} gave another answer for the id {quoted(vote.key)} on {unit} {first.line}; keep one"
+
+
+def write_review_sheet(path: Path, queue: pd.DataFrame, task: Task, voter: str | None) -> None:
+    """The sheet is blind: it shows no label. Its byte-order mark tells Excel that it is UTF-8."""
+    if path.suffix.lower() not in SEPARATORS:
+        raise InputError(f"{path}: a review sheet is a spreadsheet. End the name in .csv or .tsv.")
+    classes = task.classes if len(task.classes) <= _HINTED_CLASSES else ("the name of a class",)
+    sheet = queue[["id", *task.fields]].assign(
+        id=["'" + key if _REWRITTEN_ID.fullmatch(key) else key for key in map(str, queue["id"])],
+        voter=voter or "",
+        label="",
+        comment="",
+        **{HINT: " / ".join((*classes, *ACTIONS))},
+    )
+    write_delimited(path, sheet, "utf-8-sig")

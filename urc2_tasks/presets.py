@@ -1,0 +1,63 @@
+"""What is known about well-known tasks, so that their native files need no flags."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from urc2_tasks.task import Task, fold
+
+
+@dataclass(frozen=True)
+class Preset:
+    task: Task
+    unlabelled: frozenset[str]
+    """Folded labels that stand for no label."""
+    own_texts: tuple[tuple[str, ...], ...]
+    """Names of text columns that only this task uses."""
+    shared_texts: tuple[tuple[str, ...], ...]
+    """Names of text columns that other tasks use as well."""
+    id_columns: tuple[str, ...]
+    label_columns: tuple[str, ...]
+    split_columns: tuple[str, ...]
+
+    def is_declared_by(self, labels: Sequence[str]) -> bool:
+        """Whether `labels` names each class once. Bare numbers declare a task of their own."""
+        every = set(range(len(self.task.classes)))
+        return len(labels) == len(every) and every == {
+            self.task.class_index(label) for label in labels if not label.isdigit()
+        }
+
+    def is_seen_in(self, texts: Sequence[str], labels: Collection[str]) -> bool:
+        """Whether a file with these text columns and these labels can only be this task."""
+        if len(texts) != len(self.task.fields):
+            return False
+        seen = {fold(label) for label in labels} - self.unlabelled
+        words = {label for label in seen if not label.isdigit()}
+        own = tuple(map(fold, texts)) in self.own_texts
+        if all(self.task.class_index(label) is not None for label in seen):
+            # A two-way task has 0 and 1 too, so numbers count only when the last class is among them.
+            return bool(words) or (own and str(len(self.task.classes) - 1) in seen)
+        # Beside two of the classes, a stray label is likelier a typing error than a class.
+        named = {self.task.class_index(word) for word in words if own or len(word) > 1}
+        return len(named - {None}) > 1
+
+
+NLI = Preset(
+    task=Task(
+        fields=("premise", "hypothesis"),
+        classes=("entailment", "neutral", "contradiction"),
+        aliases={
+            **dict.fromkeys(("e", "ent", "0"), "entailment"),
+            **dict.fromkeys(("n", "neu", "1"), "neutral"),
+            **dict.fromkeys(("c", "con", "2"), "contradiction"),
+        },
+        preset="nli",
+    ),
+    unlabelled=frozenset({"", "-", "-1", "hidden"}),
+    own_texts=(("premise", "hypothesis"), ("context", "hypothesis")),
+    shared_texts=(("sentence1", "sentence2"), ("sentence_a", "sentence_b")),
+    id_columns=("uid", "pairid", "pair_id"),
+    label_columns=("gold_label", "entailment_label"),
+    split_columns=("semeval_set",),
+)
+
+PRESETS = {"nli": NLI}
