@@ -4,9 +4,12 @@ import string
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import torch
 import transformers
 from tokenizers.pre_tokenizers import ByteLevel
+
+from urc2_tasks.models.rows import LabelledRows
 
 ARCHITECTURES = ("deberta-v3", "roberta", "xlm-roberta")
 WINDOW = 128
@@ -15,6 +18,8 @@ WORDS = (
     *("man", "woman", "child", "people", "dog", "cat", "bird", "red", "green", "blue", "good", "bad"),
 )
 """Each is one token. Any other text is spelled out in characters."""
+
+COLOURS = ("red", "green", "blue")
 
 SIZE = {
     "hidden_size": 32,
@@ -39,6 +44,14 @@ def tiny_teacher(folder: Path, architecture: str, labels: Sequence[str] | None =
         kind.from_config(config).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return folder
+
+
+def colour_rows(count: int, seed: int = 0) -> LabelledRows:
+    """Pairs of varied length whose class, one of COLOURS, is the colour that the second text names."""
+    random = np.random.default_rng(seed)
+    labels = random.integers(len(COLOURS), size=count)
+    first = [" ".join(random.choice(WORDS[:20], random.integers(1, 5))) for _ in labels]
+    return LabelledRows([first, [f"a {COLOURS[label]} dog" for label in labels]], labels, np.ones(count))
 
 
 def _pieces(special):

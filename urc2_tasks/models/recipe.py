@@ -137,8 +137,9 @@ def _split(rows: np.ndarray, size: int) -> Sequence[np.ndarray]:
 def _adamw(model: nn.Module, settings: TrainingSettings) -> torch.optim.AdamW:
     matrices = [parameter for parameter in model.parameters() if parameter.ndim > 1]
     biases_and_norms = [parameter for parameter in model.parameters() if parameter.ndim <= 1]
+    groups: list[dict[str, Any]] = [{"params": matrices}, {"params": biases_and_norms, "weight_decay": 0.0}]
     return torch.optim.AdamW(
-        [{"params": matrices}, {"params": biases_and_norms, "weight_decay": 0.0}],
+        groups,
         betas=(0.9, settings.beta2),
         eps=settings.epsilon,
         weight_decay=settings.weight_decay,
