@@ -1,6 +1,7 @@
 """From the labels that users type to a task's classes."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -71,7 +72,21 @@ def inferred_task(texts: Sequence[str], seen: Counter[str], listed: Sequence[str
     if len(names) < 2:
         found = f"only the class {quoted(names[0])}" if names else "no labels"
         raise InputError(f"{where}: found {found}. Name all of the classes with --labels a,b,c.")
-    return preset.task if preset else _generic(fields, names, where)
+    if preset:
+        return preset.task
+    _refuse_lookalikes(names, where)
+    return _generic(fields, names, where)
+
+
+def _refuse_lookalikes(names: Sequence[str], where: str) -> None:
+    firsts: dict[str, str] = {}
+    for name in names:
+        first = firsts.setdefault(fold(unicodedata.normalize("NFKC", name)).rstrip(".,;") or name, name)
+        if first != name:
+            raise InputError(
+                f"{where}: the labels {quoted(first)} and {quoted(name)} look like one class. "
+                "List the real classes with --labels a,b,c; rows with other labels are then named by line."
+            )
 
 
 def _tidy(label: str) -> str:

@@ -26,7 +26,9 @@ def read_table(path: Path, names: Iterable[str], optional: Collection[str] = ())
         case ".json":
             table = read_json(path)
         case ".csv" | ".tsv" | ".txt":
-            table = read_delimited(path, set(map(fold_name, names)), optional)
+            # A class may be named 0 or 1, but such a cell is no sign of a header.
+            words = {fold_name(name) for name in names if not name.isdigit()}
+            table = read_delimited(path, words, optional)
         case ".parquet":
             table = read_parquet(path)
         case _:

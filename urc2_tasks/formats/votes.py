@@ -8,14 +8,14 @@ from typing import NamedTuple
 import pandas as pd
 
 from urc2_tasks.errors import InputError
-from urc2_tasks.formats.cells import UNSTORABLE, composed, fold_name, quoted
+from urc2_tasks.formats.cells import UNSTORABLE, composed, quoted
 from urc2_tasks.formats.classes import find_action, find_class, list_classes
 from urc2_tasks.formats.columns import IDS
 from urc2_tasks.formats.exports import SEPARATORS, write_delimited
 from urc2_tasks.formats.limits import MAX_NAME, MAX_TEXT
 from urc2_tasks.formats.reader import read_table
 from urc2_tasks.formats.table import Table
-from urc2_tasks.task import ACTIONS, Task
+from urc2_tasks.task import ACTIONS, Task, fold
 
 VOTERS = ("voter", "reviewer", "annotator", "worker")
 ANSWERS = ("label", "answer", "vote")
@@ -41,6 +41,7 @@ def read_votes(path: Path, task: Task, voter: str | None = None) -> pd.DataFrame
     table = read_table(path, [*IDS, *VOTERS, *ANSWERS, *COMMENTS], optional=(*COMMENTS, HINT))
     answer_of = cache(lambda label: _answer(task, label))
     votes: dict[tuple[str, str], Vote] = {}
+    spellings: dict[str, str] = {}
     problems = []
     for line, key, name, label, comment in zip(table.lines, *_columns(table, voter), strict=True):
         if label == "":
@@ -50,12 +51,13 @@ def read_votes(path: Path, task: Task, voter: str | None = None) -> pd.DataFrame
             continue
         key = key[1:] if key.startswith("'") and _REWRITTEN_ID.fullmatch(key) else key
         name = " ".join(composed(name or voter or "").split())
+        name = spellings.setdefault(fold(name), name)
         vote = Vote(line, key, name, *answer_of(label), comment)
-        first = votes.setdefault((key, fold_name(name)), vote)
+        first = votes.setdefault((key, name), vote)
         if fault := _fault(vote, label, task) or _contradiction(first, vote, table.unit):
             problems.append((line, fault))
         elif comment and not first.comment:
-            votes[key, fold_name(name)] = first._replace(comment=comment)
+            votes[key, name] = first._replace(comment=comment)
     table.refuse(problems, "No vote was taken. Correct the rows and try again.")
     dtypes = dict.fromkeys(Vote._fields, "str") | {"line": "int64", "label": "int64"}
     return pd.DataFrame(list(votes.values()), columns=list(dtypes)).astype(dtypes)
