@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch.nn.utils.rnn import pad_sequence
@@ -130,7 +130,7 @@ class LocalLlm:
             cache=cache,
             use_cache=True,
         )
-        cache.reorder_cache(copies)
+        cache.reorder_cache(cast("torch.LongTensor", copies))
         return {"input_ids": ids[copies], "attention_mask": mask[copies], "cache": cache}
 
     def _decode(self, tokens: list[int]) -> str:

@@ -1,5 +1,6 @@
 """Load a causal or encoder-decoder language model in the precision that the settings and hardware allow."""
 
+import logging
 from typing import Any
 
 import torch
@@ -28,12 +29,15 @@ def load_llm(checkpoint: Checkpoint, settings: LlmSettings, device: torch.device
         raise InputError(f"llm.model must generate text, and {checkpoint.source} is a classifier.")
     config = AutoConfig.from_pretrained(checkpoint.source, revision=checkpoint.revision)
     tokenizer = AutoTokenizer.from_pretrained(checkpoint.source, revision=checkpoint.revision)
-    # With no list of modules to skip, transformers leaves the output head in float.
     quantised = wants_8bit(settings, config, device)
+    if quantised:
+        # Unless the model is in fp16, every layer warns at every token that its input is cast.
+        logging.getLogger("bitsandbytes.autograd._functions").setLevel(logging.ERROR)
     model = _family(config).from_pretrained(
         checkpoint.source,
         revision=checkpoint.revision,
         dtype=DTYPES[pick_precision(settings, config, device)],
+        # With no list of modules to skip, transformers leaves the output head in float.
         quantization_config=BitsAndBytesConfig(load_in_8bit=True) if quantised else None,
         device_map={"": device},
     )
