@@ -80,7 +80,9 @@ class Store:
     def get(self, key: str) -> Manifest:
         manifest = self.find(key)
         if manifest is None:
-            raise Urc2Error(f"The artifact {self.url(key)} is missing. Was the artifact root moved or pruned?")
+            raise Urc2Error(
+                f"The artifact {self.url(key)} is missing. Was the artifact root moved or pruned?"
+            )
         return manifest
 
     def finished_under(self, prefix: str) -> list[str]:
@@ -160,6 +162,14 @@ class Store:
         finally:
             draft.unlink(missing_ok=True)
 
+    def link(self, name: str, target: str) -> None:
+        """Point a symbolic link at a folder. Object stores have no links, so there this does nothing."""
+        if self.is_local:
+            path = Path(self.path(name))
+            draft = path.with_name(f".{uuid.uuid4().hex}")
+            draft.symlink_to(os.path.relpath(self.path(target), path.parent))
+            draft.replace(path)
+
     @contextmanager
     def _staging(self, attempt: str) -> Iterator[Path]:
         if not self.is_local:
@@ -190,4 +200,6 @@ def _check(file: Any, stored: StoredFile, path: str) -> None:
     while block := file.read(1 << 20):
         digest.update(block)
     if digest.hexdigest() != stored.sha256:
-        raise Urc2Error(f"{path} does not match its checksum. Delete the manifest beside its folder to redo it.")
+        raise Urc2Error(
+            f"{path} does not match its checksum. Delete the manifest beside its folder to redo it."
+        )

@@ -42,5 +42,10 @@ class Task(BaseModel):
     def text_columns(self) -> list[str]:
         return list(TEXT_COLUMNS[: len(self.fields)])
 
+    @property
+    def field_names(self) -> dict[str, str]:
+        """The user's name for each text column."""
+        return dict(zip(TEXT_COLUMNS, self.fields, strict=False))
+
     def class_index(self, spelling: str) -> int | None:
         return self._positions.get(fold(spelling))

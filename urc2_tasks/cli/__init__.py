@@ -1,1 +1,40 @@
-"""The command line."""
+"""The command line. Commands import their work when they run, so that --help stays quick."""
+
+import signal
+import sys
+
+import typer
+
+from urc2_tasks.cli import airflow, data, review, runs
+from urc2_tasks.cli.output import printable, show_log, stderr
+from urc2_tasks.errors import Urc2Error
+
+app = typer.Typer(
+    help="Find and settle the doubtful labels of a text data set.",
+    epilog="Exit codes: 0 done, 2 bad input or settings, 3 waiting for reviewers, 1 anything else.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (
+    airflow.demo,
+    airflow.up,
+    data.ingest,
+    runs.run,
+    runs.status,
+    runs.cancel,
+    data.export,
+    data.sql,
+):
+    app.command()(command)
+app.add_typer(review.app, name="review")
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    show_log()
+    try:
+        app()
+    except (Urc2Error, OSError) as error:
+        stderr.print(printable(str(error)), style="red")
+        sys.exit(error.exit_code if isinstance(error, Urc2Error) else 1)

@@ -1,0 +1,104 @@
+"""
+### Curate a dataset
+
+Scores the examples with the teachers, sends the doubtful ones to the LLM or to people, retrains and calibrates
+the teachers, and publishes a release. While calibration improves, it triggers itself for another pass.
+
+**Start:** add data with `urc2 ingest DATASET FILE...`, then trigger this DAG and fill in the form.
+
+| You see | It means | Do |
+|---|---|---|
+| `take_turn` deferred | Another run holds the dataset | Wait, or `urc2 cancel DATASET` |
+| `wait_for_review` deferred | Votes are needed | `urc2 review export`, fill in, `urc2 review import` |
+| A stage skipped | It had no work, or an earlier run did it | Nothing |
+| A task failed | No label changed, and the dataset is free | Fix what the log names, then trigger again |
+
+A new run reuses the scores, models, LLM answers and votes of a failed one. A review ends by itself after
+`review.timeout_hours`; later votes count in the next run.
+
+**Stop:** mark the DAG run failed, or `urc2 cancel DATASET`.
+
+**Result:** `urc2 status DATASET`. `publish` emits the Asset `urc2://releases/DATASET`, and the event's extra
+names the release's files.
+"""
+
+from datetime import timedelta
+
+from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOperator
+from airflow.sdk import DAG, Param, chain
+
+from urc2_airflow.operators import PublishOperator, StepOperator
+from urc2_airflow.ownership import release_on_failure
+from urc2_airflow.sensors import ReviewSensor, TurnSensor
+from urc2_airflow.stage import StageOperator
+from urc2_tasks.stages.order import AFTER_REVIEW, BEFORE_REVIEW, Step
+
+PARAMS = {
+    "dataset": Param(type="string", minLength=1, title="Dataset", description="Its name in `urc2 status`."),
+    "config": Param(
+        None,
+        type=["null", "string"],
+        title="Profile or settings file",
+        description="cpu, gpu, paper, or the absolute path of a TOML file. Empty: gpu if there is one, else cpu.",
+    ),
+    "set": Param(
+        None,
+        type=["null", "array"],
+        items={"type": "string"},
+        title="Single settings",
+        description="One KEY=VALUE a line, such as review.budget=100 or loop.max_iterations=1.",
+    ),
+    "replay_votes": Param(
+        None,
+        type=["null", "string"],
+        title="Recorded votes",
+        description="The absolute path of a vote file that answers the review in place of people.",
+    ),
+    "follows_run": Param(
+        None,
+        type=["null", "integer"],
+        title="Continue the chain of run",
+        description="The DAG sets this when it triggers its next pass, which keeps that run's settings and budget.",
+        section="Chain",
+    ),
+}
+
+
+def steps(order: tuple[Step, ...]) -> list[object]:
+    tasks: list[object] = []
+    for step in order:
+        planning = StepOperator(task_id=step.name)
+        tasks += [planning, StageOperator.for_jobs(step.stage, planning)]
+    return tasks
+
+
+with DAG(
+    dag_id="urc2_curate",
+    description="Find and settle a dataset's doubtful labels, then publish a release",
+    doc_md=__doc__,
+    schedule=None,
+    params=PARAMS,
+    tags={"urc2"},
+    # Runs that sleep in review count as active, so the ledger serialises them and this limit must not.
+    max_active_runs=10_000,
+    default_args={
+        "retries": 2,
+        "retry_delay": timedelta(seconds=30),
+        "trigger_rule": "none_failed",  # A stage with no jobs is skipped.
+        "on_failure_callback": release_on_failure,
+    },
+) as dag:
+    chain(
+        TurnSensor(task_id="take_turn"),
+        *steps(BEFORE_REVIEW),
+        ReviewSensor(task_id="wait_for_review"),
+        *steps(AFTER_REVIEW),
+        publish := PublishOperator(task_id="publish"),
+    )
+    TriggerDagRunOperator.partial(
+        task_id="next_pass",
+        trigger_dag_id=dag.dag_id,
+        logical_date=None,
+        skip_when_already_exists=True,
+        execution_timeout=timedelta(minutes=10),
+    ).expand_kwargs(publish.output)

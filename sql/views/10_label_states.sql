@@ -1,0 +1,49 @@
+-- Every example as it stood after each event. Always filter on event_id: this is the one definition
+-- of "current" that current_labels, as-of exports and a run's snapshot share.
+SELECT
+    ds.name AS dataset,
+    ev.id AS event_id,
+    ex.key AS id,
+    rd.name AS round,
+    rev.split,
+    rev.held_out,
+    con.text_a,
+    con.text_b,
+    given.name AS original_label,
+    COALESCE(decided.name, given.name) AS label,
+    COALESCE(de.weight, CASE WHEN rev.class_id IS NULL THEN 0.0 ELSE 1.0 END) AS weight,
+    COALESCE(de.lane, rt.lane, 'none') AS lane,
+    COALESCE(de.reason, rt.reason, 'not_run') AS reason,
+    COALESCE(de.decided_by, 'source') AS decided_by,
+    de.decider,
+    de.outcome,
+    COALESCE(de.run_id, rt.run_id) AS run_id,
+    de.soft_label,
+    con.extra,
+    ex.id AS example_id,
+    rev.id AS revision_id,
+    rev.text_hash,
+    rev.twin
+FROM events ev
+JOIN datasets ds ON ds.id = ev.dataset_id
+JOIN examples ex ON ex.dataset_id = ev.dataset_id
+JOIN rounds rd ON rd.id = ex.round_id
+JOIN revisions rev ON rev.example_id = ex.id AND rev.id = (
+    SELECT MAX(r.id) FROM revisions r WHERE r.example_id = ex.id AND r.event_id <= ev.id
+)
+LEFT JOIN contents con ON con.id = rev.content_id
+LEFT JOIN classes given ON given.id = rev.class_id
+LEFT JOIN decisions de ON de.example_id = ex.id AND de.id = (
+    SELECT MAX(d.id)
+    FROM decisions d
+    WHERE d.example_id = ex.id
+      AND d.event_id <= ev.id
+      AND NOT EXISTS (SELECT 1 FROM revocations v WHERE v.decision_id = d.id AND v.event_id <= ev.id)
+)
+LEFT JOIN classes decided ON decided.id = de.class_id
+LEFT JOIN routings rt ON rt.example_id = ex.id AND rt.run_id = (
+    SELECT MAX(r.run_id)
+    FROM routings r
+    JOIN releases p ON p.run_id = r.run_id
+    WHERE r.example_id = ex.id AND p.event_id <= ev.id
+)

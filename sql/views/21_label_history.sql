@@ -1,0 +1,36 @@
+-- Each delivery, move between splits and decision on an example. Order by event_id.
+SELECT
+    ds.name AS dataset,
+    ex.key AS id,
+    ev.id AS event_id,
+    ev.kind AS event,
+    ev.created_at,
+    ev.run_id,
+    rev.split,
+    CAST(NULL AS TEXT) AS previous_label,
+    cl.name AS label,
+    CASE WHEN rev.class_id IS NULL THEN 0.0 ELSE 1.0 END AS weight,
+    'none' AS lane,
+    CASE WHEN ev.kind = 'ingest' THEN 'delivered' WHEN rev.held_out THEN 'held_out' ELSE 'returned' END AS reason,
+    CAST(NULL AS TEXT) AS outcome,
+    'source' AS decided_by,
+    dl.file_name AS decider,
+    FALSE AS revoked
+FROM revisions rev
+JOIN examples ex ON ex.id = rev.example_id
+JOIN datasets ds ON ds.id = ex.dataset_id
+JOIN events ev ON ev.id = rev.event_id
+JOIN deliveries dl ON dl.id = rev.delivery_id
+LEFT JOIN classes cl ON cl.id = rev.class_id
+UNION ALL
+SELECT
+    ds.name, ex.key, ev.id, ev.kind, ev.created_at, de.run_id, rev.split, was.name, cl.name, de.weight,
+    de.lane, de.reason, de.outcome, de.decided_by, de.decider,
+    EXISTS (SELECT 1 FROM revocations v WHERE v.decision_id = de.id)
+FROM decisions de
+JOIN examples ex ON ex.id = de.example_id
+JOIN datasets ds ON ds.id = ex.dataset_id
+JOIN events ev ON ev.id = de.event_id
+JOIN revisions rev ON rev.id = de.revision_id
+JOIN classes was ON was.id = de.previous_class_id
+JOIN classes cl ON cl.id = de.class_id

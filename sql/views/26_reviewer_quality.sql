@@ -1,0 +1,24 @@
+-- One row per voter. Agreement is over class votes, and NULL where there is nothing to compare with.
+SELECT
+    ds.name AS dataset,
+    vo.name AS voter,
+    COUNT(*) AS votes,
+    COUNT(*) FILTER (WHERE v.answer = 'class') AS class_votes,
+    COUNT(*) FILTER (WHERE v.answer = 'keep-hard') AS keep_hard,
+    COUNT(*) FILTER (WHERE v.answer = 'drop') AS drops,
+    COUNT(*) FILTER (WHERE v.answer = 'skip') AS skips,
+    COUNT(*) FILTER (WHERE v.source = 'replay') AS replayed,
+    CAST(AVG(CASE WHEN v.class_id = rev.class_id THEN 1.0 WHEN v.class_id <> rev.class_id THEN 0.0 END)
+        AS DOUBLE PRECISION) AS agreement_with_given,
+    CAST(AVG((
+        SELECT AVG(CASE WHEN o.class_id = v.class_id THEN 1.0 WHEN o.class_id <> v.class_id THEN 0.0 END)
+        FROM standing_votes o
+        WHERE o.example_id = v.example_id AND o.voter_id <> v.voter_id
+    )) AS DOUBLE PRECISION) AS agreement_with_others,
+    MAX(v.created_at) AS last_vote_at
+FROM standing_votes v
+JOIN votes raw ON raw.id = v.id
+JOIN revisions rev ON rev.id = raw.revision_id
+JOIN voters vo ON vo.id = v.voter_id
+JOIN datasets ds ON ds.id = vo.dataset_id
+GROUP BY ds.name, vo.id, vo.name

@@ -1,0 +1,77 @@
+"""Writing to the terminal. Users' text is never read as markup or control codes."""
+
+import logging
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+if TYPE_CHECKING:
+    from urc2_tasks.stages.job import Track
+    from urc2_tasks.task import Progress
+
+stdout = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+stderr = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
+
+DatasetName = Annotated[str, typer.Argument(metavar="DATASET", help="The dataset's name.")]
+CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def printable(text: str) -> str:
+    return CONTROL.sub(lambda found: repr(found[0])[1:-1], text)
+
+
+def say(text: str = "") -> None:
+    stdout.print(printable(text))
+
+
+def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    table = Table(box=box.SIMPLE_HEAD)
+    for name in header:
+        table.add_column(printable(name), overflow="fold")
+    for row in rows:
+        table.add_row(*("" if value is None else printable(str(value)) for value in row))
+    stdout.print(table, soft_wrap=False)
+
+
+class _ToStderr(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        stderr.print(
+            printable(record.getMessage()), style="yellow" if record.levelno >= logging.WARNING else None
+        )
+
+
+def show_log() -> None:
+    logger = logging.getLogger("urc2_tasks")
+    logger.handlers, logger.propagate = [_ToStderr()], False
+    logger.setLevel(logging.INFO)
+
+
+@contextmanager
+def progress_bars() -> Iterator["Track"]:
+    """Bars on a terminal, and occasional lines in a log."""
+    from rich import progress
+
+    from urc2_tasks.stages.worker import log_progress
+
+    if not stderr.is_terminal:
+        yield log_progress
+        return
+    with progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(elapsed_when_finished=True),
+        console=stderr,
+    ) as bars:
+
+        def track(title: str) -> "Progress":
+            bar = bars.add_task(printable(title), total=None)
+            return lambda done, total: bars.update(bar, completed=done, total=total)
+
+        yield track

@@ -1,0 +1,120 @@
+"""What runs did and where datasets stand, from the public views."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from urc2_tasks.cli.output import say, show_table
+from urc2_tasks.errors import some
+from urc2_tasks.ledger import datasets, reading, results, runs
+from urc2_tasks.stages.release import describe
+from urc2_tasks.stages.workspace import Workspace
+from urc2_tasks.task import SPLITS
+
+METRICS = {
+    "accuracy": "accuracy",
+    "ent_ece": "Ent-ECE",
+    "maxp_ece": "MaxP-ECE",
+    "nll": "NLL",
+    "brier": "Brier",
+}
+STOPS = {
+    "plateau": "calibration and disagreement no longer improve",
+    "max_iterations": "it reached loop.max_iterations",
+    "review_timed_out": "the review timed out",
+}
+
+
+def show_run(workspace: Workspace, run_id: int) -> None:
+    run = workspace.run(run_id)
+    with workspace.ledger.read() as connection:
+        summary = reading.view(connection, "run_summary", run_id=run_id).iloc[0]
+        lanes = reading.counts(connection, "lane_decisions", ["lane", "reason", "outcome"], run_id=run_id)
+        metrics = reading.view(connection, "run_metrics", run_id=run_id, subject="ensemble")
+        release = results.release_of(connection, run.dataset, run_id)
+    say(
+        f"\nRun {run_id} of {run.dataset.name}: {summary.relabelled:,} relabelled, "
+        f"{summary.down_weighted:,} down-weighted and {summary.dropped:,} dropped, of {summary.examples:,}."
+    )
+    _show_frame(lanes)
+    show_table(["split", "ensemble", *METRICS.values()], _metric_rows(metrics))
+    facts = describe(workspace.store, release.artifact)
+    if release.temperature is not None:
+        say(
+            f"Temperature {release.temperature:.2f}, fitted on {'' if facts['dev_verified'] else 'unverified '}dev."
+        )
+    say(f"Release: {facts['url']}")
+    if release.stop_reason:
+        say(f"The chain ends here: {STOPS[release.stop_reason]}.")
+
+
+def show_edits(workspace: Workspace, run_id: int, truth_file: Path) -> None:
+    """A few of the run's edits, and how all of them compare with labels known to be right."""
+    truth = pd.read_csv(truth_file, index_col="id")["label"]
+    name = workspace.run(run_id).dataset.name
+    with workspace.ledger.read() as connection:
+        rows = reading.view(connection, "current_labels", dataset=name, split="train").sort_values("id")
+    was_right, is_right = (rows[column] == rows["id"].map(truth) for column in ("original_label", "label"))
+    edits = rows[rows["label"] != rows["original_label"]]
+    say("\nSome of the edits:")
+    _show_frame(edits[["text_a", "text_b", "original_label", "label", "lane"]].groupby("lane").head(3))
+    say(
+        f"Of the sample's {(~was_right).sum()} planted errors, the run fixed {(is_right & ~was_right).sum()}. "
+        f"It changed {(was_right & ~is_right).sum()} labels that were right."
+    )
+
+
+def show_dataset(workspace: Workspace, name: str) -> None:
+    dataset = workspace.dataset(name)
+    with workspace.ledger.read() as connection:
+        sizes = reading.counts(connection, "current_labels", ["round", "split", "held_out"], dataset=name)
+        history = reading.view(connection, "run_summary", dataset=name).sort_values("run_id")
+        waiting = reading.counts(connection, "review_queue", ["dataset"], dataset=name)["examples"].sum()
+        active, release = runs.active(connection, name), results.latest_release(connection, dataset)
+    classes = dataset.task.classes
+    say(f"{name}. Text: {', '.join(dataset.task.fields)}. Classes: {some(classes, len(classes))}.")
+    sizes["split"] = sizes["split"].mask(sizes.pop("held_out").astype(bool), "dev (held out, unverified)")
+    _show_frame(sizes)
+    if history.empty:
+        say(f"No run yet: urc2 run {name}")
+        return
+    shown = {"run_id": "run", "llm_lane": "LLM", "human_lane": "people"}
+    columns = ["run_id", "state", "profile", "llm_lane", "human_lane", "votes", "relabelled", "dropped"]
+    _show_frame(history[columns].rename(columns=shown))
+    if pd.notna((last := history.iloc[-1])["note"]):
+        say(f"Run {last['run_id']} is {last['state']}: {last['note']}")
+    if active and active.state == "waiting" and active.review_deadline:
+        say(f"Run {active.id} is waiting for reviewers until {active.review_deadline:%Y-%m-%d %H:%M %Z}.")
+    say(
+        f"{waiting:,} examples wait for a vote"
+        + (f": urc2 review export {name} queue.csv" if waiting else ".")
+    )
+    if release:
+        say(
+            f"Latest release, from run {release.run_id}: {describe(workspace.store, release.artifact)['url']}"
+        )
+
+
+def show_datasets(workspace: Workspace) -> None:
+    with workspace.ledger.read() as connection:
+        active = {name: runs.active(connection, name) for name in datasets.names(connection)}
+    if not active:
+        say(f"The ledger at {workspace.ledger} has no dataset yet. Create one with `urc2 ingest`.")
+        return
+    show_table(
+        ["dataset", "active run"], [(name, run and f"{run.id}, {run.state}") for name, run in active.items()]
+    )
+
+
+def _show_frame(frame: pd.DataFrame) -> None:
+    show_table(list(frame.columns), frame.astype(object).where(frame.notna(), None).itertuples(index=False))
+
+
+def _metric_rows(metrics: pd.DataFrame) -> Iterable[Sequence[str]]:
+    values = metrics.set_index(["split", "phase", "calibrated", "metric"])["value"].to_dict()
+    for split in SPLITS:
+        for phase, calibrated in [("before", False), ("before", True), ("after", False), ("after", True)]:
+            if (split, phase, calibrated, "nll") in values:
+                figures = (f"{values[split, phase, calibrated, metric]:.3f}" for metric in METRICS)
+                yield [split, phase + (", scaled" if calibrated else ""), *figures]

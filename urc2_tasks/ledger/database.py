@@ -1,0 +1,108 @@
+"""Connections and transactions, the same on SQLite and PostgreSQL."""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import pandas as pd
+from sqlalchemy import URL, Executable, NullPool, Table, create_engine, event, func, make_url, select
+from sqlalchemy import Connection as Connection
+from sqlalchemy.exc import ArgumentError, OperationalError
+
+from urc2_tasks.errors import InputError, Urc2Error
+
+SQLITE_PATIENCE = 600
+"""Seconds that a SQLite writer waits for another; a vote must outlast a large publish."""
+BATCH = 10_000
+
+T = TypeVar("T")
+
+
+class Ledger:
+    def __init__(self, url: str) -> None:
+        self.url = _parse(url)
+        self.is_sqlite = self.url.get_backend_name() == "sqlite"
+        # No pool: Airflow forks its workers, and a run can sleep for days between two transactions.
+        self.engine = create_engine(
+            self.url,
+            poolclass=NullPool,
+            hide_parameters=True,
+            connect_args={"timeout": SQLITE_PATIENCE} if self.is_sqlite else {"connect_timeout": 10},
+        )
+        if self.is_sqlite:
+            event.listen(self.engine, "connect", _configure_sqlite)
+
+    def __str__(self) -> str:
+        return self.url.set(query={}).render_as_string(hide_password=True)
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        """One consistent view of the ledger, which blocks no writer."""
+        with self.connect() as connection:
+            connection.exec_driver_sql(
+                "BEGIN" if self.is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY"
+            )
+            yield connection
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        with self.connect() as connection:
+            if self.is_sqlite:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+            connection.commit()
+
+    def connect(self) -> Connection:
+        try:
+            return self.engine.connect()
+        except OperationalError as error:
+            raise Urc2Error(f"Cannot reach the ledger at {self}: {str(error.orig).strip()}") from None
+
+
+def lock(connection: Connection, name: str) -> None:
+    """Hold a named lock until the transaction ends. A SQLite writer already excludes all others."""
+    if connection.dialect.name == "postgresql":
+        connection.execute(select(func.pg_advisory_xact_lock(func.hashtextextended(f"urc2:{name}", 0))))
+
+
+def read_frame(connection: Connection, query: Executable) -> pd.DataFrame:
+    result = connection.execute(query.execution_options(yield_per=BATCH))
+    names = list(result.keys())
+    parts = [pd.DataFrame.from_records(list(rows), columns=names) for rows in result.partitions()]
+    return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=names)
+
+
+def insert_row(connection: Connection, table: Table, **values: Any) -> int:
+    return int(connection.execute(table.insert().values(values).returning(table.c.id)).scalar_one())
+
+
+def insert_frame(connection: Connection, table: Table, frame: pd.DataFrame, **same: Any) -> None:
+    """Insert the columns that `table` has; `same` gives values that every row shares."""
+    frame = frame[[name for name in frame.columns if name in table.c and name not in same]]
+    for start in range(0, len(frame), BATCH):
+        part = frame.iloc[start : start + BATCH].astype(object)
+        rows = part.where(part.notna(), None).to_dict("records")
+        connection.execute(table.insert(), [{**row, **same} for row in rows])  # type: ignore[dict-item]
+
+
+def batches(items: Sequence[T]) -> Iterator[Sequence[T]]:
+    """Pieces short enough for an IN list."""
+    return (items[start : start + BATCH] for start in range(0, len(items), BATCH))
+
+
+def _parse(url: str) -> URL:
+    try:
+        parsed = make_url(url)
+    except (ArgumentError, ValueError):
+        raise InputError("URC2_DATABASE_URL is not a URL such as postgresql://user@host/database.") from None
+    if parsed.get_backend_name() in ("postgres", "postgresql"):
+        return parsed.set(drivername="postgresql+psycopg2")
+    if parsed.get_backend_name() != "sqlite" or parsed.database in (None, "", ":memory:"):
+        raise InputError("URC2_DATABASE_URL must name a PostgreSQL database or a SQLite file.")
+    return parsed
+
+
+def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
+    connection.isolation_level = None
+    connection.executescript("PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL;")

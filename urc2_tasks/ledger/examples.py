@@ -1,0 +1,94 @@
+"""Examples: adding deliveries, moving examples between splits, and reading labels at any event."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+from sqlalchemy import Connection, column, func, literal, select, table
+
+from urc2_tasks.ledger.database import batches, insert_frame, insert_row, read_frame
+from urc2_tasks.ledger.datasets import Dataset, latest_event
+from urc2_tasks.ledger.tables import Json, classes, contents, deliveries, examples, revisions, rounds
+
+CURRENT_REVISION = revisions.c.id == (
+    select(func.max((_any := revisions.alias()).c.id))
+    .where(_any.c.example_id == examples.c.id)
+    .scalar_subquery()
+)
+
+
+def states(
+    connection: Connection, dataset: Dataset, names: Sequence[str], event_id: int | None = None
+) -> pd.DataFrame:
+    """Columns of the view `label_states`, in the order of delivery."""
+    query = (
+        select(*(column(name, Json if name == "soft_label" else None) for name in names))
+        .select_from(table("label_states"))
+        .where(column("event_id") == (event_id or latest_event(connection, dataset)))
+        .order_by(column("example_id"))
+    )
+    frame = read_frame(connection, query)
+    return frame.astype(
+        {name: kind for name, kind in [("held_out", bool), ("weight", float)] if name in names}
+    )
+
+
+def by_key(connection: Connection, dataset: Dataset, keys: Sequence[str]) -> pd.DataFrame:
+    """The latest revision of those of `keys` that the dataset has."""
+    query = (
+        select(
+            examples.c.key,
+            examples.c.id.label("example_id"),
+            revisions.c.id.label("revision_id"),
+            revisions.c.text_hash,
+            revisions.c.split,
+            revisions.c.held_out,
+            func.coalesce(classes.c.position, -1).label("label"),
+            rounds.c.name.label("round"),
+        )
+        .select_from(examples.join(revisions, CURRENT_REVISION).outerjoin(classes).join(rounds))
+        .where(examples.c.dataset_id == dataset.id)
+    )
+    parts = [read_frame(connection, query.where(examples.c.key.in_(some))) for some in batches(keys)]
+    found = [part for part in parts if len(part)]
+    return (
+        pd.concat(found, ignore_index=True) if found else pd.DataFrame(columns=query.selected_columns.keys())
+    )
+
+
+def round_names(connection: Connection, dataset: Dataset) -> list[str]:
+    return list(connection.scalars(select(rounds.c.name).where(rounds.c.dataset_id == dataset.id)))
+
+
+def add_delivery(
+    connection: Connection, dataset: Dataset, event_id: int, round_name: str, rows: pd.DataFrame, **about: Any
+) -> None:
+    """`rows` are new to the dataset; `about` fills the table `deliveries`."""
+    named = select(rounds.c.id).where(rounds.c.dataset_id == dataset.id, rounds.c.name == round_name)
+    round_id = connection.scalar(named) or insert_row(
+        connection, rounds, dataset_id=dataset.id, name=round_name
+    )
+    delivery_id = insert_row(
+        connection, deliveries, round_id=round_id, event_id=event_id, added=len(rows), **about
+    )
+    before = connection.scalar(select(func.max(examples.c.id)).where(examples.c.round_id == round_id)) or 0
+    added = (examples.c.round_id == round_id) & (examples.c.id > before)
+
+    insert_frame(connection, examples, rows, dataset_id=dataset.id, round_id=round_id)
+    ids = read_frame(connection, select(examples.c.key, examples.c.id.label("example_id")).where(added))
+    rows = rows.merge(ids, on="key", validate="1:1")
+    insert_frame(connection, contents, rows)
+    stored = select(contents.c.example_id, contents.c.id.label("content_id")).join(examples).where(added)
+    rows = rows.merge(read_frame(connection, stored), on="example_id", validate="1:1")
+    rows["class_id"] = dataset.to_class_ids(rows["label"])
+    insert_frame(connection, revisions, rows, event_id=event_id, delivery_id=delivery_id, held_out=False)
+
+
+def set_held_out(connection: Connection, event_id: int, revision_ids: Sequence[int], held_out: bool) -> None:
+    """New revisions that differ only in being the unverified dev set, or training data again."""
+    kept = ["example_id", "delivery_id", "content_id", "text_hash", "twin", "class_id"]
+    changed = {"event_id": event_id, "split": "dev" if held_out else "train", "held_out": held_out}
+    copy = select(*(revisions.c[name] for name in kept), *map(literal, changed.values()))
+    for some in batches(revision_ids):
+        rows = copy.where(revisions.c.id.in_(some)).order_by(revisions.c.id)
+        connection.execute(revisions.insert().from_select([*kept, *changed], rows))

@@ -1,0 +1,130 @@
+"""Requests for votes, and the mutable queue of those not yet turned into a decision.
+
+An entry is `open` until it is `answered`, or `closed` because no answer will come. It leaves the queue when a
+run publishes what came of it.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sqlalchemy import Connection, Row, bindparam, column, exists, func, select, table
+
+from urc2_tasks.ledger.database import batches, insert_frame, lock, read_frame
+from urc2_tasks.ledger.datasets import Dataset
+from urc2_tasks.ledger.runs import RunRecord
+from urc2_tasks.ledger.tables import chains, queue, reliabilities, requests, runs, votes
+from urc2_tasks.methods.votes import update_belief
+from urc2_tasks.task import SKIP
+
+standing_votes = table(
+    "standing_votes", *map(column, ["id", "example_id", "voter_id", "answer", "class_id", "request_id"])
+)
+VOTERS = "voters"
+"""The source in `reliabilities` that stands for any voter."""
+
+
+def lock_queue(connection: Connection, dataset: Dataset) -> None:
+    """Taken last and held briefly. It makes votes commit in id order, which a cut-off relies on."""
+    lock(connection, f"queue:{dataset.id}")
+
+
+def entries(connection: Connection, dataset: Dataset) -> pd.DataFrame:
+    return read_frame(
+        connection, select(queue.c.example_id, queue.c.state).where(queue.c.dataset_id == dataset.id)
+    )
+
+
+def waiting(connection: Connection, dataset_name: str, limit: int | None = None) -> pd.DataFrame:
+    query = (
+        select(column("id"), column("text_a"), column("text_b"))
+        .select_from(table("review_queue"))
+        .where(column("dataset") == dataset_name)
+        .order_by(column("priority").desc(), column("id"))
+    )
+    return read_frame(connection, query.limit(limit))
+
+
+def open_count(connection: Connection, run_id: int) -> int:
+    query = select(func.count()).select_from(queue.join(requests))
+    return connection.execute(query.where(requests.c.run_id == run_id, queue.c.state == "open")).scalar_one()
+
+
+def budget_left(connection: Connection, chain_id: int) -> int:
+    spent = select(func.count()).where(votes.c.charged_chain_id == chain_id).scalar_subquery()
+    return max(
+        0,
+        connection.execute(select(chains.c.vote_budget - spent).where(chains.c.id == chain_id)).scalar_one(),
+    )
+
+
+def asked_in_chain(connection: Connection, chain_id: int) -> list[int]:
+    return list(
+        connection.scalars(select(requests.c.example_id).join(runs).where(runs.c.chain_id == chain_id))
+    )
+
+
+def ask(connection: Connection, dataset: Dataset, run_id: int, wanted: pd.DataFrame, accuracy: float) -> None:
+    """Make `wanted` the open requests. Votes that its examples already have count at once."""
+    connection.execute(reliabilities.insert().values(run_id=run_id, source=VOTERS, accuracy=accuracy))
+    insert_frame(connection, requests, wanted, run_id=run_id)
+    lock_queue(connection, dataset)
+    asked = select(requests.c.example_id).where(requests.c.run_id == run_id)
+    stale = (queue.c.state != "answered") | queue.c.example_id.in_(asked)
+    connection.execute(queue.delete().where(queue.c.dataset_id == dataset.id, stale))
+    sync(connection, dataset, wanted["example_id"].tolist())
+
+
+def sync(connection: Connection, dataset: Dataset, example_ids: Sequence[int]) -> None:
+    """Derive the entries of these examples from their latest request and their standing votes.
+
+    An example that was never asked about gets no entry: its votes wait for a request.
+    """
+    positions = {class_id: position for position, class_id in enumerate(dataset.class_ids)}
+    for some in batches(example_ids):
+        cast: defaultdict[int, list[Row[Any]]] = defaultdict(list)
+        for vote in connection.execute(select(standing_votes).where(standing_votes.c.example_id.in_(some))):
+            cast[vote.example_id].append(vote)
+        latest = (
+            select(func.max(requests.c.id))
+            .where(requests.c.example_id.in_(some))
+            .group_by(requests.c.example_id)
+        )
+        frozen = (reliabilities.c.run_id == requests.c.run_id) & (reliabilities.c.source == VOTERS)
+        query = select(requests, reliabilities.c.accuracy).join(reliabilities, frozen)
+        rows = [
+            _entry(request, cast[request.example_id], positions)
+            for request in connection.execute(query.where(requests.c.id.in_(latest.correlate(None))))
+        ]
+        connection.execute(queue.delete().where(queue.c.example_id.in_(some)))
+        insert_frame(connection, queue, pd.DataFrame(rows), dataset_id=dataset.id)
+
+
+def _entry(request: Row[Any], cast: list[Row[Any]], positions: dict[int, int]) -> dict[str, Any]:
+    # A skip answers the request that it was cast on, but no later one.
+    answers = [vote for vote in cast if vote.answer != SKIP or vote.request_id == request.id]
+    labels = [positions[vote.class_id] for vote in answers if vote.class_id is not None]
+    answered = len(answers) >= request.votes_wanted
+    return {
+        "example_id": request.example_id,
+        "request_id": request.id,
+        "state": "answered" if answered else "open",
+        "belief": update_belief(np.array(request.belief), labels, request.accuracy).tolist(),
+        "priority": 0.0 if answered else request.priority,
+    }
+
+
+def close(connection: Connection, example_ids: Sequence[int]) -> None:
+    if example_ids:
+        closing = queue.update().where(queue.c.example_id == bindparam("example"), queue.c.state == "open")
+        connection.execute(closing.values(state="closed"), [{"example": id_} for id_ in example_ids])
+
+
+def settle(connection: Connection, dataset: Dataset, run: RunRecord) -> None:
+    """Remove what the run has dealt with. Open entries, and those with later votes, carry over."""
+    lock_queue(connection, dataset)
+    late = exists().where(votes.c.example_id == queue.c.example_id, votes.c.id > run.vote_cutoff)
+    ours = queue.c.request_id.in_(select(requests.c.id).where(requests.c.run_id == run.id))
+    connection.execute(queue.delete().where(ours, queue.c.state != "open", ~late))

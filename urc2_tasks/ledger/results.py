@@ -1,0 +1,79 @@
+"""What a run finds and decides: routings, LLM answers, decisions, metrics and its release."""
+
+from typing import Any
+
+import pandas as pd
+from pydantic import BaseModel
+from sqlalchemy import Connection, Table, exists, select
+
+from urc2_tasks.errors import InputError
+from urc2_tasks.ledger import tables as t
+from urc2_tasks.ledger.database import insert_frame
+from urc2_tasks.ledger.datasets import Dataset
+
+
+class Release(BaseModel):
+    run_id: int
+    event_id: int
+    artifact: str
+    temperature: float | None
+    stop_reason: str | None
+    """Why the chain ends here; None when another run should follow."""
+
+
+def is_routed(connection: Connection, run_id: int) -> bool:
+    return _has_rows(connection, t.routings, run_id)
+
+
+def add_routings(connection: Connection, run_id: int, rows: pd.DataFrame) -> None:
+    insert_frame(connection, t.routings, rows, run_id=run_id)
+
+
+def add_llm_calls(connection: Connection, dataset: Dataset, run_id: int, calls: pd.DataFrame) -> None:
+    if len(calls) and not _has_rows(connection, t.llm_calls, run_id):
+        # A model can emit NUL, which PostgreSQL cannot store.
+        answers = [[answer.replace("\0", "\ufffd") for answer in its] for its in calls["answers"]]
+        calls = calls.assign(class_id=dataset.to_class_ids(calls["label"]), answers=answers)
+        insert_frame(connection, t.llm_calls, calls, run_id=run_id)
+        insert_frame(connection, t.llm_answers, calls, run_id=run_id)
+
+
+def add_decisions(
+    connection: Connection, dataset: Dataset, run_id: int, event_id: int, rows: pd.DataFrame
+) -> None:
+    rows = rows.assign(
+        class_id=dataset.to_class_ids(rows["label"]),
+        previous_class_id=dataset.to_class_ids(rows["previous_label"]),
+        soft_label=[[float(share) for share in shares] for shares in rows["soft_label"]],
+    )
+    insert_frame(connection, t.decisions, rows, run_id=run_id, event_id=event_id)
+
+
+def add_release(
+    connection: Connection, release: Release, validation: dict[str, Any], metrics: pd.DataFrame
+) -> None:
+    connection.execute(t.releases.insert().values(**release.model_dump(), validation=validation))
+    insert_frame(connection, t.metrics, metrics, run_id=release.run_id)
+
+
+def latest_release(connection: Connection, dataset: Dataset) -> Release | None:
+    return _release(connection, dataset)
+
+
+def release_of(connection: Connection, dataset: Dataset, run_id: int) -> Release:
+    if release := _release(connection, dataset, t.releases.c.run_id == run_id):
+        return release
+    raise InputError(
+        f"{dataset.name} has no published run {run_id}; `urc2 status {dataset.name}` lists its runs."
+    )
+
+
+def _release(connection: Connection, dataset: Dataset, *conditions: Any) -> Release | None:
+    query = select(t.releases).join(t.runs, t.runs.c.id == t.releases.c.run_id)
+    query = query.where(t.runs.c.dataset_id == dataset.id, *conditions)
+    row = connection.execute(query.order_by(t.releases.c.event_id.desc()).limit(1)).mappings().one_or_none()
+    return None if row is None else Release.model_validate(dict(row))
+
+
+def _has_rows(connection: Connection, table: Table, run_id: int) -> bool:
+    return bool(connection.scalar(select(exists().where(table.c.run_id == run_id))))

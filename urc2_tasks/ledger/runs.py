@@ -1,0 +1,141 @@
+"""A run's states, and the turn that lets one run at a time hold a dataset."""
+
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel
+from sqlalchemy import ColumnElement, Connection, select
+
+from urc2_tasks.config import Settings
+from urc2_tasks.errors import InputError, RunEndedError
+from urc2_tasks.ledger.database import Ledger, insert_row, lock
+from urc2_tasks.ledger.datasets import Dataset
+from urc2_tasks.ledger.tables import ACTIVE, chains, datasets, run_states, runs
+
+State = Literal["running", "waiting", "published", "failed", "cancelled"]
+Runner = Literal["cli", "airflow"]
+
+
+class RunRecord(BaseModel):
+    id: int
+    dataset: str
+    chain_id: int
+    iteration: int
+    state: State
+    runner: Runner
+    owner: str
+    """The process or DAG run that drives it."""
+    folder: str
+    """Names its artifacts. It is random, so that two ledgers on one artifact root never meet."""
+    settings: Settings
+    note: str | None
+    review_deadline: datetime | None
+    vote_cutoff: int | None
+    unanswered: int | None
+    heartbeat_at: datetime
+
+    @property
+    def is_active(self) -> bool:
+        return self.state in ("running", "waiting")
+
+
+def get(connection: Connection, run_id: int) -> RunRecord:
+    if run := _latest(connection, runs.c.id == run_id):
+        return run
+    raise InputError(f"There is no run {run_id}; `urc2 status` lists a dataset's runs.")
+
+
+def active(connection: Connection, dataset_name: str) -> RunRecord | None:
+    return _latest(connection, datasets.c.name == dataset_name, ACTIVE)
+
+
+def latest_of(connection: Connection, dataset_name: str) -> RunRecord | None:
+    return _latest(connection, datasets.c.name == dataset_name)
+
+
+def owned_by(connection: Connection, owner: str) -> RunRecord | None:
+    return _latest(connection, runs.c.owner == owner)
+
+
+def start(
+    connection: Connection,
+    dataset: Dataset,
+    settings: Settings,
+    *,
+    runner: Runner,
+    owner: str,
+    code_version: str,
+    follows: RunRecord | None = None,
+) -> RunRecord | None:
+    """A new run, or None while another holds the dataset. `follows` continues that run's chain."""
+    lock(connection, f"turn:{dataset.id}")
+    if active(connection, dataset.name):
+        return None
+    budget = settings.review.budget
+    run_id = insert_row(
+        connection,
+        runs,
+        dataset_id=dataset.id,
+        chain_id=follows.chain_id
+        if follows
+        else insert_row(connection, chains, dataset_id=dataset.id, vote_budget=budget),
+        iteration=follows.iteration + 1 if follows else 1,
+        state="running",
+        runner=runner,
+        owner=owner,
+        folder=uuid.uuid4().hex[:8],
+        profile=settings.profile,
+        settings=settings.model_dump(mode="json"),
+        code_version=code_version,
+        heartbeat_at=datetime.now(UTC),
+    )
+    insert_row(connection, run_states, run_id=run_id, state="running")
+    return get(connection, run_id)
+
+
+@contextmanager
+def writing(ledger: Ledger, run_id: int) -> Iterator[Connection]:
+    """A transaction that commits only while the run still holds its dataset."""
+    with ledger.write() as connection:
+        require_active(_locked(connection, run_id))
+        yield connection
+
+
+def require_active(run: RunRecord) -> None:
+    if not run.is_active:
+        why = f" ({run.note})" if run.note else ""
+        raise RunEndedError(
+            f"Run {run.id} of {run.dataset} is {run.state}{why}. Start a new run; it reuses finished work."
+        )
+
+
+def update(connection: Connection, run_id: int, **values: Any) -> None:
+    """Call inside `writing`. A change of state also goes on the record."""
+    if "state" in values and values["state"] != get(connection, run_id).state:
+        insert_row(connection, run_states, run_id=run_id, state=values["state"], note=values.get("note"))
+    connection.execute(
+        runs.update().where(runs.c.id == run_id).values(heartbeat_at=datetime.now(UTC), **values)
+    )
+
+
+def end(connection: Connection, run_id: int, state: State, note: str | None = None) -> bool:
+    """Release the dataset. False when the run had already ended."""
+    if not _locked(connection, run_id).is_active:
+        return False
+    update(connection, run_id, state=state, note=note, ended_at=datetime.now(UTC))
+    return True
+
+
+def _locked(connection: Connection, run_id: int) -> RunRecord:
+    # FOR NO KEY UPDATE, so that rows which only refer to the run need not wait.
+    connection.execute(select(runs.c.id).where(runs.c.id == run_id).with_for_update(key_share=True))
+    return get(connection, run_id)
+
+
+def _latest(connection: Connection, *conditions: ColumnElement[bool] | Any) -> RunRecord | None:
+    query = select(runs, datasets.c.name.label("dataset")).join(datasets).where(*conditions)
+    row = connection.execute(query.order_by(runs.c.id.desc()).limit(1)).mappings().one_or_none()
+    return None if row is None else RunRecord.model_validate(dict(row))

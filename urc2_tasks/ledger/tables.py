@@ -1,0 +1,417 @@
+"""The tables as the latest migration leaves them. docs/ledger.md says which ones are append-only, and why."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    CheckConstraint,
+    Column,
+    DateTime,
+    Dialect,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    PrimaryKeyConstraint,
+    Table,
+    Text,
+    TypeDecorator,
+    UniqueConstraint,
+    func,
+    text,
+)
+from sqlalchemy.dialects.postgresql import JSONB
+
+metadata = MetaData(
+    naming_convention={
+        "pk": "%(table_name)s_pk",
+        "fk": "%(table_name)s_%(column_0_name)s_fk",
+        "uq": "%(table_name)s_%(column_0_N_name)s_uq",
+        "ix": "%(table_name)s_%(column_0_N_name)s_ix",
+        "ck": "%(table_name)s_%(constraint_name)s_ck",
+    }
+)
+
+Id = BigInteger().with_variant(Integer, "sqlite")
+Json = JSON(none_as_null=True).with_variant(JSONB(none_as_null=True), "postgresql")
+
+
+class Moment(TypeDecorator[datetime]):
+    """SQLite keeps no time zone; every time in the ledger is UTC."""
+
+    impl = DateTime(timezone=True)
+    cache_ok = True
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.replace(tzinfo=value.tzinfo or UTC)
+
+
+def _id() -> Column[int]:
+    return Column("id", Id, primary_key=True)
+
+
+def _needs(name: str, kind: Any) -> Column[Any]:
+    return Column(name, kind, nullable=False)
+
+
+def _ref(name: str, table: str, *, nullable: bool = False, **options: Any) -> Column[int]:
+    return Column(name, Id, ForeignKey(f"{table}.id"), nullable=nullable, **options)
+
+
+def _created() -> Column[datetime]:
+    return Column("created_at", Moment, nullable=False, server_default=func.current_timestamp())
+
+
+def _one_of(name: str, *values: str) -> CheckConstraint:
+    return CheckConstraint(f"{name} IN ({', '.join(map(repr, values))})", name=name)
+
+
+# What was delivered
+
+datasets = Table(
+    "datasets",
+    metadata,
+    _id(),
+    Column("name", Text, nullable=False, unique=True),
+    _needs("fields", Json),
+    Column("preset", Text),
+    _created(),
+)
+classes = Table(
+    "classes",
+    metadata,
+    _id(),
+    _ref("dataset_id", "datasets"),
+    _needs("position", Integer),
+    _needs("name", Text),
+    UniqueConstraint("dataset_id", "position"),
+    UniqueConstraint("dataset_id", "name"),
+)
+class_aliases = Table(
+    "class_aliases",
+    metadata,
+    _ref("dataset_id", "datasets", primary_key=True),
+    Column("alias", Text, primary_key=True),
+    _ref("class_id", "classes"),
+)
+events = Table(
+    "events",
+    metadata,
+    _id(),
+    _ref("dataset_id", "datasets"),
+    _needs("kind", Text),
+    _ref("run_id", "runs", nullable=True),
+    _needs("actor", Text),
+    _created(),
+    Index(None, "dataset_id", "id"),
+)
+rounds = Table(
+    "rounds",
+    metadata,
+    _id(),
+    _ref("dataset_id", "datasets"),
+    _needs("name", Text),
+    UniqueConstraint("dataset_id", "name"),
+)
+deliveries = Table(
+    "deliveries",
+    metadata,
+    _id(),
+    _ref("round_id", "rounds"),
+    _ref("event_id", "events"),
+    _needs("file_name", Text),
+    _needs("sha256", Text),
+    _needs("added", Integer),
+    _needs("refused", Integer),
+    _needs("validation", Json),
+)
+examples = Table(
+    "examples",
+    metadata,
+    _id(),
+    _ref("dataset_id", "datasets"),
+    _ref("round_id", "rounds", index=True),
+    _needs("key", Text),
+    UniqueConstraint("dataset_id", "key"),
+)
+contents = Table(
+    "contents",
+    metadata,
+    _id(),
+    _ref("example_id", "examples", index=True),
+    _needs("text_a", Text),
+    _needs("text_b", Text),
+    _needs("extra", Text),
+)
+revisions = Table(
+    "revisions",
+    metadata,
+    _id(),
+    _ref("example_id", "examples"),
+    _ref("event_id", "events"),
+    _ref("delivery_id", "deliveries"),
+    _ref("content_id", "contents"),
+    _needs("text_hash", Text),
+    _needs("twin", Text),
+    _ref("class_id", "classes", nullable=True),
+    _needs("split", Text),
+    _needs("held_out", Boolean),
+    _one_of("split", "train", "dev", "test"),
+    Index(None, "example_id", "id"),
+)
+
+# Runs
+
+chains = Table("chains", metadata, _id(), _ref("dataset_id", "datasets"), _needs("vote_budget", Integer))
+ACTIVE = text("state IN ('running', 'waiting')")
+runs = Table(
+    "runs",
+    metadata,
+    _id(),
+    _ref("dataset_id", "datasets", index=True),
+    _ref("chain_id", "chains", index=True),
+    _needs("iteration", Integer),
+    _needs("state", Text),
+    _needs("runner", Text),
+    _needs("owner", Text),
+    _needs("folder", Text),
+    _needs("profile", Text),
+    _needs("settings", Json),
+    _needs("code_version", Text),
+    Column("note", Text),
+    Column("review_deadline", Moment),
+    Column("vote_cutoff", Id),
+    Column("unanswered", Integer),
+    _created(),
+    _needs("heartbeat_at", Moment),
+    Column("ended_at", Moment),
+    _one_of("state", "running", "waiting", "published", "failed", "cancelled"),
+    Index("runs_one_active", "dataset_id", unique=True, sqlite_where=ACTIVE, postgresql_where=ACTIVE),
+)
+run_states = Table(
+    "run_states",
+    metadata,
+    _id(),
+    _ref("run_id", "runs", index=True),
+    _needs("state", Text),
+    Column("note", Text),
+    _created(),
+)
+routings = Table(
+    "routings",
+    metadata,
+    _ref("example_id", "examples"),
+    _ref("run_id", "runs"),
+    _ref("revision_id", "revisions"),
+    _needs("lane", Text),
+    _needs("reason", Text),
+    Column("total", Double),
+    Column("aleatoric", Double),
+    Column("epistemic", Double),
+    Column("epistemic_share", Double),
+    _needs("truncated", Boolean),
+    PrimaryKeyConstraint("example_id", "run_id"),
+    _one_of("lane", "llm", "human", "none"),
+    Index(None, "run_id", "lane"),
+)
+reliabilities = Table(
+    "reliabilities",
+    metadata,
+    _ref("run_id", "runs", primary_key=True),
+    Column("source", Text, primary_key=True),
+    _needs("accuracy", Double),
+)
+llm_calls = Table(
+    "llm_calls",
+    metadata,
+    _ref("run_id", "runs", primary_key=True),
+    _ref("example_id", "examples", primary_key=True, index=True),
+    _needs("model", Text),
+    _needs("model_revision", Text),
+    _needs("prompt_hash", Text),
+    _needs("outcome", Text),
+    _ref("class_id", "classes", nullable=True),
+    _needs("prompt_tokens", Integer),
+    _needs("completion_tokens", Integer),
+)
+llm_answers = Table(
+    "llm_answers",
+    metadata,
+    _ref("run_id", "runs", primary_key=True),
+    _ref("example_id", "examples", primary_key=True, index=True),
+    _needs("answers", Json),
+)
+
+# Review
+
+voters = Table("voters", metadata, _id(), _ref("dataset_id", "datasets"), _needs("name", Text))
+voter_aliases = Table(
+    "voter_aliases",
+    metadata,
+    _ref("dataset_id", "datasets", primary_key=True),
+    Column("alias", Text, primary_key=True),
+    _ref("voter_id", "voters"),
+)
+requests = Table(
+    "requests",
+    metadata,
+    _id(),
+    _ref("example_id", "examples"),
+    _ref("run_id", "runs", index=True),
+    _needs("reason", Text),
+    _needs("votes_wanted", Integer),
+    _needs("sampling_chance", Double),
+    _needs("belief", Json),
+    _needs("priority", Double),
+    _created(),
+    UniqueConstraint("example_id", "run_id"),
+    CheckConstraint("sampling_chance > 0 AND sampling_chance <= 1", name="sampling_chance"),
+)
+queue = Table(
+    "queue",
+    metadata,
+    _ref("example_id", "examples", primary_key=True),
+    _ref("dataset_id", "datasets"),
+    _ref("request_id", "requests"),
+    _needs("state", Text),
+    _needs("belief", Json),
+    _needs("priority", Double),
+    _one_of("state", "open", "answered", "closed"),
+    Index(None, "dataset_id", "state", "priority"),
+)
+votes = Table(
+    "votes",
+    metadata,
+    _id(),
+    _ref("example_id", "examples", index=True),
+    _ref("revision_id", "revisions"),
+    _ref("voter_id", "voters", index=True),
+    _needs("answer", Text),
+    _ref("class_id", "classes", nullable=True),
+    _needs("source", Text),
+    _ref("request_id", "requests", nullable=True, index=True),
+    _ref("charged_chain_id", "chains", nullable=True, index=True),
+    _ref("supersedes_id", "votes", nullable=True, unique=True),
+    _created(),
+    _one_of("answer", "class", "keep-hard", "drop", "skip"),
+    CheckConstraint("(answer = 'class') = (class_id IS NOT NULL)", name="class"),
+)
+vote_comments = Table(
+    "vote_comments", metadata, _ref("vote_id", "votes", primary_key=True), _needs("comment", Text)
+)
+
+# Teachers
+
+training_sets = Table(
+    "training_sets",
+    metadata,
+    _id(),
+    _ref("dataset_id", "datasets"),
+    _needs("artifact", Text),
+    UniqueConstraint("dataset_id", "artifact"),
+)
+training_rows = Table(
+    "training_rows",
+    metadata,
+    _ref("training_set_id", "training_sets", primary_key=True),
+    _ref("revision_id", "revisions", primary_key=True, index=True),
+    _ref("class_id", "classes"),
+    _needs("weight", Double),
+)
+teacher_versions = Table(
+    "teacher_versions",
+    metadata,
+    _id(),
+    _ref("dataset_id", "datasets"),
+    _needs("fingerprint", Text),
+    _needs("kind", Text),
+    _needs("source", Text),
+    Column("source_revision", Text),
+    _ref("parent_id", "teacher_versions", nullable=True),
+    _ref("training_set_id", "training_sets", nullable=True),
+    _needs("spec", Json),
+    Column("training_result", Json),
+    _created(),
+    UniqueConstraint("dataset_id", "fingerprint"),
+)
+run_teachers = Table(
+    "run_teachers",
+    metadata,
+    _ref("run_id", "runs", primary_key=True),
+    Column("phase", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    _ref("teacher_version_id", "teacher_versions"),
+    _one_of("phase", "before", "after"),
+)
+promotions = Table(
+    "promotions",
+    metadata,
+    _id(),
+    _ref("event_id", "events"),
+    Column("lineage", Text, nullable=False, index=True),
+    _ref("teacher_version_id", "teacher_versions"),
+    _needs("promoted", Boolean),
+    _needs("reason", Text),
+)
+
+# What was published
+
+decisions = Table(
+    "decisions",
+    metadata,
+    _id(),
+    _ref("event_id", "events"),
+    _ref("run_id", "runs"),
+    _ref("example_id", "examples"),
+    _ref("revision_id", "revisions"),
+    _ref("previous_class_id", "classes"),
+    _ref("class_id", "classes"),
+    _needs("weight", Double),
+    _needs("soft_label", Json),
+    _needs("lane", Text),
+    _needs("reason", Text),
+    _needs("outcome", Text),
+    _needs("decided_by", Text),
+    _needs("decider", Text),
+    UniqueConstraint("run_id", "example_id"),
+    CheckConstraint("weight >= 0 AND weight <= 1", name="weight"),
+    _one_of("lane", "llm", "human", "none"),
+    Index(None, "example_id", "id"),
+)
+revocations = Table(
+    "revocations",
+    metadata,
+    _id(),
+    _ref("event_id", "events"),
+    _ref("decision_id", "decisions", nullable=True, unique=True),
+    _ref("vote_id", "votes", nullable=True, unique=True),
+    _ref("promotion_id", "promotions", nullable=True, unique=True),
+    CheckConstraint("COALESCE(decision_id, vote_id, promotion_id) IS NOT NULL", name="target"),
+)
+metrics = Table(
+    "metrics",
+    metadata,
+    _ref("run_id", "runs"),
+    _needs("phase", Text),
+    _needs("subject", Text),
+    _needs("split", Text),
+    _needs("calibrated", Boolean),
+    _needs("metric", Text),
+    _needs("value", Double),
+    _needs("examples", Integer),
+    PrimaryKeyConstraint("run_id", "phase", "subject", "split", "calibrated", "metric"),
+)
+releases = Table(
+    "releases",
+    metadata,
+    _ref("run_id", "runs", primary_key=True),
+    _ref("event_id", "events"),
+    _needs("artifact", Text),
+    Column("temperature", Double),
+    _needs("validation", Json),
+    Column("stop_reason", Text),
+)

@@ -1,0 +1,53 @@
+"""An unverified dev set, for datasets that were given none."""
+
+import logging
+
+import pandas as pd
+
+from urc2_tasks.ledger import datasets, examples
+from urc2_tasks.stages.twins import text_hash, with_flags
+from urc2_tasks.stages.workspace import Run
+from urc2_tasks.task import fold
+
+log = logging.getLogger(__name__)
+
+COLUMNS = ["revision_id", "split", "held_out", "text_a", "twin", "label", "weight"]
+
+
+def adjust_holdout(run: Run) -> None:
+    """Hold out a dev set while the user has supplied none, and give it back once there is one."""
+    with run.writing() as connection:
+        datasets.lock_history(connection, run.dataset.name)
+        rows = with_flags(examples.states(connection, run.dataset, COLUMNS))
+        supplied = (rows["trusted"] & (rows["split"] == "dev") & rows["label"].notna()).any()
+        moving = (
+            rows[rows["held_out"]]
+            if supplied
+            else _to_hold_out(rows, run.settings.dev_share, run.settings.seed)
+        )
+        if len(moving):
+            event_id = datasets.add_event(connection, run.dataset, "hold_out", run.id)
+            examples.set_held_out(connection, event_id, moving["revision_id"].tolist(), not supplied)
+    if not supplied:
+        log.warning(
+            "No dev split was ingested, so %d training examples are held out as one, marked unverified. "
+            "They are still curated, and dev figures on them are optimistic or noisy.",
+            rows["held_out"].sum() + len(moving),
+        )
+    elif len(moving):
+        log.info("There is a dev split now, so %d held-out examples return to training.", len(moving))
+
+
+def _to_hold_out(rows: pd.DataFrame, share: float, seed: int) -> pd.DataFrame:
+    train = rows[(rows["split"] == "train") & ~rows["leaked"] & (rows["weight"] > 0)]
+    if rows["held_out"].any():  # The set stays fixed, except that later copies of its texts join it.
+        return train[train["twin"].isin(rows.loc[rows["held_out"], "twin"])]
+    wanted = max(1, round(share * len(train)))
+    # Pairs that share their first text stay together, unless such groups are too large to split on.
+    groups = train["text_a"].map(fold)
+    if groups.value_counts().max() > wanted:
+        groups = train["twin"]
+    groups = groups.map(lambda group: text_hash(str(seed), group))
+    sizes = groups.value_counts().sort_index()
+    chosen = sizes.index[(sizes.cumsum() - sizes < wanted) & (sizes.cumsum() < len(train))]
+    return train[groups.isin(chosen)]

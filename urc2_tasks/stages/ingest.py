@@ -1,0 +1,147 @@
+"""Adding a round to a dataset: all of it, or nothing."""
+
+import logging
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import count
+from pathlib import Path
+
+import pandas as pd
+
+from urc2_tasks import home
+from urc2_tasks.errors import InputError, Urc2Error, some
+from urc2_tasks.formats.rounds import Delivery, read_round, write_refused
+from urc2_tasks.ledger import datasets, examples
+from urc2_tasks.ledger.database import Connection
+from urc2_tasks.ledger.datasets import Dataset
+from urc2_tasks.stages.twins import with_flags, with_hashes
+from urc2_tasks.stages.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
+"""A dataset's name is also a folder and part of an Airflow Asset's name."""
+
+
+@dataclass
+class Ingested:
+    dataset: Dataset
+    created: bool
+    round: str
+    added: dict[str, int] = field(default_factory=dict)
+    """By split."""
+    known: int = 0
+    unlabelled: int = 0
+    set_aside: dict[Path, int] = field(default_factory=dict)
+
+
+def ingest(
+    workspace: Workspace,
+    name: str,
+    paths: Sequence[Path],
+    *,
+    round_name: str | None = None,
+    split: str | None = None,
+    labels: Sequence[str] = (),
+    columns: Mapping[str, str] | None = None,
+    skip_bad: bool = False,
+) -> Ingested:
+    if not NAME.fullmatch(name):
+        raise InputError(f"{name!r} cannot name a dataset: use up to 64 letters, digits, dots, - and _.")
+    with workspace.ledger.read() as connection:
+        known = datasets.find(connection, name)
+    task, deliveries = read_round(
+        paths,
+        known.task if known else None,
+        split=split,
+        labels=labels,
+        columns=columns or {},
+        skip_bad=skip_bad,
+    )
+    with workspace.ledger.write() as connection:
+        datasets.lock_history(connection, name)
+        dataset = datasets.find(connection, name) or datasets.create(connection, name, task)
+        if (dataset.task.fields, dataset.task.classes) != (task.fields, task.classes):
+            raise Urc2Error(f"Another ingest created {name} meanwhile, with other classes. Ingest again.")
+        taken = examples.round_names(connection, dataset)
+        report = Ingested(dataset, known is None, (round_name or "").strip() or _unused(paths[0], taken))
+        added = _add(connection, report, deliveries, skip_bad)
+    if added:
+        _point_out(workspace, dataset, added)
+    return report
+
+
+def _add(connection: Connection, report: Ingested, deliveries: list[Delivery], skip_bad: bool) -> set[str]:
+    added: set[str] = set()
+    event_id = None
+    for delivery in deliveries:
+        rows = with_hashes(delivery.rows)
+        stored = examples.by_key(connection, report.dataset, rows["key"].tolist())
+        clashes = _clashes(rows, stored)
+        if clashes and not skip_bad:
+            lines = (f"{delivery.path}, {delivery.unit} {line}: {cause}" for line, cause in clashes)
+            raise InputError(
+                some(lines, len(clashes), "\n")
+                + "\nNothing was ingested. An id keeps its text, label and split: "
+                "to replace a round, ingest the corrected files into a new dataset."
+            )
+        if refused := sorted(delivery.refused + clashes):
+            folder = home.home() / "refused" / report.dataset.name
+            report.set_aside[write_refused(replace(delivery, refused=refused), folder)] = len(refused)
+        new = rows[~rows["key"].isin(stored["key"])]
+        report.known += len(stored) - len(clashes) + delivery.repeats
+        if new.empty:
+            continue
+        event_id = event_id or datasets.add_event(connection, report.dataset, "ingest")
+        about = {
+            "file_name": delivery.path.name,
+            "sha256": delivery.sha256,
+            "validation": delivery.validation,
+        }
+        examples.add_delivery(
+            connection, report.dataset, event_id, report.round, new, refused=len(refused), **about
+        )
+        added.update(new["key"])
+        report.unlabelled += int((new["label"] < 0).sum())
+        for split, size in new["split"].value_counts().items():
+            report.added[str(split)] = report.added.get(str(split), 0) + size
+    if report.created and not added:
+        raise InputError(f"{deliveries[0].path} has no example that can be ingested.")
+    return added
+
+
+def _clashes(rows: pd.DataFrame, stored: pd.DataFrame) -> list[tuple[int, str]]:
+    if stored.empty:
+        return []
+    stored = stored.assign(split=stored["split"].mask(stored["held_out"].astype(bool), "train"))
+    both = rows.merge(stored, on="key", suffixes=("", "_stored"))
+    words = {"text_hash": "text", "label": "label", "split": "split"}
+    differs = pd.DataFrame({word: both[name] != both[f"{name}_stored"] for name, word in words.items()})
+    both = both.assign(what=differs.idxmax(axis=1))[differs.any(axis=1)]
+    return [
+        (line, f"the id {key!r} is already in round {round_name!r} with another {what}")
+        for line, key, round_name, what in both[["line", "key", "round", "what"]].itertuples(index=False)
+    ]
+
+
+def _unused(path: Path, taken: Sequence[str]) -> str:
+    stem = Path(re.sub(r"\.gz$", "", path.name, flags=re.IGNORECASE)).stem
+    return next(name for n in count(1) if (name := stem if n == 1 else f"{stem}-{n}") not in taken)
+
+
+def _point_out(workspace: Workspace, dataset: Dataset, added: set[str]) -> None:
+    with workspace.ledger.read() as connection:
+        rows = examples.states(connection, dataset, ["id", "split", "held_out", "twin", "label", "weight"])
+    rows = with_flags(rows)
+    touched = rows["twin"].isin(rows.loc[rows["id"].isin(added), "twin"])
+    for flag, words in [
+        ("leaked", "Training examples whose text is also in dev or test, which stay out of training"),
+        ("conflict", "Examples whose text also comes with another label; those in training go to review"),
+    ]:
+        if len(ids := rows.loc[touched & rows[flag], "id"]):
+            log.warning("%s: %s", words, some(ids, len(ids)))
+    if empty := [name for name in dataset.task.classes if name not in set(rows["label"].unique())]:
+        log.warning("Classes with no examples: %s", some(empty, len(empty)))
+    if not (rows["trusted"] & (rows["split"] == "dev") & rows["label"].notna()).any():
+        log.warning("There is no dev split. Unless you ingest one, a run holds one out, marked unverified.")

@@ -1,0 +1,42 @@
+"""The order of a run, written down once for the DAG and for `urc2 run`.
+
+A run takes its turn, does BEFORE_REVIEW, waits for votes, does AFTER_REVIEW and publishes. This module imports
+the steps only when they run, so that Airflow can read it each time it parses the DAG.
+"""
+
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from urc2_tasks.stages.job import Job
+    from urc2_tasks.stages.workspace import Run
+
+
+@dataclass(frozen=True)
+class Step:
+    """Short work beside the ledger, which hands out the jobs of the pure stage that follows it."""
+
+    name: str
+    module: str
+    stage: str
+
+    def jobs(self, run: "Run") -> "list[Job]":
+        """Do the step, and return those of its jobs that are not done yet."""
+        if run.record.state == "published":
+            return []
+        run.require_active()
+        jobs = resolve_name(f"{__package__}.{self.module}:{self.name}")(run)
+        return [job for job in jobs if run.store.find(job.output) is None]
+
+
+BEFORE_REVIEW = (
+    Step("snapshot", "snapshot", stage="train"),
+    Step("plan_scores", "score", stage="score"),
+    Step("route", "route", stage="adjudicate"),
+)
+AFTER_REVIEW = (
+    Step("decide", "refresh", stage="refresh"),
+    Step("plan_rescores", "refresh", stage="rescore"),
+    Step("plan_calibration", "calibrate", stage="calibrate"),
+)

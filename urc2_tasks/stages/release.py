@@ -1,0 +1,73 @@
+"""The files that a run hands to the model team, and the pointer to the latest of them."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from urc2_tasks.artifacts import Facts, Manifest, Store, save_table
+from urc2_tasks.formats.validation import validate_release
+from urc2_tasks.ledger import datasets, results
+from urc2_tasks.stages.decide import curated
+from urc2_tasks.stages.snapshot import load_snapshot
+from urc2_tasks.stages.train import usable
+from urc2_tasks.stages.workspace import Run
+from urc2_tasks.task import SPLITS
+
+
+def write_release(run: Run, decisions: pd.DataFrame) -> Manifest:
+    return run.store.make(
+        f"{run.dataset.name}/releases/{run.folder}", lambda folder: _fill(run, decisions, folder)
+    )
+
+
+def describe(store: Store, artifact: str) -> Facts:
+    """What a training job needs to find and check a release."""
+    manifest = store.get(artifact)
+    files = {
+        Path(name).stem: {"url": store.url(f"{manifest.folder}/{name}"), "sha256": file.sha256}
+        for name, file in manifest.files.items()
+    }
+    facts = {name: value for name, value in manifest.facts.items() if name != "validation"}
+    return facts | {"url": store.url(manifest.folder), "files": files}
+
+
+def move_latest(run: Run) -> None:
+    """Follows the ledger under its lock, so that a late retry cannot move the pointer back."""
+    with run.ledger.write() as connection:
+        datasets.lock_history(connection, run.dataset.name)
+        if latest := results.latest_release(connection, run.dataset):
+            name = f"{run.dataset.name}/releases/latest"
+            run.store.write(f"{name}.json", json.dumps(describe(run.store, latest.artifact), indent=1))
+            run.store.link(name, run.store.get(latest.artifact).folder)
+
+
+def _fill(run: Run, decisions: pd.DataFrame, folder: Path) -> Facts:
+    task = run.dataset.task
+    rows = curated(load_snapshot(run), decisions)
+    rows = pd.concat([rows[usable(rows, split)] for split in SPLITS])
+    rows = rows.merge(run.store.table(run.key("calibration")), on="example_id", how="left", validate="1:1")
+    certain = np.eye(len(task.classes))
+    pairs = zip(rows["label"], rows["soft_label"], strict=True)
+    table = rows[["id", "round", "split", *task.text_columns]].assign(
+        label=np.array(task.classes)[rows["label"]],
+        label_index=rows["label"],
+        weight=rows["weight"],
+        soft_label=[soft if isinstance(soft, np.ndarray) else certain[label] for label, soft in pairs],
+        teacher_probabilities=rows["teacher_probabilities"],
+    )
+    table = table.rename(columns=task.field_names)
+    validation = validate_release(table, task)
+    for split, part in table.groupby("split"):
+        save_table(folder, part, str(split))
+    return {
+        "dataset": run.dataset.name,
+        "run_id": run.id,
+        "fields": task.fields,
+        "classes": task.classes,
+        "rows": table["split"].value_counts().to_dict(),
+        "dev_verified": bool((rows["trusted"] & (rows["split"] == "dev")).any()),
+        "temperature": run.store.get(run.key("calibration")).facts["temperature"],
+        "validation": validation,
+    }

@@ -1,0 +1,69 @@
+"""Step 1: freeze the examples and teachers that the run works with."""
+
+import logging
+from pathlib import Path
+
+import pandas as pd
+
+from urc2_tasks.artifacts import save_table
+from urc2_tasks.ledger import examples, teachers
+from urc2_tasks.stages.holdout import adjust_holdout
+from urc2_tasks.stages.job import Job
+from urc2_tasks.stages.sources import Member, Sources
+from urc2_tasks.stages.teacher import Ensemble, Teacher
+from urc2_tasks.stages.train import plan_training, training_jobs
+from urc2_tasks.stages.twins import with_flags
+from urc2_tasks.stages.workspace import Run
+
+log = logging.getLogger(__name__)
+
+COLUMNS = [
+    *(
+        "example_id",
+        "revision_id",
+        "id",
+        "round",
+        "split",
+        "held_out",
+        "text_a",
+        "text_b",
+        "text_hash",
+        "twin",
+    ),
+    *("original_label", "label", "weight", "soft_label", "decided_by"),
+]
+
+
+def snapshot(run: Run) -> list[Job]:
+    run.store.make(run.key("snapshot"), lambda folder: _save(run, folder))
+    return training_jobs(run, run.freeze("teachers-before", lambda: _ensemble(run), Ensemble))
+
+
+def load_snapshot(run: Run) -> pd.DataFrame:
+    """The examples as the run found them. Labels are class positions, -1 when unlabelled."""
+    return run.store.table(run.key("snapshot"))
+
+
+def _save(run: Run, folder: Path) -> None:
+    adjust_holdout(run)
+    with run.ledger.read() as connection:
+        rows = examples.states(connection, run.dataset, COLUMNS)
+    positions = {name: position for position, name in enumerate(run.dataset.task.classes)}
+    for name in ("original_label", "label"):
+        rows[name] = rows[name].map(positions).fillna(-1).astype(int)
+    save_table(folder, with_flags(rows))
+
+
+def _ensemble(run: Run) -> Ensemble:
+    members = run.frozen("sources", Sources).members
+    current = {member.name: _current(run, member) for member in members}
+    if headless := [member for member in members if not current[member.name].can_score]:
+        log.info("With no head for these classes, %s must train first.", ", ".join(m.name for m in headless))
+        current |= plan_training(run, headless, load_snapshot(run))
+    return Ensemble(teachers=current)
+
+
+def _current(run: Run, member: Member) -> Teacher:
+    with run.ledger.read() as connection:
+        promoted = teachers.promoted_spec(connection, run.dataset, member.lineage)
+    return Teacher.model_validate(promoted) if promoted and member.trainable else member.base

@@ -1,0 +1,85 @@
+"""Pinning the models and probability files that the settings name, before a run starts."""
+
+from pathlib import Path
+
+import pandas as pd
+from pydantic import BaseModel
+
+from urc2_tasks.artifacts import Store, fingerprint
+from urc2_tasks.config import Settings, TeacherSettings
+from urc2_tasks.errors import InputError
+from urc2_tasks.formats.posteriors import read_posteriors
+from urc2_tasks.ledger.datasets import Dataset
+from urc2_tasks.models.checkpoint import Checkpoint, resolve
+from urc2_tasks.models.heads import match_head
+from urc2_tasks.models.prompts import check_settings
+from urc2_tasks.stages.teacher import Teacher
+
+
+class Member(BaseModel):
+    """One [[teachers]] entry."""
+
+    name: str
+    lineage: str
+    """Links the entry to the versions that earlier runs trained from it, even after the hub's branch moves."""
+    trainable: bool
+    learning_rate: float | None
+    base: Teacher
+
+
+class Sources(BaseModel):
+    members: list[Member]
+    llm: Checkpoint | None = None
+    retriever: Checkpoint | None = None
+
+    @property
+    def needs_torch(self) -> bool:
+        return self.llm is not None or any(member.base.kind != "posteriors" for member in self.members)
+
+
+def pin_sources(store: Store, dataset: Dataset, settings: Settings) -> Sources:
+    sources = Sources(members=[_member(store, dataset, entry) for entry in settings.teachers])
+    if settings.llm.backend != "none":
+        check_settings(settings.llm, dataset.task)
+        sources.llm = resolve(settings.llm.model, settings.llm.revision)
+        sources.retriever = resolve(settings.llm.retriever) if settings.llm.demonstrations else None
+    return sources
+
+
+def probability_columns(classes: int) -> list[str]:
+    return [f"p{position}" for position in range(classes)]
+
+
+def _member(store: Store, dataset: Dataset, entry: TeacherSettings) -> Member:
+    base = _files(store, dataset, entry) if entry.posteriors else _model(dataset, entry)
+    trainable = entry.trainable and not entry.posteriors
+    if not trainable and not base.can_score:
+        raise InputError(
+            f"The frozen teacher {entry.title} has no output for each class: it has "
+            f"{list(base.base.outputs) or 'no classification head'}, and the classes are "
+            f"{list(dataset.task.classes)}. Map its outputs with `labels`, or let it train a new head."
+        )
+    identity = entry.revision if base.base.revision else base.base.digest
+    return Member(
+        name=entry.title,
+        lineage=fingerprint(entry.title, base.kind, base.base.source, identity, base.head),
+        trainable=trainable,
+        learning_rate=entry.learning_rate,
+        base=base,
+    )
+
+
+def _model(dataset: Dataset, entry: TeacherSettings) -> Teacher:
+    checkpoint = resolve(entry.model or entry.embedding or "", entry.revision)
+    if entry.embedding:
+        return Teacher(dataset=dataset.name, kind="embedding", base=checkpoint)
+    head = match_head(checkpoint, dataset.task, entry.labels)
+    return Teacher(dataset=dataset.name, kind="model", base=checkpoint, head=head)
+
+
+def _files(store: Store, dataset: Dataset, entry: TeacherSettings) -> Teacher:
+    ids, probabilities = read_posteriors([Path(path) for path in entry.posteriors], dataset.task)
+    table = pd.DataFrame(probabilities, columns=probability_columns(len(dataset.task.classes))).assign(id=ids)
+    key = store.put_table(f"{dataset.name}/posteriors", table)
+    stored = Checkpoint(source=", ".join(entry.posteriors), digest=key)
+    return Teacher(dataset=dataset.name, kind="posteriors", base=stored)

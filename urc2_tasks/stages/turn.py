@@ -1,0 +1,123 @@
+"""Taking and releasing a dataset's turn."""
+
+import logging
+import os
+import socket
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+
+import psutil
+
+from urc2_tasks.artifacts import CODE_VERSION
+from urc2_tasks.config import Settings
+from urc2_tasks.errors import InputError, Urc2Error
+from urc2_tasks.ledger import results, runs
+from urc2_tasks.ledger.datasets import Dataset
+from urc2_tasks.ledger.runs import Runner, RunRecord, State
+from urc2_tasks.stages.sources import Sources, pin_sources
+from urc2_tasks.stages.workspace import Run, Workspace
+
+log = logging.getLogger(__name__)
+
+NOTE_LENGTH = 1000
+HEARTBEAT = timedelta(seconds=5)
+SILENCE = timedelta(minutes=15)
+"""A command-line run on another machine is an orphan after this long without a heartbeat."""
+
+
+class Application:
+    """A run that is ready to start. Making one finds bad settings and missing models, and writes no history."""
+
+    def __init__(self, workspace: Workspace, dataset: Dataset, basis: Settings | Run) -> None:
+        """`basis` is the settings of a new chain, or the published run whose chain goes on."""
+        self.workspace, self.dataset = workspace, dataset
+        self.follows = basis.record if isinstance(basis, Run) else None
+        if isinstance(basis, Run):
+            _check_continues(basis, dataset)
+            self.settings, self.sources = basis.settings, basis.frozen("sources", Sources)
+        else:
+            self.settings, self.sources = basis, pin_sources(workspace.store, dataset, basis)
+
+    def take_turn(self, runner: Runner, owner: str) -> Run | None:
+        """The started run, or None while another holds the dataset. An owner that asks again gets its own."""
+        with self.workspace.ledger.write() as connection:
+            record = runs.start(
+                connection,
+                self.dataset,
+                self.settings,
+                runner=runner,
+                owner=owner,
+                code_version=CODE_VERSION,
+                follows=self.follows,
+            ) or runs.active(connection, self.dataset.name)
+        if record is None or record.owner != owner:
+            return None
+        run = self.workspace.run(record.id)
+        run.freeze("sources", lambda: self.sources, Sources)
+        log.info(
+            "Run %d of %s: profile %s, pass %d of at most %d",
+            *(
+                run.id,
+                record.dataset,
+                run.settings.profile,
+                record.iteration,
+                run.settings.loop.max_iterations,
+            ),
+        )
+        return run
+
+
+def this_process() -> str:
+    return f"{socket.gethostname()}:{os.getpid()}:{psutil.Process().create_time():.0f}"
+
+
+def holder(workspace: Workspace, dataset: str) -> RunRecord | None:
+    with workspace.ledger.read() as connection:
+        return runs.active(connection, dataset)
+
+
+def release(workspace: Workspace, run_id: int, state: State, note: str) -> bool:
+    with workspace.ledger.write() as connection:
+        return runs.end(connection, run_id, state, note[:NOTE_LENGTH])
+
+
+def release_after(workspace: Workspace, run_id: int, error: BaseException) -> None:
+    note = str(error) if isinstance(error, Urc2Error) else f"{type(error).__name__}: {error}"
+    release(workspace, run_id, "failed", note)
+
+
+def cancel(workspace: Workspace, dataset: str) -> RunRecord | None:
+    """The run that was cancelled. Its requests and votes stay for the next one."""
+    run = holder(workspace, workspace.dataset(dataset).name)
+    return run if run and release(workspace, run.id, "cancelled", "cancelled with `urc2 cancel`") else None
+
+
+def sweep(workspace: Workspace, dataset: str, dag_run_ended: Callable[[str], bool] | None = None) -> None:
+    """Release the dataset from a run that nothing drives any more. Only Airflow can judge Airflow's runs."""
+    run = holder(workspace, dataset)
+    if run is None:
+        return
+    orphan = _process_gone(run) if run.runner == "cli" else dag_run_ended and dag_run_ended(run.owner)
+    if orphan and release(workspace, run.id, "failed", "orphaned: nothing was driving it"):
+        log.warning("Run %d had been abandoned, and no longer holds %s.", run.id, dataset)
+
+
+def _process_gone(run: RunRecord) -> bool:
+    now = datetime.now(UTC)
+    if run.state == "waiting":  # It has no process by design, and keeps its turn until its review is overdue.
+        return run.review_deadline is not None and now > run.review_deadline + SILENCE
+    host, pid, started = run.owner.rsplit(":", 2)
+    if host != socket.gethostname():
+        return now - run.heartbeat_at > SILENCE
+    try:
+        process = psutil.Process(int(pid))
+        return process.status() == psutil.STATUS_ZOMBIE or abs(process.create_time() - float(started)) > 5
+    except psutil.NoSuchProcess:
+        return True
+
+
+def _check_continues(run: Run, dataset: Dataset) -> None:
+    with run.ledger.read() as connection:
+        reason = results.release_of(connection, dataset, run.id).stop_reason
+    if reason:
+        raise InputError(f"The chain of run {run.id} has ended ({reason}); start a new one.")
