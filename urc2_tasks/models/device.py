@@ -10,7 +10,9 @@ DTYPES: dict[Precision, torch.dtype] = {"fp32": torch.float32, "bf16": torch.bfl
 
 def pick_device(asked: Device) -> torch.device:
     if asked == "cuda" and not torch.cuda.is_available():
-        raise InputError("The settings ask for a GPU, and torch sees none. Use --config cpu, or set device=cpu.")
+        raise InputError(
+            "The settings ask for a GPU, and torch sees none. Use --config cpu, or set device=cpu."
+        )
     return torch.device("cuda" if asked != "cpu" and torch.cuda.is_available() else "cpu")
 
 

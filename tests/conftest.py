@@ -1,0 +1,45 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests import postgres as postgres_server
+from tests.terminal import Terminal
+from urc2_tasks.stages.workspace import Workspace
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+# The tests must never touch the ledger or the Airflow of whoever runs them.
+for name in [
+    name for name in os.environ if name.startswith(("URC2_", "AIRFLOW")) and name != "URC2_TEST_DATA"
+]:
+    del os.environ[name]
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with postgres_server.running() as server:
+        yield server
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    monkeypatch.setenv("URC2_HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    return tmp_path / "home"
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def workspace(request, home, monkeypatch):
+    """An empty ledger on each database. Commands in the same test use it too."""
+    if request.param == "postgresql":
+        monkeypatch.setenv("URC2_DATABASE_URL", request.getfixturevalue("postgres").new_database())
+    return Workspace.open()
+
+
+@pytest.fixture
+def urc2(home, capsys, monkeypatch):
+    return Terminal(capsys, monkeypatch)

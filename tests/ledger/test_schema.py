@@ -1,0 +1,65 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
+from sqlalchemy.exc import IntegrityError
+
+from tests import toy
+from urc2_tasks.errors import Urc2Error
+from urc2_tasks.ledger import migrate, tables
+
+HISTORY = {
+    "decisions": "weight = 1",
+    "votes": "source = 'x'",
+    "revisions": "split = 'dev'",
+    "routings": "reason = 'x'",
+    "events": "kind = 'x'",
+    "releases": "artifact = 'x'",
+    "runs": "state = 'running'",
+}
+
+
+def test_the_migrations_build_the_declared_tables(workspace):
+    with workspace.ledger.read() as connection:
+        context = MigrationContext.configure(connection, opts={"version_table": migrate.VERSION_TABLE})
+        assert compare_metadata(context, tables.metadata) == []
+        assert (
+            ScriptDirectory.from_config(migrate.alembic_config(connection)).get_current_head() == migrate.HEAD
+        )
+
+
+def test_the_database_itself_refuses_to_change_history(workspace, tmp_path):
+    toy.load(workspace, tmp_path)
+    toy.run(workspace, tmp_path, replay=toy.write_votes("v.csv", dict.fromkeys(toy.ASKED, "blue")))
+    statements = [f"UPDATE {table} SET {change}" for table, change in HISTORY.items()]
+    statements += [f"DELETE FROM {table}" for table in HISTORY]
+    statements += [] if workspace.ledger.is_sqlite else ["TRUNCATE decisions CASCADE"]
+    for statement in statements:
+        with (
+            pytest.raises(IntegrityError, match=r"append-only|has ended"),
+            workspace.ledger.write() as connection,
+        ):
+            connection.exec_driver_sql(statement)
+
+
+def test_a_newer_ledger_is_refused(workspace):
+    with workspace.ledger.write() as connection:
+        connection.exec_driver_sql(f"UPDATE {migrate.VERSION_TABLE} SET version_num = '9999'")
+    with pytest.raises(Urc2Error, match="Upgrade urc2"):
+        workspace.open()
+
+
+def test_several_first_users_may_arrive_at_once(tmp_path):
+    with ThreadPoolExecutor(4) as pool:
+        ledgers = list(pool.map(migrate.open_ledger, [f"sqlite:///{tmp_path}/ledger.db"] * 4))
+    with ledgers[0].read() as connection:
+        assert connection.exec_driver_sql("SELECT COUNT(*) FROM current_labels").scalar() == 0
+
+
+def test_a_wrong_password_is_reported_and_not_shown(postgres, urc2, monkeypatch):
+    monkeypatch.setenv("URC2_DATABASE_URL", postgres.url("postgres").replace(postgres.password, "hunter2"))
+    error = urc2("status", code=1).err
+    assert "authentication failed" in error
+    assert "hunter2" not in error

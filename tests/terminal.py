@@ -1,0 +1,44 @@
+"""The command line, as a user sees it."""
+
+import io
+import logging
+import signal
+from dataclasses import dataclass
+
+import pandas as pd
+import pytest
+
+from urc2_tasks.cli import main
+
+
+@dataclass
+class Result:
+    out: str
+    err: str
+
+
+class Terminal:
+    def __init__(self, capsys, monkeypatch):
+        self.capsys, self.monkeypatch = capsys, monkeypatch
+
+    def __call__(self, *arguments, code=0):
+        self.capsys.readouterr()
+        self.monkeypatch.setattr("sys.argv", ["urc2", *map(str, arguments)])
+        logger, on_term = logging.getLogger("urc2_tasks"), signal.getsignal(signal.SIGTERM)
+        try:
+            with pytest.raises(SystemExit) as ended:
+                main()
+        finally:
+            logger.handlers, logger.propagate = [], True
+            signal.signal(signal.SIGTERM, on_term)
+        result = Result(*self.capsys.readouterr())
+        assert ended.value.code == code, result
+        return result
+
+    def sql(self, query):
+        return pd.read_csv(io.StringIO(self("sql", query).out), dtype={"id": str}, skip_blank_lines=False)
+
+    def labels(self, dataset="toy"):
+        return self.sql(f"SELECT * FROM current_labels WHERE dataset = '{dataset}' ORDER BY id").set_index(
+            "id"
+        )

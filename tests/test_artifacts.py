@@ -1,0 +1,55 @@
+import uuid
+
+import pandas as pd
+import pytest
+
+from urc2_tasks.artifacts import Store, save_table
+from urc2_tasks.errors import Urc2Error
+
+ROWS = pd.DataFrame({"id": ["007", "b"], "weight": [1.0, 0.3]})
+
+
+@pytest.fixture(params=["folder", "object store"])
+def store(request, tmp_path):
+    return Store(str(tmp_path) if request.param == "folder" else f"memory://{uuid.uuid4().hex}")
+
+
+def test_finished_work_is_not_done_again(store):
+    first = store.make("a/b", lambda folder: save_table(folder, ROWS))
+    assert store.make("a/b", lambda folder: pytest.fail("done twice")) == first
+    pd.testing.assert_frame_equal(store.table("a/b"), ROWS)
+    with store.folder("a/b") as folder:
+        pd.testing.assert_frame_equal(pd.read_parquet(folder / "rows.parquet"), ROWS)
+
+
+def test_a_failed_attempt_leaves_nothing_to_read(store):
+    def crash(folder):
+        save_table(folder, ROWS)
+        raise RuntimeError("killed")
+
+    with pytest.raises(RuntimeError, match="killed"):
+        store.make("a/b", crash)
+    assert store.find("a/b") is None
+    assert store.finished_under("a") == []
+
+
+def test_the_first_manifest_wins(store):
+    def slow(folder):
+        store.make("a/b", lambda other: save_table(other, ROWS))
+        save_table(folder, ROWS.head(1))
+
+    store.make("a/b", slow)
+    assert len(store.table("a/b")) == 2
+    assert len(store.fs.glob(store.path("a/b/*/rows.parquet"))) == 1
+
+
+def test_a_table_is_keyed_by_its_content(store):
+    assert store.put_table("t", ROWS) == store.put_table("t", ROWS.astype({"id": object}))
+    assert store.put_table("t", ROWS) != store.put_table("t", ROWS.assign(weight=[1.0, 0.0]))
+
+
+def test_a_damaged_file_is_never_read(store):
+    key = store.put_table("t", ROWS)
+    store.fs.pipe_file(store.path(f"{store.get(key).folder}/rows.parquet"), b"PAR1")
+    with pytest.raises(Urc2Error, match="checksum"):
+        store.table(key)
