@@ -17,7 +17,7 @@ demo: install
 	$(BIN)/urc2 demo
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,8 +1,8 @@
 """
 ### Curate a dataset
 
-Scores the examples with the teachers, sends the doubtful ones to the LLM or to people, retrains and calibrates
-the teachers, and publishes a release. While calibration improves, it triggers itself for another pass.
+Scores the examples with the teachers, sends the doubtful ones to the LLM or to people, retrains and
+calibrates the teachers, and publishes a release. While calibration improves, it triggers another pass.
 
 **Start:** add data with `urc2 ingest DATASET FILE...`, then trigger this DAG and fill in the form.
 
@@ -25,7 +25,7 @@ names the release's files.
 from datetime import timedelta
 
 from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOperator
-from airflow.sdk import DAG, Param, chain
+from airflow.sdk import DAG, BaseOperator, Param, chain
 
 from urc2_airflow.operators import PublishOperator, StepOperator
 from urc2_airflow.ownership import release_on_failure
@@ -39,7 +39,7 @@ PARAMS = {
         None,
         type=["null", "string"],
         title="Profile or settings file",
-        description="cpu, gpu, paper, or the absolute path of a TOML file. Empty: gpu if there is one, else cpu.",
+        description="cpu, gpu, paper, or a TOML file's absolute path. Empty: gpu if there is one, else cpu.",
     ),
     "set": Param(
         None,
@@ -58,14 +58,14 @@ PARAMS = {
         None,
         type=["null", "integer"],
         title="Continue the chain of run",
-        description="The DAG sets this when it triggers its next pass, which keeps that run's settings and budget.",
+        description="The DAG sets this for its next pass, which keeps that run's settings and budget.",
         section="Chain",
     ),
 }
 
 
-def steps(order: tuple[Step, ...]) -> list[object]:
-    tasks: list[object] = []
+def steps(order: tuple[Step, ...]) -> list[BaseOperator]:
+    tasks: list[BaseOperator] = []
     for step in order:
         planning = StepOperator(task_id=step.name)
         tasks += [planning, StageOperator.for_jobs(step.stage, planning)]

@@ -68,3 +68,20 @@ def settings(folder, *overrides):
 
 def run(workspace, folder, *overrides, name="toy", replay=None):
     return curate(workspace, name, settings(folder, *overrides), replay)
+
+
+def write_models(folder):
+    """Writes tiny models, models.toml and all.csv, with which a chain uses both lanes and has two passes."""
+    from tests.tiny_llms import tiny_llm
+    from tests.tiny_teachers import tiny_teacher
+
+    tiny_teacher(folder / "teacher", "roberta", CLASSES)
+    tiny_llm(folder / "llm", "t5")
+    (folder / "models.toml").write_text(
+        'profile = "cpu"\nteachers = [{model = "teacher"}, {posteriors = "b.csv"}]\n'
+        'llm = {backend = "transformers", model = "llm", demonstrations = 0, max_examples = 2}\n'
+        f"routing = {{margin = 0, epistemic_share = 0.1}}\nreview.budget = {BUDGET}\n"
+        "training = {learning_rate = 0.003, epochs = 30, batch_size = 4, patience = 30}\n"
+    )
+    write_votes(folder / "all.csv", dict.fromkeys(AMBIGUOUS + CLEAR, "red"))
+    return folder / "models.toml"

@@ -5,6 +5,8 @@ from functools import cached_property
 
 from pydantic import BaseModel, ConfigDict
 
+from urc2_tasks.errors import some
+
 Progress = Callable[[int, int], None]
 """Told how many units of a long job are done, and how many there are."""
 
@@ -46,6 +48,10 @@ class Task(BaseModel):
     def field_names(self) -> dict[str, str]:
         """The user's name for each text column."""
         return dict(zip(TEXT_COLUMNS, self.fields, strict=False))
+
+    @property
+    def summary(self) -> str:
+        return f"Text: {', '.join(self.fields)}. Classes: {some(self.classes, len(self.classes))}."
 
     def class_index(self, spelling: str) -> int | None:
         return self._positions.get(fold(spelling))

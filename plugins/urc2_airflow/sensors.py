@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from airflow.sdk import BaseSensorOperator, Context
+from airflow.sdk.exceptions import TaskDeferred
 
 from urc2_airflow.ownership import dag_run_of, driving, find_run, no_pointless_retries, owner_of
 from urc2_airflow.triggers import ReviewTrigger, TurnTrigger
@@ -38,7 +39,7 @@ class TurnSensor(BaseSensorOperator):
                 if run := turn.Application(workspace, dataset, basis).take_turn("airflow", owner):
                     return run.id
         self.log.info("Another run holds %s; waiting for it to end.", dataset.name)
-        self.defer(trigger=TurnTrigger(dataset.name), method_name="execute")
+        raise TaskDeferred(trigger=TurnTrigger(dataset.name), method_name="execute")
 
 
 class ReviewSensor(BaseSensorOperator):

@@ -29,6 +29,9 @@ def _workspace() -> "Workspace":
 
 
 class LedgerTrigger(BaseTrigger):
+    def __init__(self) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+
     @abstractmethod
     def is_due(self) -> bool: ...
 

@@ -6,6 +6,7 @@ from sqlalchemy.exc import IntegrityError
 
 from tests import toy
 from urc2_tasks.errors import RunEndedError
+from urc2_tasks.ledger import tables
 from urc2_tasks.stages import turn
 from urc2_tasks.stages.order import BEFORE_REVIEW
 
@@ -27,7 +28,7 @@ def test_an_owner_that_asks_again_gets_its_own_run(application):
 
 def test_the_database_itself_allows_one_active_run(workspace, application):
     application.take_turn("airflow", "me")
-    columns = "dataset_id, chain_id, iteration, state, runner, owner, folder, profile, settings, code_version, heartbeat_at"
+    columns = ", ".join(column.name for column in tables.runs.c if column.name != "id")
     with pytest.raises(IntegrityError, match=r"(?i)unique"), workspace.ledger.write() as connection:
         connection.exec_driver_sql(f"INSERT INTO runs ({columns}) SELECT {columns} FROM runs")
 

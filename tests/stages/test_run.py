@@ -82,7 +82,8 @@ def test_nothing_routed_still_publishes(loaded, urc2):
 
 def test_leaks_conflicts_and_gaps_each_get_their_reason(loaded, urc2, home):
     Path("more.csv").write_text(
-        "id,text,label\nleak,A RED dog called test0,red\ntwin,a red dog called easy0,blue\nbare,no label,\nnew,no score,red\n"
+        "id,text,label\nleak,A RED dog called test0,red\n"
+        "twin,a red dog called easy0,blue\nbare,no label,\nnew,no score,red\n"
     )
     warnings = urc2("ingest", "toy", "more.csv").err
     assert "stay out of training: leak" in warnings

@@ -34,9 +34,8 @@ def up(
     Workspace.open()
     with suppress(KeyboardInterrupt), server.running(port) as airflow:
         secret = settings.password() if sys.stdout.isatty() else f"in {settings.password_file()}"
-        say(
-            f"Airflow is at {airflow.api.url}\nUser: {settings.USER}\nPassword: {secret}\nStop it with Ctrl-C."
-        )
+        say(f"Airflow is at {airflow.api.url}\nUser: {settings.USER}\nPassword: {secret}")
+        say("Stop it with Ctrl-C.")
         while True:
             time.sleep(5)
             airflow.revive()

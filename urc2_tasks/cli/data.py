@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from urc2_tasks.cli.output import DatasetName, say, show_table
-from urc2_tasks.errors import InputError, some
+from urc2_tasks.errors import InputError
 
 
 def ingest(
@@ -43,11 +43,8 @@ def ingest(
         columns=dict(map(_role, column or ())),
         skip_bad=skip_bad,
     )
-    task = done.dataset.task
     if done.created:
-        say(
-            f"Created {dataset}. Text: {', '.join(task.fields)}. Classes: {some(task.classes, len(task.classes))}."
-        )
+        say(f"Created {dataset}. {done.dataset.task.summary}")
     if done.added:
         sizes = ", ".join(f"{size:,} {name}" for name, size in done.added.items())
         say(f"Added {sizes} to round {done.round}; {done.unlabelled:,} of them unlabelled.")

@@ -6,7 +6,6 @@ from pathlib import Path
 import pandas as pd
 
 from urc2_tasks.cli.output import say, show_table
-from urc2_tasks.errors import some
 from urc2_tasks.ledger import datasets, reading, results, runs
 from urc2_tasks.stages.release import describe
 from urc2_tasks.stages.workspace import Workspace
@@ -41,9 +40,8 @@ def show_run(workspace: Workspace, run_id: int) -> None:
     show_table(["split", "ensemble", *METRICS.values()], _metric_rows(metrics))
     facts = describe(workspace.store, release.artifact)
     if release.temperature is not None:
-        say(
-            f"Temperature {release.temperature:.2f}, fitted on {'' if facts['dev_verified'] else 'unverified '}dev."
-        )
+        dev = "dev" if facts["dev_verified"] else "unverified dev"
+        say(f"Temperature {release.temperature:.2f}, fitted on {dev}.")
     say(f"Release: {facts['url']}")
     if release.stop_reason:
         say(f"The chain ends here: {STOPS[release.stop_reason]}.")
@@ -59,10 +57,8 @@ def show_edits(workspace: Workspace, run_id: int, truth_file: Path) -> None:
     edits = rows[rows["label"] != rows["original_label"]]
     say("\nSome of the edits:")
     _show_frame(edits[["text_a", "text_b", "original_label", "label", "lane"]].groupby("lane").head(3))
-    say(
-        f"Of the sample's {(~was_right).sum()} planted errors, the run fixed {(is_right & ~was_right).sum()}. "
-        f"It changed {(was_right & ~is_right).sum()} labels that were right."
-    )
+    fixed, broken = (is_right & ~was_right).sum(), (was_right & ~is_right).sum()
+    say(f"Of {(~was_right).sum()} planted errors, the run fixed {fixed}. It changed {broken} right labels.")
 
 
 def show_dataset(workspace: Workspace, name: str) -> None:
@@ -72,8 +68,7 @@ def show_dataset(workspace: Workspace, name: str) -> None:
         history = reading.view(connection, "run_summary", dataset=name).sort_values("run_id")
         waiting = reading.counts(connection, "review_queue", ["dataset"], dataset=name)["examples"].sum()
         active, release = runs.active(connection, name), results.latest_release(connection, dataset)
-    classes = dataset.task.classes
-    say(f"{name}. Text: {', '.join(dataset.task.fields)}. Classes: {some(classes, len(classes))}.")
+    say(f"{name}. {dataset.task.summary}")
     sizes["split"] = sizes["split"].mask(sizes.pop("held_out").astype(bool), "dev (held out, unverified)")
     _show_frame(sizes)
     if history.empty:

@@ -12,16 +12,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import psutil
 from filelock import FileLock, Timeout
 
 from urc2_tasks.errors import InputError, Urc2Error
 from urc2_tasks.launcher import settings
-
-if TYPE_CHECKING:
-    pass
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +35,7 @@ class Airflow:
     def __init__(self, port: int) -> None:
         from urc2_tasks.launcher.api import Api
 
-        self.api: Api = Api(f"http://{settings.HOST}:{port}")
+        self.api = Api(f"http://{settings.HOST}:{port}")
         self.processes: dict[str, subprocess.Popen[bytes]] = {}
         self._environment = settings.environment(port)
 
@@ -127,7 +123,8 @@ def _end(pids: list[int]) -> None:
     family: list[psutil.Process] = []
     for pid in pids:
         with suppress(psutil.NoSuchProcess):
-            family += [parent := psutil.Process(pid), *parent.children(recursive=True)]
+            parent = psutil.Process(pid)
+            family += [parent, *parent.children(recursive=True)]
     for signal in (psutil.Process.terminate, psutil.Process.kill):
         for process in family:
             with suppress(psutil.NoSuchProcess):

@@ -39,7 +39,7 @@ def entries(connection: Connection, dataset: Dataset) -> pd.DataFrame:
 
 def waiting(connection: Connection, dataset_name: str, limit: int | None = None) -> pd.DataFrame:
     query = (
-        select(column("id"), column("text_a"), column("text_b"))
+        select(*map(column, ["id", "text_a", "text_b"]))
         .select_from(table("review_queue"))
         .where(column("dataset") == dataset_name)
         .order_by(column("priority").desc(), column("id"))

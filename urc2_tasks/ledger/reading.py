@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from itertools import chain
 
 import pandas as pd
-from sqlalchemy import Connection, column, func, literal_column, select, table
+from sqlalchemy import Connection, column, func, select, table, text
 from sqlalchemy.exc import DBAPIError
 
 from urc2_tasks.errors import InputError
@@ -24,7 +24,7 @@ BEGIN OPEN answer NO SCROLL FOR EXECUTE current_setting('urc2.query'); END $$
 
 
 def view(connection: Connection, name: str, **equal: object) -> pd.DataFrame:
-    query = select(literal_column("*")).select_from(table(name))
+    query = select(text("*")).select_from(table(name))
     return read_frame(connection, query.where(*(column(key) == value for key, value in equal.items())))
 
 

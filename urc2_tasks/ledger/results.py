@@ -32,7 +32,7 @@ def add_routings(connection: Connection, run_id: int, rows: pd.DataFrame) -> Non
 def add_llm_calls(connection: Connection, dataset: Dataset, run_id: int, calls: pd.DataFrame) -> None:
     if len(calls) and not _has_rows(connection, t.llm_calls, run_id):
         # A model can emit NUL, which PostgreSQL cannot store.
-        answers = [[answer.replace("\0", "\ufffd") for answer in its] for its in calls["answers"]]
+        answers = calls["answers"].map(lambda its: [answer.replace("\0", "\ufffd") for answer in its])
         calls = calls.assign(class_id=dataset.to_class_ids(calls["label"]), answers=answers)
         insert_frame(connection, t.llm_calls, calls, run_id=run_id)
         insert_frame(connection, t.llm_answers, calls, run_id=run_id)
@@ -44,7 +44,7 @@ def add_decisions(
     rows = rows.assign(
         class_id=dataset.to_class_ids(rows["label"]),
         previous_class_id=dataset.to_class_ids(rows["previous_label"]),
-        soft_label=[[float(share) for share in shares] for shares in rows["soft_label"]],
+        soft_label=rows["soft_label"].map(lambda shares: [float(share) for share in shares]),
     )
     insert_frame(connection, t.decisions, rows, run_id=run_id, event_id=event_id)
 

@@ -30,7 +30,8 @@ def record(connection: Connection, dataset: Dataset, cast: pd.DataFrame, source:
     queue.lock_queue(connection, dataset)
     voter_ids = {name: _voter_id(connection, dataset, name) for name in cast["voter"].unique()}
     example_ids = cast["example_id"].unique().tolist()
-    standing, open_requests = {}, {}
+    standing: dict[tuple[int, int], Any] = {}
+    open_requests: dict[int, Any] = {}
     for some in batches(example_ids):
         earlier = select(queue.standing_votes).where(queue.standing_votes.c.example_id.in_(some))
         standing |= {(vote.example_id, vote.voter_id): vote for vote in connection.execute(earlier)}

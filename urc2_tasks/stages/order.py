@@ -1,7 +1,7 @@
 """The order of a run, written down once for the DAG and for `urc2 run`.
 
-A run takes its turn, does BEFORE_REVIEW, waits for votes, does AFTER_REVIEW and publishes. This module imports
-the steps only when they run, so that Airflow can read it each time it parses the DAG.
+A run takes its turn, does BEFORE_REVIEW, waits for votes, does AFTER_REVIEW and publishes. This module
+imports the steps only when they run, so that Airflow can read it each time it parses the DAG.
 """
 
 from dataclasses import dataclass

@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -50,11 +51,12 @@ def _fill(run: Run, decisions: pd.DataFrame, folder: Path) -> Facts:
     rows = rows.merge(run.store.table(run.key("calibration")), on="example_id", how="left", validate="1:1")
     certain = np.eye(len(task.classes))
     pairs = zip(rows["label"], rows["soft_label"], strict=True)
+    soft: Any = [shares if isinstance(shares, np.ndarray) else certain[label] for label, shares in pairs]
     table = rows[["id", "round", "split", *task.text_columns]].assign(
         label=np.array(task.classes)[rows["label"]],
         label_index=rows["label"],
         weight=rows["weight"],
-        soft_label=[soft if isinstance(soft, np.ndarray) else certain[label] for label, soft in pairs],
+        soft_label=soft,
         teacher_probabilities=rows["teacher_probabilities"],
     )
     table = table.rename(columns=task.field_names)

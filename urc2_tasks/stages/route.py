@@ -51,7 +51,7 @@ def _save(run: Run, folder: Path) -> None:
     rows = load_snapshot(run)
     scoring = run.frozen("scores-before", Scoring)
     teachers, truncated = scoring.load(run.store, rows, len(run.dataset.task.classes))
-    _name_missing(rows, list(scoring.teachers), np.isnan(teachers).any(axis=2))
+    _name_missing(rows, list(scoring.teachers), np.isnan(teachers[..., 0]))
     measured = decompose(teachers)
     reasons = _reasons(run, rows, teachers, measured)
     routing = rows[["example_id", "revision_id"]].assign(
@@ -118,8 +118,8 @@ def _name_missing(rows: pd.DataFrame, names: list[str], missing: Mask) -> None:
     for name, lacks in zip(names, missing, strict=True):
         if lacks.all():
             raise InputError(
-                f"The teacher {name} has a score for no example. A probability file must use the dataset's ids, "
-                f"such as {rows['id'].iloc[0]!r}."
+                f"The teacher {name} has a score for no example. A probability file must use the "
+                f"dataset's ids, such as {rows['id'].iloc[0]!r}."
             )
         if lacks.any():
             ids = rows.loc[lacks, "id"]

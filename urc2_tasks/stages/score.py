@@ -88,7 +88,7 @@ class Scoring(BaseModel):
     jobs: list[ScoreJob]
 
     def load(self, store: Store, rows: pd.DataFrame, classes: int) -> tuple[Floats, Mask]:
-        """Probabilities (teachers, rows, classes), NaN where a teacher has none, and the rows that were cut."""
+        """Probabilities (teachers, rows, classes), NaN where there are none, and the rows that were cut."""
         stack = np.empty((len(self.teachers), len(rows), classes))
         truncated = np.zeros(len(rows), dtype=bool)
         for layer, (name, teacher) in zip(stack, self.teachers.items(), strict=True):

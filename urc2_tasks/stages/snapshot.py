@@ -18,18 +18,8 @@ from urc2_tasks.stages.workspace import Run
 log = logging.getLogger(__name__)
 
 COLUMNS = [
-    *(
-        "example_id",
-        "revision_id",
-        "id",
-        "round",
-        "split",
-        "held_out",
-        "text_a",
-        "text_b",
-        "text_hash",
-        "twin",
-    ),
+    *("example_id", "revision_id", "id", "round", "split", "held_out"),
+    *("text_a", "text_b", "text_hash", "twin"),
     *("original_label", "label", "weight", "soft_label", "decided_by"),
 ]
 

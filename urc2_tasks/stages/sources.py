@@ -21,7 +21,7 @@ class Member(BaseModel):
 
     name: str
     lineage: str
-    """Links the entry to the versions that earlier runs trained from it, even after the hub's branch moves."""
+    """Links the entry to the versions that earlier runs trained from it, even if the hub's branch moves."""
     trainable: bool
     learning_rate: float | None
     base: Teacher

@@ -26,7 +26,7 @@ SILENCE = timedelta(minutes=15)
 
 
 class Application:
-    """A run that is ready to start. Making one finds bad settings and missing models, and writes no history."""
+    """A run that is ready to start. Making one finds bad settings and models, and writes no history."""
 
     def __init__(self, workspace: Workspace, dataset: Dataset, basis: Settings | Run) -> None:
         """`basis` is the settings of a new chain, or the published run whose chain goes on."""
@@ -54,16 +54,8 @@ class Application:
             return None
         run = self.workspace.run(record.id)
         run.freeze("sources", lambda: self.sources, Sources)
-        log.info(
-            "Run %d of %s: profile %s, pass %d of at most %d",
-            *(
-                run.id,
-                record.dataset,
-                run.settings.profile,
-                record.iteration,
-                run.settings.loop.max_iterations,
-            ),
-        )
+        passes = f"pass {record.iteration} of at most {run.settings.loop.max_iterations}"
+        log.info("Run %d of %s: profile %s, %s", run.id, record.dataset, run.settings.profile, passes)
         return run
 
 

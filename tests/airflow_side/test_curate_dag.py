@@ -1,0 +1,138 @@
+"""The DAG on Airflow's real components and PostgreSQL, from an installed wheel. The tests share one site."""
+
+import json
+import zipfile
+
+import psutil
+import pytest
+from pandas.testing import assert_frame_equal
+
+from tests import toy
+from tests.airflow_side.site import CURATE, Site, eventually
+
+pytestmark = [pytest.mark.airflow, pytest.mark.xdist_group("airflow")]
+
+TRAINING_DAG = """
+from airflow.providers.standard.operators.empty import EmptyOperator
+from airflow.sdk import DAG
+from urc2_airflow.assets import release_asset
+
+with DAG("train", schedule=[release_asset("first")]):
+    EmptyOperator(task_id="fit")
+"""
+
+
+@pytest.fixture(scope="module")
+def site(installed, postgres, tmp_path_factory):
+    site = Site(
+        installed,
+        tmp_path_factory.mktemp("site"),
+        URC2_DATABASE_URL=postgres.new_database(),
+        AIRFLOW__DATABASE__SQL_ALCHEMY_CONN=postgres.new_database().replace("://", "+psycopg2://"),
+    )
+    (site.home / "airflow/dags").mkdir(parents=True)
+    (site.home / "airflow/dags/train.py").write_text(TRAINING_DAG)
+    site.start()
+    yield site
+    site.stop()
+
+
+def test_the_wheel_adds_only_our_packages(built):
+    tops = {name.partition("/")[0] for name in zipfile.ZipFile(built).namelist()}
+    assert {top for top in tops if not top.endswith(".dist-info")} == {"urc2_airflow", "urc2_tasks"}
+
+
+def test_a_run_sleeps_blocks_no_other_dataset_and_wakes_on_votes(site):
+    votes = toy.write_votes(
+        site.folder / "v.csv", dict(zip(toy.ASKED, ["blue", "red", "keep-hard", "drop"], strict=True))
+    )
+    for name in ("first", "second"):
+        site.urc2("ingest", name, "rows.csv")
+    first = site.trigger("first")
+    site.await_task(first, "wait_for_review", "deferred")
+
+    site.await_end(site.trigger("second", replay_votes=str(votes)))
+    assert (site.states("first"), site.states("second")) == (["waiting"], ["published"])
+
+    site.urc2("review", "import", "first", votes)
+    site.await_end(first)
+    decided = site.decisions("first").set_index("id").loc[toy.ASKED]
+    assert decided["outcome"].tolist() == ["relabelled", "confirmed", "kept_hard", "dropped"]
+
+    [woken] = eventually(lambda: site.call("GET", "/dags/train/dagRuns")["dag_runs"], "the training DAG")
+    [event] = site.call("GET", f"/dags/train/dagRuns/{woken['dag_run_id']}/upstreamAssetEvents")[
+        "asset_events"
+    ]
+    assert event["extra"] == json.loads((site.home / "artifacts/first/releases/latest.json").read_text())
+
+
+def test_a_second_trigger_waits_its_turn_and_ended_runs_free_the_dataset(site):
+    site.urc2("ingest", "turns", "rows.csv")
+    first = site.trigger("turns")
+    site.await_task(first, "wait_for_review", "deferred")
+    second = site.trigger("turns")
+    site.await_task(second, "take_turn", "deferred")
+
+    site.call("PATCH", first, {"state": "failed"})
+    site.await_task(second, "wait_for_review", "deferred")
+    assert site.states("turns") == ["failed", "waiting"]
+
+    site.urc2("cancel", "turns")
+    site.await_end(second, "failed")
+    site.urc2("run", "turns", "--config", "settings.toml", "--set", "review.budget=0")
+    assert site.states("turns") == ["failed", "cancelled", "published"]
+
+
+def test_a_wrong_form_fails_at_once_with_the_cause(site):
+    site.urc2("ingest", "form", "rows.csv")
+    dag_run = site.trigger("form", set=["review.budgt={{ 6 * 7 }}"])
+    site.await_end(dag_run, "failed")
+    assert "review.budgt: no such setting" in site.failures(dag_run)
+    assert max(task["try_number"] for task in site.tasks(dag_run)) == 1
+    assert site.states("form") == []
+
+
+@pytest.mark.models
+def test_the_dag_and_the_command_decide_alike(site):
+    config, votes = toy.write_models(site.folder), site.folder / "all.csv"
+    for name in ("by-dag", "by-command"):
+        site.urc2("ingest", name, "rows.csv")
+    site.trigger("by-dag", config=str(config), replay_votes=str(votes))
+    site.urc2("run", "by-command", "--config", config, "--replay-votes", votes)
+    passes = site.states("by-command")
+    assert len(passes) > 1
+
+    def all_ended():
+        return not site.call("GET", f"{CURATE}/dagRuns?state=queued&state=running")["dag_runs"]
+
+    eventually(all_ended, "the chain", 600)
+    assert site.states("by-dag") == passes
+    assert {"llm", "replay"} <= set(site.decisions("by-dag")["decided_by"])
+    assert_frame_equal(site.decisions("by-dag"), site.decisions("by-command"))
+    measured = (
+        "SELECT total, epistemic, llm_answers FROM lane_decisions WHERE dataset = '{}' ORDER BY run_id, id"
+    )
+    assert_frame_equal(site.sql(measured.format("by-dag")), site.sql(measured.format("by-command")))
+
+
+def test_up_stays_on_loopback_keeps_its_secrets_and_stops_cleanly(site, postgres):
+    family = psutil.Process(site.process.pid).children(recursive=True)
+    sockets = [
+        socket for socket in psutil.net_connections() if socket.pid in {process.pid for process in family}
+    ]
+    assert {tuple(socket.laddr) for socket in sockets if socket.status == "LISTEN"} == {
+        ("127.0.0.1", site.port)
+    }
+    assert site.client.get("/api/v2/dags", headers={"Authorization": ""}).status_code == 401
+    site.urc2("up", code=2)
+
+    assert site.stop() == 0
+    assert not [process for process in family if process.is_running() and process.status() != "zombie"]
+    for path in [
+        site.folder / "up.log",
+        *site.home.rglob("*.log"),
+        *(site.home / "artifacts").rglob("*.json"),
+    ]:
+        text = path.read_text()
+        assert site.password not in text, path
+        assert postgres.password not in text, path
