@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: install demo test lint
+.PHONY: install demo test drill rehearsal lint
 
 install: $(INSTALLED)
 
@@ -18,6 +18,12 @@ demo: install
 
 test: install
 	$(BIN)/pytest --numprocesses 2
+
+drill: install
+	$(BIN)/pytest -m drill --verbose
+
+rehearsal: install
+	$(BIN)/pytest -m rehearsal --verbose
 
 lint: install
 	$(BIN)/ruff check .

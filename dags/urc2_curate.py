@@ -4,13 +4,15 @@
 Scores the examples with the teachers, sends the doubtful ones to the LLM or to people, retrains and
 calibrates the teachers, and publishes a release. While calibration improves, it triggers another pass.
 
-**Start:** add data with `urc2 ingest DATASET FILE...`, then trigger this DAG and fill in the form.
+**Start:** `urc2_ingest` starts it for rounds that reach the inbox. Otherwise add data with
+`urc2 ingest DATASET FILE...`, then trigger this DAG and fill in the form.
 
 | You see | It means | Do |
 |---|---|---|
 | `take_turn` deferred | Another run holds the dataset | Wait, or `urc2 cancel DATASET` |
 | `wait_for_review` deferred | Votes are needed | `urc2 review export`, fill in, `urc2 review import` |
 | A stage skipped | It had no work, or an earlier run did it | Nothing |
+| Every stage skipped | A run that was triggered just before did the same work | Nothing |
 | A task failed | No label changed, and the dataset is free | Fix what the log names, then trigger again |
 
 A new run reuses the scores, models, LLM answers and votes of a failed one. A review ends by itself after
@@ -22,13 +24,10 @@ A new run reuses the scores, models, LLM answers and votes of a failed one. A re
 names the release's files.
 """
 
-from datetime import timedelta
-
-from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOperator
 from airflow.sdk import DAG, BaseOperator, Param, chain
 
+from urc2_airflow.defaults import task_defaults, trigger_curation
 from urc2_airflow.operators import PublishOperator, StepOperator
-from urc2_airflow.ownership import release_on_failure
 from urc2_airflow.sensors import ReviewSensor, TurnSensor
 from urc2_airflow.stage import StageOperator
 from urc2_tasks.stages.order import AFTER_REVIEW, BEFORE_REVIEW, Step
@@ -39,7 +38,7 @@ PARAMS = {
         None,
         type=["null", "string"],
         title="Profile or settings file",
-        description="cpu, gpu, paper, or a TOML file's absolute path. Empty: gpu if there is one, else cpu.",
+        description="cpu, gpu, paper, or a TOML file's path or URL. Empty: the dataset's own settings.",
     ),
     "set": Param(
         None,
@@ -52,7 +51,7 @@ PARAMS = {
         None,
         type=["null", "string"],
         title="Recorded votes",
-        description="The absolute path of a vote file that answers the review in place of people.",
+        description="The path or URL of a vote file that answers the review in place of people.",
     ),
     "follows_run": Param(
         None,
@@ -68,7 +67,7 @@ def steps(order: tuple[Step, ...]) -> list[BaseOperator]:
     tasks: list[BaseOperator] = []
     for step in order:
         planning = StepOperator(task_id=step.name)
-        tasks += [planning, StageOperator.for_jobs(step.stage, planning)]
+        tasks += [planning, StageOperator.for_jobs(step, planning)]
     return tasks
 
 
@@ -81,12 +80,8 @@ with DAG(
     tags={"urc2"},
     # Runs that sleep in review count as active, so the ledger serialises them and this limit must not.
     max_active_runs=10_000,
-    default_args={
-        "retries": 2,
-        "retry_delay": timedelta(seconds=30),
-        "trigger_rule": "none_failed",  # A stage with no jobs is skipped.
-        "on_failure_callback": release_on_failure,
-    },
+    is_paused_upon_creation=False,
+    default_args=task_defaults(),
 ) as dag:
     chain(
         TurnSensor(task_id="take_turn"),
@@ -95,10 +90,4 @@ with DAG(
         *steps(AFTER_REVIEW),
         publish := PublishOperator(task_id="publish"),
     )
-    TriggerDagRunOperator.partial(
-        task_id="next_pass",
-        trigger_dag_id=dag.dag_id,
-        logical_date=None,
-        skip_when_already_exists=True,
-        execution_timeout=timedelta(minutes=10),
-    ).expand_kwargs(publish.output)
+    trigger_curation("next_pass", publish)

@@ -3,7 +3,8 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests import postgres as postgres_server
+from tests.servers import postgres as postgres_server
+from tests.servers import s3 as s3_server
 from tests.terminal import Terminal
 from urc2_tasks.stages.workspace import Workspace
 
@@ -12,16 +13,24 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-# The tests must never touch the ledger or the Airflow of whoever runs them.
+# The tests must never touch the ledger, the Airflow or the storage of whoever runs them.
 for name in [
-    name for name in os.environ if name.startswith(("URC2_", "AIRFLOW")) and name != "URC2_TEST_DATA"
+    name for name in os.environ if name.startswith(("URC2_", "AIRFLOW", "AWS_")) and name != "URC2_TEST_DATA"
 ]:
     del os.environ[name]
+# With several threads on a busy machine, torch spends its time waiting for them.
+os.environ["OMP_NUM_THREADS"] = "1"
 
 
 @pytest.fixture(scope="session")
 def postgres():
     with postgres_server.running() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def s3(tmp_path_factory):
+    with s3_server.running(tmp_path_factory.mktemp("s3")) as server:
         yield server
 
 

@@ -1,5 +1,3 @@
-import uuid
-
 import pandas as pd
 import pytest
 
@@ -9,9 +7,12 @@ from urc2_tasks.errors import Urc2Error
 ROWS = pd.DataFrame({"id": ["007", "b"], "weight": [1.0, 0.3]})
 
 
-@pytest.fixture(params=["folder", "object store"])
+@pytest.fixture(params=["folder", "s3"])
 def store(request, tmp_path):
-    return Store(str(tmp_path) if request.param == "folder" else f"memory://{uuid.uuid4().hex}")
+    if request.param == "folder":
+        return Store(str(tmp_path))
+    s3 = request.getfixturevalue("s3")
+    return Store(s3.new_prefix(), s3.credentials)
 
 
 def test_finished_work_is_not_done_again(store):

@@ -7,23 +7,24 @@ then writes the key's manifest; the first manifest wins, so half-finished or lat
 import hashlib
 import json
 import os
+import re
 import shutil
 import tempfile
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import fsspec
 import pandas as pd
 from fsspec.implementations.local import LocalFileSystem
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 from pydantic_core import to_jsonable_python
 
-from urc2_tasks.errors import Urc2Error
+from urc2_tasks.errors import DamagedError
+from urc2_tasks.storage import Credentials, fetched, open_url
 
 CODE_VERSION = version("urc2")
 MANIFEST = "manifest.json"
@@ -61,34 +62,72 @@ def table_fingerprint(table: pd.DataFrame) -> str:
 
 
 class Store:
-    def __init__(self, root: str) -> None:
-        self.fs, self._root = fsspec.core.url_to_fs(root)
+    def __init__(self, root: str, credentials: Credentials | None = None) -> None:
+        self.credentials = credentials or {}
+        self.fs, self._root = open_url(root, self.credentials)
         self.is_local = isinstance(self.fs, LocalFileSystem)
 
     def path(self, name: str) -> str:
-        return f"{self._root}/{name}"
+        return f"{self._root}/{name}".rstrip("/")
 
     def url(self, name: str) -> str:
         return self.path(name) if self.is_local else str(self.fs.unstrip_protocol(self.path(name)))
+
+    def exists(self, name: str) -> bool:
+        return bool(self.fs.exists(self.path(name)))
+
+    def fetched(self, name: str | Path) -> AbstractContextManager[Path]:
+        """A user's file or folder, by path or by a URL that the store's credentials open."""
+        return fetched(name, self.credentials)
 
     def find(self, key: str) -> Manifest | None:
         try:
             return Manifest.model_validate_json(self.fs.cat_file(self.path(f"{key}/{MANIFEST}")))
         except FileNotFoundError:
             return None
+        except ValidationError:
+            self.forget(key)
+            return None
 
     def get(self, key: str) -> Manifest:
         manifest = self.find(key)
         if manifest is None:
-            raise Urc2Error(
-                f"The artifact {self.url(key)} is missing. Was the artifact root moved or pruned?"
-            )
+            raise DamagedError(f"The artifact {self.url(key)} is missing.")
         return manifest
 
+    def forget(self, key: str) -> None:
+        """Drop the manifest, so that the artifact is made again. Pruning removes the files."""
+        with suppress(FileNotFoundError):
+            self.fs.rm_file(self.path(f"{key}/{MANIFEST}"))
+
+    def remove(self, name: str) -> None:
+        self.forget(name)
+        with suppress(FileNotFoundError):
+            self.fs.rm(self.path(name), recursive=True)
+
     def finished_under(self, prefix: str) -> list[str]:
-        self.fs.invalidate_cache()
-        found = self.fs.glob(self.path(f"{prefix}/*/{MANIFEST}"))
-        return sorted(f"{prefix}/{path.split('/')[-2]}" for path in found)
+        found = (path.split("/") for path in self.fs.find(self.path(prefix), maxdepth=2))
+        return sorted(f"{prefix}/{parts[-2]}" for parts in found if parts[-1] == MANIFEST)
+
+    def sizes(self, prefix: str = "") -> dict[str, int]:
+        """Every file under the prefix, by its name in the store. Links are left out."""
+        found = self.fs.find(self.path(prefix), detail=True)
+        names = {
+            path.removeprefix(f"{self._root}/"): info
+            for path, info in found.items()
+            if not info.get("islink")
+        }
+        return {name: info["size"] for name, info in names.items() if "/releases/latest/" not in name}
+
+    def manifests(self) -> Iterator[Manifest]:
+        keys = (name.removesuffix(f"/{MANIFEST}") for name in self.sizes() if name.endswith(f"/{MANIFEST}"))
+        # A user's model folder may hold a file of that name too.
+        ours = (key for key in keys if not any(map(self.names_an_attempt, key.split("/")[2:])))
+        return filter(None, map(self.find, ours))
+
+    @staticmethod
+    def names_an_attempt(folder: str) -> bool:
+        return re.fullmatch("[0-9a-f]{12}", folder) is not None
 
     def make(self, key: str, fill: Callable[[Path], Facts | None]) -> Manifest:
         """The artifact under `key`; `fill` is called with an empty folder only if there is none yet."""
@@ -113,8 +152,9 @@ class Store:
         try:
             self.write(f"{key}/{MANIFEST}", ours.model_dump_json(indent=1), replace=False)
         except FileExistsError:
-            with suppress(FileNotFoundError):
-                self.fs.rm(self.path(attempt), recursive=True)
+            # A write that the client repeats can meet its own first try.
+            if self.get(key).folder != attempt:
+                self.remove(attempt)
         return self.get(key)
 
     def put_table(self, prefix: str, table: pd.DataFrame) -> str:
@@ -126,7 +166,7 @@ class Store:
     def table(self, key: str, name: str = "rows", columns: Sequence[str] | None = None) -> pd.DataFrame:
         manifest, file_name = self.get(key), f"{name}.parquet"
         path = self.path(f"{manifest.folder}/{file_name}")
-        with self.fs.open(path, "rb") as file:
+        with self._checking(manifest), self.fs.open(path, "rb") as file:
             _check(file, manifest.files[file_name], path)
             file.seek(0)
             return pd.read_parquet(file, columns=None if columns is None else list(columns))
@@ -139,11 +179,22 @@ class Store:
             folder = Path(self.path(manifest.folder) if self.is_local else scratch)
             for name, stored in manifest.files.items():
                 path = self.path(f"{manifest.folder}/{name}")
-                if not self.is_local:
-                    self.fs.get_file(path, str(folder / name))
-                with (folder / name).open("rb") as file:
-                    _check(file, stored, path)
+                with self._checking(manifest):
+                    if not self.is_local:
+                        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                        self.fs.get_file(path, str(folder / name))
+                    with (folder / name).open("rb") as file:
+                        _check(file, stored, path)
             yield folder
+
+    def verify(self, manifest: Manifest) -> None:
+        """Raises DamagedError like a reader, but changes nothing."""
+        for name, stored in manifest.files.items():
+            path = self.path(f"{manifest.folder}/{name}")
+            if not self.fs.exists(path):
+                raise DamagedError(f"{path} is missing.")
+            with self.fs.open(path, "rb") as file:
+                _check(file, stored, path)
 
     def read(self, name: str) -> bytes:
         return bytes(self.fs.cat_file(self.path(name)))
@@ -151,7 +202,12 @@ class Store:
     def write(self, name: str, text: str, *, replace: bool = True) -> None:
         """Write a small file so that a reader sees all of it or none."""
         if not self.is_local:
-            self.fs.pipe_file(self.path(name), text.encode(), mode="overwrite" if replace else "create")
+            try:
+                self.fs.pipe_file(self.path(name), text.encode(), mode="overwrite" if replace else "create")
+            except OSError as error:  # s3fs reports a failed precondition as EINVAL.
+                if not replace and self.exists(name):
+                    raise FileExistsError(name) from error
+                raise
             return
         path = Path(self.path(name))
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -171,11 +227,23 @@ class Store:
             draft.replace(path)
 
     @contextmanager
+    def _checking(self, manifest: Manifest) -> Iterator[None]:
+        try:
+            yield
+        except (DamagedError, FileNotFoundError) as error:
+            if self.find(manifest.key) == manifest:
+                self.forget(manifest.key)
+            raise DamagedError(
+                f"A file of {self.url(manifest.folder)} is gone or fails its checksum."
+            ) from error
+
+    @contextmanager
     def _staging(self, attempt: str) -> Iterator[Path]:
         if not self.is_local:
             with tempfile.TemporaryDirectory(prefix="urc2-") as scratch:
                 yield Path(scratch)
-                self.fs.put(f"{scratch}/", self.path(attempt), recursive=True)
+                for path in filter(Path.is_file, Path(scratch).rglob("*")):
+                    self.fs.put_file(str(path), self.path(f"{attempt}/{path.relative_to(scratch)}"))
             return
         folder = Path(self.path(attempt))
         folder.mkdir(parents=True)
@@ -200,6 +268,4 @@ def _check(file: Any, stored: StoredFile, path: str) -> None:
     while block := file.read(1 << 20):
         digest.update(block)
     if digest.hexdigest() != stored.sha256:
-        raise Urc2Error(
-            f"{path} does not match its checksum. Delete the manifest beside its folder to redo it."
-        )
+        raise DamagedError(f"{path} fails its checksum.")

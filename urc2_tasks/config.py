@@ -64,6 +64,7 @@ class ScoringSettings(Section):
 
 class RoutingSettings(Section):
     policy: Literal["paper"] = "paper"
+    scope: Literal["all", "new"] = "all"
     epistemic_share: Share = 0.35
     margin: Share = 0.20
 
@@ -100,12 +101,21 @@ class LlmSettings(Section):
 class ReviewSettings(Section):
     budget: NonNegativeInt = 500
     keep_hard_weight: Share = 0.3
+    overdue_hours: NonNegative = 24
     timeout_hours: NonNegative = 72
     on_timeout: Literal["publish", "fail"] = "publish"
 
 
 class RefreshSettings(Section):
     enabled: bool = True
+    every_hours: NonNegative = 0
+    keep_runs: PositiveInt | None = None
+
+
+class IntakeSettings(Section):
+    labels: tuple[str, ...] = ()
+    columns: dict[str, str] = {}
+    skip_bad: bool = False
 
 
 class LoopSettings(Section):
@@ -121,6 +131,7 @@ class Settings(Section):
     device: Device = "auto"
     max_length: Annotated[int, Field(ge=8)] = 256
     dev_share: Annotated[float, Field(gt=0, le=0.5)] = 0.1
+    checkpoint_minutes: NonNegative = 10
     teachers: Annotated[tuple[TeacherSettings, ...], Field(min_length=1)]
     training: TrainingSettings = TrainingSettings()
     scoring: ScoringSettings = ScoringSettings()
@@ -129,6 +140,7 @@ class Settings(Section):
     review: ReviewSettings = ReviewSettings()
     refresh: RefreshSettings = RefreshSettings()
     loop: LoopSettings = LoopSettings()
+    intake: IntakeSettings = IntakeSettings()
 
     @model_validator(mode="after")
     def _names_differ(self) -> Self:

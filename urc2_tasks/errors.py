@@ -20,6 +20,13 @@ class RunEndedError(Urc2Error):
     """A write was refused because its run no longer holds the dataset."""
 
 
+class DamagedError(Urc2Error):
+    """An artifact is missing or fails its checksum. A run makes it again."""
+
+    job_code = 4
+    """The exit code with which a job asks for that."""
+
+
 def some(items: Iterable[object], total: int, separator: str = ", ") -> str:
     """The first few of `total` items, and how many were left out."""
     shown = [str(item) for item in islice(items, SHOWN)]

@@ -5,12 +5,16 @@ from typing import Any
 
 from airflow.listeners import hookimpl
 
+from urc2_airflow.deployment import Deployment
 from urc2_airflow.ownership import owner_of, release
 
 
 @hookimpl
 def on_dag_run_failed(dag_run: Any, msg: str) -> None:
-    if dag_run.dag_id.startswith("urc2_"):
+    if dag_run.dag_id == "urc2_curate":
         # This is the scheduler or the API server, and neither may wait for the ledger.
-        arguments = (owner_of(dag_run), f"its DAG run failed: {msg}")
-        threading.Thread(target=release, args=arguments, daemon=True).start()
+        threading.Thread(target=_release, args=(owner_of(dag_run), msg), daemon=True).start()
+
+
+def _release(owner: str, message: str) -> None:
+    release(Deployment.load().workspace(), owner, f"its DAG run failed: {message}")

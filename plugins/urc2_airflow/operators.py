@@ -1,4 +1,4 @@
-"""The short steps, which run on the Airflow worker beside the ledger."""
+"""The short steps of a run, which work on the Airflow worker beside the ledger."""
 
 from datetime import timedelta
 from typing import Any
@@ -6,43 +6,45 @@ from typing import Any
 from airflow.sdk import BaseOperator, Context
 
 from urc2_airflow.assets import RELEASES, release_asset
-from urc2_airflow.ownership import driving
-from urc2_tasks.stages.order import AFTER_REVIEW, BEFORE_REVIEW
-
-STEPS = {step.name: step for step in BEFORE_REVIEW + AFTER_REVIEW}
-TIME_LIMIT = timedelta(hours=2)
+from urc2_airflow.driver import driving
+from urc2_tasks.stages.order import STEPS
 
 
-class StepOperator(BaseOperator):
+class ShortOperator(BaseOperator):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**{"execution_timeout": timedelta(hours=2), **options})
+
+
+class StepOperator(ShortOperator):
     """Does the step named like the task, and returns the jobs of the stage that follows it."""
 
-    def __init__(self, **options: Any) -> None:
-        super().__init__(**{"execution_timeout": TIME_LIMIT, **options})
-
-    def execute(self, context: Context) -> list[dict[str, str]]:
-        from urc2_tasks.stages.worker import save_job
-
-        step, saved = STEPS[self.task_id], []
-        with driving(context) as run:
-            for job in step.jobs(run):
-                saved.append({"title": job.title, "file": save_job(run.store, run.key("jobs"), job)})
-        return saved
+    def execute(self, context: Context) -> list[dict[str, Any]]:
+        position = [step.name for step in STEPS].index(self.task_id)
+        with driving(context) as driver:
+            jobs = driver.repairer.after(STEPS[:position], lambda: STEPS[position].jobs(driver.run))
+            return [driver.save(job) for job in jobs]
 
 
-class PublishOperator(BaseOperator):
+class PublishOperator(ShortOperator):
     """Publishes, emits the dataset's Asset, and returns the arguments that trigger the next pass, if any."""
 
     def __init__(self, **options: Any) -> None:
-        super().__init__(**{"execution_timeout": TIME_LIMIT, "outlets": [RELEASES], **options})
+        super().__init__(**{"inlets": [RELEASES], "outlets": [RELEASES], **options})
 
     def execute(self, context: Context) -> list[dict[str, Any]]:
         from urc2_tasks.stages.publish import publish
         from urc2_tasks.stages.release import describe
 
-        with driving(context) as run:
-            release = publish(run)
+        with driving(context) as driver:
+            if not driver.owns_run:
+                return []
+            run = driver.run
+            release = driver.repairer.after(STEPS, lambda: publish(driver.workspace.run(run.id)))
         facts = describe(run.store, release.artifact)
-        context["outlet_events"][RELEASES].add(release_asset(run.dataset.name), extra=facts)
+        # A task that was cleared must not start the training DAGs a second time.
+        announced = context["inlet_events"][RELEASES].after(run.record.created_at.isoformat())
+        if not any(event.extra.get("url") == facts["url"] for event in announced):
+            context["outlet_events"][RELEASES].add(release_asset(run.dataset.name), extra=facts)
         self.log.info("Release: %s", facts["url"])
         if release.stop_reason:
             self.log.info("The chain ends here: %s", release.stop_reason)

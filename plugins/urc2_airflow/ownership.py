@@ -5,12 +5,13 @@ Airflow imports this package whenever it parses the DAG, so everything heavy is 
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import Context
 from airflow.sdk.exceptions import AirflowFailException
 
-from urc2_tasks.errors import InputError, RunEndedError, Urc2Error
+from urc2_tasks.errors import InputError, RunEndedError
 
 if TYPE_CHECKING:
     from urc2_tasks.stages.workspace import Run, Workspace
@@ -19,11 +20,6 @@ if TYPE_CHECKING:
 def owner_of(dag_run: Any) -> str:
     """The time tells a DAG run from a deleted one whose id it reuses."""
     return f"{dag_run.dag_id}/{dag_run.run_id}@{dag_run.run_after.timestamp():.0f}"
-
-
-def dag_run_of(owner: str) -> tuple[str, str]:
-    dag_id, _, run_id = owner.rpartition("@")[0].partition("/")
-    return dag_id, run_id
 
 
 def find_run(workspace: "Workspace", owner: str) -> "Run | None":
@@ -42,29 +38,21 @@ def no_pointless_retries() -> Iterator[None]:
         raise AirflowFailException(str(error)) from None
 
 
-@contextmanager
-def driving(context: Context) -> Iterator["Run"]:
-    from urc2_tasks.stages.workspace import Workspace
-
-    with no_pointless_retries():
-        run = find_run(Workspace.open(), owner_of(context["dag_run"]))
-        if run is None:
-            raise Urc2Error(
-                "This DAG run has no run in the ledger. Do all workers use the same URC2_DATABASE_URL?"
-            )
-        yield run
-
-
-def release(owner: str, cause: object) -> None:
+def release(workspace: "Workspace", owner: str, cause: str) -> bool:
+    """False when the DAG run never got as far as a run."""
     from urc2_tasks.stages import turn
-    from urc2_tasks.stages.workspace import Workspace
 
-    workspace = Workspace.open()
     if run := find_run(workspace, owner):
-        turn.release(workspace, run.id, "failed", str(cause))
+        turn.release(workspace, run.id, "failed", cause)
+    return run is not None
 
 
-def release_on_failure(context: Context) -> None:
-    """Called once a task is out of retries. Sibling jobs see that the run has ended, and stop."""
-    cause = context.get("exception") or "see its log"
-    release(owner_of(context["dag_run"]), f"{context['ti'].task_id} failed: {cause}")
+def release_orphan(workspace: "Workspace", dataset: str, context: Context) -> None:
+    from urc2_tasks.stages import turn
+
+    turn.sweep(workspace, dataset, partial(_has_ended, context["ti"]))
+
+
+def _has_ended(task_instance: Any, owner: str) -> bool:
+    dag_id, _, run_id = owner.rpartition("@")[0].partition("/")
+    return not task_instance.get_dr_count(dag_id=dag_id, run_ids=[run_id], states=["queued", "running"])

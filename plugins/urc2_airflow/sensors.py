@@ -1,45 +1,45 @@
 """The two places where a run sleeps, holding no worker."""
 
-from functools import partial
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import BaseSensorOperator, Context
 from airflow.sdk.exceptions import TaskDeferred
 
-from urc2_airflow.ownership import dag_run_of, driving, find_run, no_pointless_retries, owner_of
+from urc2_airflow.deployment import Deployment, in_task
+from urc2_airflow.driver import driving
+from urc2_airflow.notifications import notify
+from urc2_airflow.ownership import find_run, no_pointless_retries, owner_of, release_orphan
 from urc2_airflow.triggers import ReviewTrigger, TurnTrigger
+from urc2_tasks.stages.order import BEFORE_REVIEW
+
+if TYPE_CHECKING:
+    from urc2_tasks.stages.turn import Application
+    from urc2_tasks.stages.workspace import Workspace
 
 
 class TurnSensor(BaseSensorOperator):
     """Checks the form, then starts the ledger's run once the dataset is free. Returns the run's id."""
 
     def execute(self, context: Context, event: object = None) -> int:
-        from urc2_tasks.formats.votes import read_votes
-        from urc2_tasks.profiles import load_settings
         from urc2_tasks.stages import turn
-        from urc2_tasks.stages.workspace import Workspace
 
-        form, owner = context["params"], owner_of(context["dag_run"])
+        dag_run, name = context["dag_run"], context["params"]["dataset"].strip()
         with no_pointless_retries():
-            workspace = Workspace.open()
-            if (earlier := find_run(workspace, owner)) and earlier.record.state == "published":
+            deployment = in_task()
+            workspace = deployment.workspace()
+            if (earlier := find_run(workspace, owner_of(dag_run))) and earlier.record.state == "published":
                 return earlier.id
-            dataset = workspace.dataset(form["dataset"].strip())
-            turn.sweep(workspace, dataset.name, partial(_has_ended, context["ti"]))
-            held = turn.holder(workspace, dataset.name)
-            if event is None or held is None:  # Check the form at first, and again when the turn has come.
-                if replay := _replay_file(context):
-                    read_votes(replay, dataset.task)
-                basis = (
-                    workspace.run(form["follows_run"])
-                    if form["follows_run"]
-                    else load_settings(_typed(form["config"]), form["set"] or (), preset=dataset.task.preset)
-                )
-                if run := turn.Application(workspace, dataset, basis).take_turn("airflow", owner):
+            release_orphan(workspace, workspace.dataset(name).name, context)
+            # Check the form at first, and again when the turn has come.
+            if event is None or turn.holder(workspace, name) is None:
+                application = _apply(deployment, workspace, name, context["params"])
+                if not earlier and (done := application.done_already(dag_run.run_after)):
+                    self.log.info("Run %d has just done this very work, so there is nothing to do.", done.id)
+                    return done.id
+                if run := application.take_turn("airflow", owner_of(dag_run)):
                     return run.id
-        self.log.info("Another run holds %s; waiting for it to end.", dataset.name)
-        raise TaskDeferred(trigger=TurnTrigger(dataset.name), method_name="execute")
+        self.log.info("Another run holds %s; waiting for it to end.", name)
+        raise TaskDeferred(trigger=TurnTrigger(name), method_name="execute")
 
 
 class ReviewSensor(BaseSensorOperator):
@@ -48,26 +48,36 @@ class ReviewSensor(BaseSensorOperator):
     def execute(self, context: Context, event: object = None) -> None:
         from urc2_tasks.stages import review
 
-        with driving(context) as run:
+        with driving(context) as driver:
+            run = driver.run
             if run.record.state == "published":
                 return
             run.require_active()
             if event is None:
-                review.begin(run, _replay_file(context))
+                replay = _typed(context["params"]["replay_votes"])
+                driver.repairer.after(BEFORE_REVIEW, lambda: review.begin(run, replay))
             if not review.is_over(run.ledger, run.id):
                 self.log.info("To review: urc2 review export %s queue.csv", run.dataset.name)
+                notify(driver.workspace, context)
                 self.defer(trigger=ReviewTrigger(run.id), method_name="execute")
+
+
+def _apply(deployment: Deployment, workspace: "Workspace", name: str, form: Any) -> "Application":
+    from urc2_tasks.stages.configure import settings_for
+    from urc2_tasks.stages.review import recorded_votes
+    from urc2_tasks.stages.turn import Application
+
+    dataset, options = workspace.dataset(name), deployment.options
+    if replay := _typed(form["replay_votes"]):
+        recorded_votes(workspace.store, dataset, replay)
+    if form["follows_run"]:
+        return Application(workspace, dataset, workspace.run(form["follows_run"]))
+    # What counts is the GPU of the job's container, not this worker's.
+    profile = "gpu" if options.gpus else None if options.runner == "local" else "cpu"
+    return Application(
+        workspace, dataset, settings_for(workspace, name, _typed(form["config"]), form["set"] or (), profile)
+    )
 
 
 def _typed(value: str | None) -> str | None:
     return (value or "").strip() or None
-
-
-def _replay_file(context: Context) -> Path | None:
-    name = _typed(context["params"]["replay_votes"])
-    return Path(name) if name else None
-
-
-def _has_ended(task_instance: Any, owner: str) -> bool:
-    dag_id, run_id = dag_run_of(owner)
-    return not task_instance.get_dr_count(dag_id=dag_id, run_ids=[run_id], states=["queued", "running"])

@@ -1,19 +1,26 @@
-"""What the triggerer watches while a run sleeps."""
+"""What the triggerer watches: the ledger while a run sleeps, and the inbox."""
 
 import asyncio
+import logging
 import time
 from abc import abstractmethod
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from airflow.triggers.base import BaseTrigger, TriggerEvent
+from airflow.triggers.base import BaseEventTrigger, BaseTrigger, TriggerEvent
+from asgiref.sync import sync_to_async
+
+from urc2_airflow.deployment import Deployment
 
 if TYPE_CHECKING:
     from urc2_tasks.stages.workspace import Workspace
 
+log = logging.getLogger(__name__)
+
 POLL_EVERY = 3
+RELOAD_EVERY = 60
+"""Seconds for which Connections are taken as unchanged."""
 SWEEP_EVERY = 120
 """Seconds after which a run that waits its turn wakes up to look for an orphan."""
 
@@ -21,11 +28,18 @@ _threads = ThreadPoolExecutor(4, thread_name_prefix="urc2-ledger")
 """Our own, so that a stalled ledger blocks neither the event loop nor other triggers' threads."""
 
 
-@cache
-def _workspace() -> "Workspace":
-    from urc2_tasks.stages.workspace import Workspace
-
-    return Workspace.open()
+async def _until(look: Callable[[Deployment], bool], every: float = POLL_EVERY) -> None:
+    deployment, loaded_at, complaint = None, 0.0, ""
+    while True:
+        try:
+            if deployment is None or time.monotonic() > loaded_at + RELOAD_EVERY:
+                deployment, loaded_at = await sync_to_async(Deployment.load)(), time.monotonic()
+            if await asyncio.get_running_loop().run_in_executor(_threads, look, deployment):
+                return
+        except Exception as error:  # A run asleep for days must outlive a restart or a migration.
+            if complaint != (complaint := str(error)):
+                log.warning("Could not look, and will keep trying: %s", error)
+        await asyncio.sleep(every)
 
 
 class LedgerTrigger(BaseTrigger):
@@ -33,16 +47,10 @@ class LedgerTrigger(BaseTrigger):
         super().__init__()  # type: ignore[no-untyped-call]
 
     @abstractmethod
-    def is_due(self) -> bool: ...
+    def is_due(self, workspace: "Workspace") -> bool: ...
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
-        while True:
-            try:
-                if await asyncio.get_running_loop().run_in_executor(_threads, self.is_due):
-                    break
-            except Exception as error:  # A run asleep for days must outlive a database restart.
-                self.log.warning("Could not read the ledger, and will try again: %s", error)
-            await asyncio.sleep(POLL_EVERY)
+        await _until(lambda deployment: self.is_due(deployment.workspace()))
         yield TriggerEvent("due")
 
 
@@ -56,10 +64,10 @@ class ReviewTrigger(LedgerTrigger):
     def serialize(self) -> tuple[str, dict[str, Any]]:
         return f"{__name__}.ReviewTrigger", {"ledger_run": self.ledger_run}
 
-    def is_due(self) -> bool:
+    def is_due(self, workspace: "Workspace") -> bool:
         from urc2_tasks.stages.review import is_over
 
-        return is_over(_workspace().ledger, self.ledger_run)
+        return is_over(workspace.ledger, self.ledger_run)
 
 
 class TurnTrigger(LedgerTrigger):
@@ -73,7 +81,26 @@ class TurnTrigger(LedgerTrigger):
     def serialize(self) -> tuple[str, dict[str, Any]]:
         return f"{__name__}.TurnTrigger", {"dataset": self.dataset}
 
-    def is_due(self) -> bool:
+    def is_due(self, workspace: "Workspace") -> bool:
         from urc2_tasks.stages.turn import holder
 
-        return holder(_workspace(), self.dataset) is None or time.monotonic() > self._sweep_at
+        return holder(workspace, self.dataset) is None or time.monotonic() > self._sweep_at
+
+
+class InboxTrigger(BaseEventTrigger):
+    """Fires once for each file that has settled. It is only a wake-up; the timer makes up for a lost one."""
+
+    def serialize(self) -> tuple[str, dict[str, Any]]:
+        return f"{__name__}.InboxTrigger", {}
+
+    async def run(self) -> AsyncIterator[TriggerEvent]:
+        told: set[str] = set()
+
+        def has_news(deployment: Deployment) -> bool:
+            nonlocal told
+            before, told = told, {drop.signature for drop in deployment.intake().news()}
+            return bool(told - before)
+
+        while True:
+            await _until(has_news, every=5)
+            yield TriggerEvent({"files": len(told)})

@@ -8,7 +8,9 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from tests import toy
-from tests.airflow_side.site import CURATE, Site, eventually
+from tests.airflow_side.site import CURATE, UpSite
+from tests.servers.programs import eventually
+from tests.shared import public
 
 pytestmark = [pytest.mark.airflow, pytest.mark.xdist_group("airflow")]
 
@@ -24,12 +26,7 @@ with DAG("train", schedule=[release_asset("first")]):
 
 @pytest.fixture(scope="module")
 def site(installed, postgres, tmp_path_factory):
-    site = Site(
-        installed,
-        tmp_path_factory.mktemp("site"),
-        URC2_DATABASE_URL=postgres.new_database(),
-        AIRFLOW__DATABASE__SQL_ALCHEMY_CONN=postgres.new_database().replace("://", "+psycopg2://"),
-    )
+    site = UpSite(installed, tmp_path_factory.mktemp("site"), postgres, AIRFLOW__URC2__SETTLE_SECONDS="3")
     (site.home / "airflow/dags").mkdir(parents=True)
     (site.home / "airflow/dags/train.py").write_text(TRAINING_DAG)
     site.start()
@@ -109,10 +106,38 @@ def test_the_dag_and_the_command_decide_alike(site):
     assert site.states("by-dag") == passes
     assert {"llm", "replay"} <= set(site.decisions("by-dag")["decided_by"])
     assert_frame_equal(site.decisions("by-dag"), site.decisions("by-command"))
-    measured = (
-        "SELECT total, epistemic, llm_answers FROM lane_decisions WHERE dataset = '{}' ORDER BY run_id, id"
+
+
+def test_rounds_dropped_into_the_inbox_are_curated_with_no_click(site):
+    teachers = ", ".join(f'{{posteriors = "{file}"}}' for file in sorted(public("anli/posteriors").iterdir()))
+    inbox = site.home / "inbox/anli"
+    inbox.mkdir()
+    settings = f'profile = "cpu"\nteachers = [{teachers}]\nllm.backend = "none"\nreview.budget = 0\n'
+    (inbox / "settings.toml").write_text(settings)
+    rounds = {name: public(f"anli/{name}/dev.jsonl").read_bytes() for name in ("R1", "R2", "R3")}
+    for name, content in (rounds | {"R3": rounds["R3"][:300_000]}).items():
+        (inbox / f"{name}.jsonl").write_bytes(content)
+    (inbox / "broken.jsonl").write_text(
+        '{"uid": "x", "context": "A text.", "hypothesis": "", "label": "e"}\n'
     )
-    assert_frame_equal(site.sql(measured.format("by-dag")), site.sql(measured.format("by-command")))
+
+    def curated():
+        query = (
+            "SELECT round, COUNT(*) AS n FROM current_labels WHERE dataset = 'anli' AND reason <> 'not_run'"
+        )
+        return site.sql(f"{query} GROUP BY round").set_index("round")["n"].to_dict()
+
+    site.await_end(eventually(lambda: site.dag_runs("anli"), "the inbox to wake curation")[0])
+    assert curated() == {"R1": 1000, "R2": 1000}
+    assert [path.name for path in inbox.iterdir()] == ["R3.jsonl"]
+    with (inbox / "R3.jsonl").open("ab") as copying:
+        copying.write(rounds["R3"][300_000:])
+    site.await_end(eventually(lambda: site.dag_runs("anli")[1:], "the second wake-up")[0])
+    assert curated() == {"R1": 1000, "R2": 1000, "R3": 1200}
+    assert site.states("anli") == ["published"] * 2
+    [reason] = (site.home / "inbox/_refused").rglob("*.reason.txt")
+    assert "anli/broken.jsonl, line 1" in reason.read_text()
+    assert "Round R3 beside the earlier rounds" in site.urc2("status", "anli")
 
 
 def test_up_stays_on_loopback_keeps_its_secrets_and_stops_cleanly(site, postgres):

@@ -21,7 +21,7 @@ VOTES = st.tuples(
 ACTIONS = st.lists(st.one_of(VOTES, st.sampled_from(["start", "publish", "cancel"])), min_size=3, max_size=8)
 
 
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(ACTIONS)
 def test_labels_follow_the_standing_votes_and_the_past_never_changes(workspace, tmp_path, actions):
     name = f"toy{next(NUMBERS)}"

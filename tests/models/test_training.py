@@ -12,53 +12,16 @@ import torch
 from safetensors.torch import load_file
 from transformers import AutoModel
 
+from tests.models.fitting import DEV, TRAIN, fit, probabilities, weights
 from tests.tiny_teachers import ARCHITECTURES, COLOURS, colour_rows, tiny_teacher
-from urc2_tasks.config import TrainingSettings
 from urc2_tasks.errors import InputError
 from urc2_tasks.models.checkpoint import resolve
 from urc2_tasks.models.rows import LabelledRows
-from urc2_tasks.models.scoring import score
-from urc2_tasks.models.training import train_teacher
 
 pytestmark = pytest.mark.models
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="torch sees no CUDA device")
 
-TRAIN, DEV = colour_rows(24), colour_rows(30, seed=1)
-QUICK = {
-    "epochs": 1,
-    "batch_size": 8,
-    "learning_rate": 3e-3,
-    "precision": "fp32",
-    "freeze_embeddings_steps": 1,
-}
 WHOLE_RECIPE = {"epochs": 4, "batch_size": 16, "freeze_embeddings_steps": 3, "patience": 4}
-
-
-def fit(base, folder, train=TRAIN, dev=DEV, head=None, classes=COLOURS, seed=0, device="cpu", **settings):
-    return train_teacher(
-        resolve(str(base)),
-        head,
-        classes,
-        train,
-        dev,
-        Path(folder),
-        settings=TrainingSettings(**QUICK | settings),
-        max_length=64,
-        device=device,
-        seed=seed,
-        progress=lambda done, total: None,
-    )
-
-
-def probabilities(folder, rows=DEV):
-    checkpoint = resolve(str(folder))
-    options = {"precision": "fp32", "token_budget": 512, "max_length": 64, "device": "cpu"}
-    head = tuple(range(len(checkpoint.outputs)))
-    return score(checkpoint, head, rows.texts, **options, progress=lambda done, total: None)[0]
-
-
-def weights(folder):
-    return (folder / "model.safetensors").read_bytes()
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from urc2_tasks.cli import airflow, data, review, runs
+from urc2_tasks.cli import airflow, care, data, review, runs
 from urc2_tasks.cli.output import printable, show_log, stderr
 from urc2_tasks.errors import Urc2Error
 
@@ -21,12 +21,15 @@ for command in (
     airflow.up,
     data.ingest,
     runs.run,
+    runs.configure,
     runs.status,
     runs.cancel,
     data.export,
     data.sql,
 ):
     app.command()(command)
+for command in (care.doctor, care.prune, care.backup, care.restore, care.migrate, care.analyst):
+    app.command(rich_help_panel="Care")(command)
 app.add_typer(review.app, name="review")
 
 

@@ -43,13 +43,8 @@ def ingest(
         columns=dict(map(_role, column or ())),
         skip_bad=skip_bad,
     )
-    if done.created:
-        say(f"Created {dataset}. {done.dataset.task.summary}")
-    if done.added:
-        sizes = ", ".join(f"{size:,} {name}" for name, size in done.added.items())
-        say(f"Added {sizes} to round {done.round}; {done.unlabelled:,} of them unlabelled.")
-    if done.known:
-        say(f"{done.known:,} rows were known already{'' if done.added else ', so nothing changed'}.")
+    for line in done.summary():
+        say(line)
     for path, size in done.set_aside.items():
         say(f"Set {size:,} bad rows aside in {path}")
 

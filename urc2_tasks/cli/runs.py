@@ -1,36 +1,30 @@
 """Commands that start, watch and stop runs."""
 
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from urc2_tasks.cli.output import DatasetName, progress_bars, say
+from urc2_tasks.cli.output import Config, DatasetName, Overrides, progress_bars, say
 
 WAITING = 3
 
 
 def run(
     dataset: DatasetName,
-    config: Annotated[
-        str | None,
-        Option(metavar="cpu|gpu|paper|FILE.toml", help="By default gpu if there is one, else cpu."),
-    ] = None,
-    overrides: Annotated[
-        list[str] | None, Option("--set", metavar="KEY=VALUE", help="One setting, such as review.budget=100.")
-    ] = None,
+    config: Config = None,
+    overrides: Overrides = None,
     replay_votes: Annotated[
-        Path | None, Option(metavar="FILE", help="Answer the review from a file of recorded votes.")
+        str | None, Option(metavar="FILE", help="Answer the review from a file of recorded votes.")
     ] = None,
 ) -> None:
     """Curate a dataset in this process. Exits with 3 to wait for reviewers; the same command resumes."""
     from urc2_tasks.cli.summary import show_run
-    from urc2_tasks.profiles import load_settings
+    from urc2_tasks.stages.configure import settings_for
     from urc2_tasks.stages.local import curate
     from urc2_tasks.stages.workspace import Workspace
 
     workspace = Workspace.open()
-    settings = load_settings(config, overrides or (), preset=workspace.dataset(dataset).task.preset)
+    settings = settings_for(workspace, workspace.dataset(dataset).name, config, overrides or ())
     with progress_bars() as track:
         outcome = curate(workspace, dataset, settings, replay_votes, track)
     for release in outcome.published:
@@ -41,6 +35,19 @@ def run(
         say(f"  urc2 review export {dataset} queue.csv\n  urc2 review import {dataset} queue.csv")
         say(f"Once the votes are in, {then}.")
         raise Exit(WAITING)
+
+
+def configure(dataset: DatasetName, config: Config = None, overrides: Overrides = None) -> None:
+    """Keep settings with a dataset, for every run that is given no --config. With no flag, show them."""
+    from urc2_tasks.stages import configure as kept
+    from urc2_tasks.stages.workspace import Workspace
+
+    workspace = Workspace.open()
+    if config or overrides:
+        profile = kept.configure(workspace, dataset, config, overrides or ()).profile
+        say(f"{dataset} keeps these settings, over the profile {profile}. They apply from its next chain.")
+    else:
+        say(kept.settings_for(workspace, dataset).model_dump_json(indent=1))
 
 
 def status(

@@ -7,10 +7,12 @@ import pandas as pd
 
 from urc2_tasks.cli.output import say, show_table
 from urc2_tasks.ledger import datasets, reading, results, runs
+from urc2_tasks.stages.differences import describe as describe_differences
 from urc2_tasks.stages.release import describe
 from urc2_tasks.stages.workspace import Workspace
 from urc2_tasks.task import SPLITS
 
+RECENT = 5
 METRICS = {
     "accuracy": "accuracy",
     "ent_ece": "Ent-ECE",
@@ -67,10 +69,14 @@ def show_dataset(workspace: Workspace, name: str) -> None:
         sizes = reading.counts(connection, "current_labels", ["round", "split", "held_out"], dataset=name)
         history = reading.view(connection, "run_summary", dataset=name).sort_values("run_id")
         waiting = reading.counts(connection, "review_queue", ["dataset"], dataset=name)["examples"].sum()
+        differences = reading.view(connection, "round_differences", dataset=name)
         active, release = runs.active(connection, name), results.latest_release(connection, dataset)
     say(f"{name}. {dataset.task.summary}")
     sizes["split"] = sizes["split"].mask(sizes.pop("held_out").astype(bool), "dev (held out, unverified)")
     _show_frame(sizes)
+    for line in list(describe_differences(differences.sort_values("run_id", kind="stable")))[-RECENT:]:
+        say(line)
+    _show_inbox(workspace, dataset=name)
     if history.empty:
         say(f"No run yet: urc2 run {name}")
         return
@@ -94,12 +100,21 @@ def show_dataset(workspace: Workspace, name: str) -> None:
 def show_datasets(workspace: Workspace) -> None:
     with workspace.ledger.read() as connection:
         active = {name: runs.active(connection, name) for name in datasets.names(connection)}
+    _show_inbox(workspace)
     if not active:
         say(f"The ledger at {workspace.ledger} has no dataset yet. Create one with `urc2 ingest`.")
         return
     show_table(
         ["dataset", "active run"], [(name, run and f"{run.id}, {run.state}") for name, run in active.items()]
     )
+
+
+def _show_inbox(workspace: Workspace, **equal: object) -> None:
+    with workspace.ledger.read() as connection:
+        files = reading.view(connection, "inbox_files", **equal).sort_values("arrival_id")
+    latest = files.drop_duplicates("file", keep="last").query("outcome != 'accepted'").tail(RECENT)
+    for file, outcome, note in latest[["file", "outcome", "note"]].itertuples(index=False):
+        say(f"Inbox, {outcome}: {file}. {note.splitlines()[0]}")
 
 
 def _show_frame(frame: pd.DataFrame) -> None:

@@ -29,6 +29,8 @@ COMPONENTS = {
 }
 START_LIMIT = 300
 STOP_LIMIT = 15
+REVIVE_EVERY = 30
+"""Seconds, so that a component whose database is down does not take the machine with it."""
 
 
 class Airflow:
@@ -37,6 +39,7 @@ class Airflow:
 
         self.api = Api(f"http://{settings.HOST}:{port}")
         self.processes: dict[str, subprocess.Popen[bytes]] = {}
+        self._revived_at: dict[str, float] = {}
         self._environment = settings.environment(port)
 
     def start(self) -> None:
@@ -55,11 +58,14 @@ class Airflow:
                 )
             time.sleep(1)
         if settings.STAGE_POOL not in [pool["name"] for pool in self.api.call("GET", "/pools")["pools"]]:
-            about = "URC² jobs that may run at once. One job uses every core or the whole GPU."
-            self.api.call("POST", "/pools", {"name": settings.STAGE_POOL, "slots": 1, "description": about})
+            pool = {"name": settings.STAGE_POOL, "slots": 1, "description": settings.STAGE_POOL_ABOUT}
+            self.api.call("POST", "/pools", pool)
 
     def revive(self) -> None:
         for name in self._dead():
+            if time.monotonic() < self._revived_at.get(name, -REVIVE_EVERY) + REVIVE_EVERY:
+                continue
+            self._revived_at[name] = time.monotonic()
             log.warning("Airflow's %s stopped; starting it again. See %s", name, self._log(name))
             self.processes[name] = self._spawn(name, name, *COMPONENTS[name])
 

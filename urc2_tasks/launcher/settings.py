@@ -12,6 +12,7 @@ from urc2_tasks import home
 HOST = "127.0.0.1"
 USER = "admin"
 STAGE_POOL = "urc2_stages"
+STAGE_POOL_ABOUT = "URC² jobs that may run at once. One job uses every core or a whole GPU."
 
 TUNING = {
     "CORE__LOAD_EXAMPLES": "False",
@@ -71,7 +72,11 @@ def environment(port: int) -> dict[str, str]:
         {f"AIRFLOW__{name}": value for name, value in TUNING.items()}
         | dict(os.environ)
         | {f"AIRFLOW__{name}": value for name, value in fixed.items()}
-        | {"AIRFLOW_HOME": str(folder), "URC2_HOME": str(home.home())}
+        | {
+            "AIRFLOW_HOME": str(folder),
+            "URC2_HOME": str(home.home()),
+            "URC2_DATABASE_URL": home.database_url(),
+        }
         | {
             "no_proxy": ",".join(
                 filter(None, [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), HOST])

@@ -15,6 +15,8 @@ from urc2_tasks.errors import InputError, Urc2Error
 SQLITE_PATIENCE = 600
 """Seconds that a SQLite writer waits for another; a vote must outlast a large publish."""
 BATCH = 10_000
+SCHEMA_LOCK = "schema"
+"""Every writer shares it, and a migration takes it alone."""
 
 T = TypeVar("T")
 
@@ -34,7 +36,8 @@ class Ledger:
             event.listen(self.engine, "connect", _configure_sqlite)
 
     def __str__(self) -> str:
-        return self.url.set(query={}).render_as_string(hide_password=True)
+        place = {name: value for name, value in self.url.query.items() if name in ("host", "port")}
+        return self.url.set(query=place).render_as_string(hide_password=True)
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
@@ -46,10 +49,12 @@ class Ledger:
             yield connection
 
     @contextmanager
-    def write(self) -> Iterator[Connection]:
+    def write(self, *, beside_others: bool = True) -> Iterator[Connection]:
         with self.connect() as connection:
             if self.is_sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
+            elif beside_others:
+                lock(connection, SCHEMA_LOCK, shared=True)
             yield connection
             connection.commit()
 
@@ -60,10 +65,11 @@ class Ledger:
             raise Urc2Error(f"Cannot reach the ledger at {self}: {str(error.orig).strip()}") from None
 
 
-def lock(connection: Connection, name: str) -> None:
+def lock(connection: Connection, name: str, *, shared: bool = False) -> None:
     """Hold a named lock until the transaction ends. A SQLite writer already excludes all others."""
     if connection.dialect.name == "postgresql":
-        connection.execute(select(func.pg_advisory_xact_lock(func.hashtextextended(f"urc2:{name}", 0))))
+        take = func.pg_advisory_xact_lock_shared if shared else func.pg_advisory_xact_lock
+        connection.execute(select(take(func.hashtextextended(f"urc2:{name}", 0))))
 
 
 def read_frame(connection: Connection, query: Executable) -> pd.DataFrame:

@@ -12,6 +12,9 @@ from urc2_tasks.ledger.database import insert_frame, insert_row, lock
 from urc2_tasks.ledger.tables import class_aliases, classes, datasets, events
 from urc2_tasks.task import Task
 
+INBOX = "the inbox"
+"""The actor of what arrives there. No account can have this name."""
+
 
 @dataclass(frozen=True)
 class Dataset:
@@ -66,16 +69,19 @@ def lock_history(connection: Connection, name: str) -> None:
     lock(connection, f"history:{name}")
 
 
-def add_event(connection: Connection, dataset: Dataset, kind: str, run_id: int | None = None) -> int:
+def add_event(
+    connection: Connection, dataset: Dataset, kind: str, run_id: int | None = None, actor: str | None = None
+) -> int:
     lock_history(connection, dataset.name)
-    return insert_row(connection, events, dataset_id=dataset.id, kind=kind, run_id=run_id, actor=_actor())
+    actor = actor or current_user()
+    return insert_row(connection, events, dataset_id=dataset.id, kind=kind, run_id=run_id, actor=actor)
 
 
 def latest_event(connection: Connection, dataset: Dataset) -> int:
     return int(connection.scalar(select(func.max(events.c.id)).where(events.c.dataset_id == dataset.id)) or 0)
 
 
-def _actor() -> str:
+def current_user() -> str:
     try:
         return getpass.getuser()
     except (KeyError, OSError):  # Containers often run under a uid that has no name.

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sqlalchemy import Connection, Row, bindparam, column, exists, func, select, table
+from sqlalchemy import Connection, Row, bindparam, column, exists, func, select, table, text
 
 from urc2_tasks.ledger.database import batches, insert_frame, lock, read_frame
 from urc2_tasks.ledger.datasets import Dataset
@@ -39,7 +39,7 @@ def entries(connection: Connection, dataset: Dataset) -> pd.DataFrame:
 
 def waiting(connection: Connection, dataset_name: str, limit: int | None = None) -> pd.DataFrame:
     query = (
-        select(*map(column, ["id", "text_a", "text_b"]))
+        select(text("id, text_a, text_b"))
         .select_from(table("review_queue"))
         .where(column("dataset") == dataset_name)
         .order_by(column("priority").desc(), column("id"))

@@ -4,11 +4,11 @@ from typing import Any
 
 import pandas as pd
 from pydantic import BaseModel
-from sqlalchemy import Connection, Table, exists, select
+from sqlalchemy import Connection, Table, exists, func, select
 
 from urc2_tasks.errors import InputError
 from urc2_tasks.ledger import tables as t
-from urc2_tasks.ledger.database import insert_frame
+from urc2_tasks.ledger.database import insert_frame, read_frame
 from urc2_tasks.ledger.datasets import Dataset
 
 
@@ -27,6 +27,34 @@ def is_routed(connection: Connection, run_id: int) -> bool:
 
 def add_routings(connection: Connection, run_id: int, rows: pd.DataFrame) -> None:
     insert_frame(connection, t.routings, rows, run_id=run_id)
+
+
+def reasons(connection: Connection, run_id: int) -> pd.DataFrame:
+    return read_frame(connection, select(*t.routings.c["example_id", "reason"]).filter_by(run_id=run_id))
+
+
+def first_measures(connection: Connection, dataset: Dataset) -> pd.DataFrame:
+    """Each example's A and E in the first published run that measured it."""
+    first = (
+        select(t.routings.c.example_id, func.min(t.routings.c.run_id).label("run_id"))
+        .join(t.runs)
+        .where(
+            t.runs.c.dataset_id == dataset.id, t.runs.c.state == "published", t.routings.c.total.is_not(None)
+        )
+        .group_by(t.routings.c.example_id)
+        .subquery()
+    )
+    same = (first.c.example_id == t.routings.c.example_id) & (first.c.run_id == t.routings.c.run_id)
+    return read_frame(
+        connection, select(*t.routings.c["example_id", "aleatoric", "epistemic"]).join(first, same)
+    )
+
+
+def add_round_measures(connection: Connection, dataset: Dataset, run_id: int, rows: pd.DataFrame) -> None:
+    known = connection.execute(select(t.rounds.c.name, t.rounds.c.id).filter_by(dataset_id=dataset.id))
+    ids = {one.name: one.id for one in known}
+    rows = rows.assign(round_id=rows["round"].map(ids), class_id=dataset.to_class_ids(rows["label"]))
+    insert_frame(connection, t.round_measures, rows, run_id=run_id)
 
 
 def add_llm_calls(connection: Connection, dataset: Dataset, run_id: int, calls: pd.DataFrame) -> None:

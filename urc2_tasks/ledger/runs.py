@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import Any, Literal
 
 from pydantic import BaseModel
-from sqlalchemy import ColumnElement, Connection, select
+from sqlalchemy import ColumnElement, Connection, or_, select
 
 from urc2_tasks.config import Settings
 from urc2_tasks.errors import InputError, RunEndedError
@@ -17,6 +17,8 @@ from urc2_tasks.ledger.tables import ACTIVE, chains, datasets, run_states, runs
 
 State = Literal["running", "waiting", "published", "failed", "cancelled"]
 Runner = Literal["cli", "airflow"]
+
+WITH_NAME = select(runs, datasets.c.name.label("dataset")).join(datasets)
 
 
 class RunRecord(BaseModel):
@@ -35,6 +37,7 @@ class RunRecord(BaseModel):
     review_deadline: datetime | None
     vote_cutoff: int | None
     unanswered: int | None
+    created_at: datetime
     heartbeat_at: datetime
 
     @property
@@ -58,6 +61,12 @@ def latest_of(connection: Connection, dataset_name: str) -> RunRecord | None:
 
 def owned_by(connection: Connection, owner: str) -> RunRecord | None:
     return _latest(connection, runs.c.owner == owner)
+
+
+def recent(connection: Connection, since: datetime) -> list[RunRecord]:
+    """The active runs of all datasets, and those that ended after `since`."""
+    rows = connection.execute(WITH_NAME.where(or_(ACTIVE, runs.c.ended_at > since)).order_by(runs.c.id))
+    return [RunRecord.model_validate(dict(row)) for row in rows.mappings()]
 
 
 def start(
@@ -136,6 +145,6 @@ def _locked(connection: Connection, run_id: int) -> RunRecord:
 
 
 def _latest(connection: Connection, *conditions: ColumnElement[bool] | Any) -> RunRecord | None:
-    query = select(runs, datasets.c.name.label("dataset")).join(datasets).where(*conditions)
+    query = WITH_NAME.where(*conditions)
     row = connection.execute(query.order_by(runs.c.id.desc()).limit(1)).mappings().one_or_none()
     return None if row is None else RunRecord.model_validate(dict(row))

@@ -47,7 +47,7 @@ class Moment(TypeDecorator[datetime]):
     cache_ok = True
 
     def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
-        return value and value.replace(tzinfo=value.tzinfo or UTC)
+        return value and value.replace(tzinfo=value.tzinfo or UTC).astimezone(UTC)
 
 
 def _id() -> Column[int]:
@@ -414,4 +414,57 @@ releases = Table(
     Column("temperature", Double),
     _needs("validation", Json),
     Column("stop_reason", Text),
+)
+
+# The schedule
+
+dataset_settings = Table(
+    "dataset_settings",
+    metadata,
+    _id(),
+    _needs("dataset", Text),
+    _needs("layers", Json),
+    _needs("actor", Text),
+    _created(),
+)
+arrivals = Table(
+    "arrivals",
+    metadata,
+    _id(),
+    Column("signature", Text, nullable=False, unique=True),
+    _needs("dataset", Text),
+    _needs("file", Text),
+    _needs("outcome", Text),
+    _needs("note", Text),
+    Column("look_again_at", Moment),
+    _created(),
+    _one_of("outcome", "accepted", "refused", "waiting"),
+)
+run_starts = Table(
+    "run_starts",
+    metadata,
+    _ref("run_id", "runs", primary_key=True),
+    _ref("event_id", "events"),
+    _needs("refresh", Text),
+    _one_of("refresh", "now", "later", "never"),
+)
+round_measures = Table(
+    "round_measures",
+    metadata,
+    _id(),
+    _ref("run_id", "runs"),
+    _ref("round_id", "rounds"),
+    _needs("measure", Text),
+    _ref("class_id", "classes", nullable=True),
+    _needs("examples", Integer),
+    _needs("value", Double),
+    Column("earlier", Double),
+    Column("p_value", Double),
+)
+notices = Table(
+    "notices",
+    metadata,
+    Column("event", Text, primary_key=True),
+    Column("about", Id, primary_key=True),
+    _created(),
 )

@@ -65,3 +65,18 @@ def promoted_spec(connection: Connection, dataset: Dataset, lineage: str) -> dic
     )
     spec: dict[str, Any] | None = connection.scalar(query.order_by(t.promotions.c.id.desc()).limit(1))
     return spec
+
+
+def specs_in_use(connection: Connection, dataset: Dataset, runs: int) -> list[dict[str, Any]]:
+    """The current version of every lineage, and the versions that the latest published runs ended with."""
+    latest = (
+        select(t.runs.c.id).filter_by(dataset_id=dataset.id, state="published").order_by(t.runs.c.id.desc())
+    )
+    used = select(t.teacher_versions.c.spec).join(t.run_teachers)
+    used = used.where(t.run_teachers.c.run_id.in_(latest.limit(runs)), t.run_teachers.c.phase == "after")
+    lineages = select(t.promotions.c.lineage).join(t.teacher_versions).filter_by(dataset_id=dataset.id)
+    current = [
+        promoted_spec(connection, dataset, lineage)
+        for lineage in connection.scalars(lineages.distinct()).all()
+    ]
+    return [*connection.scalars(used), *filter(None, current)]

@@ -22,6 +22,7 @@ class Reason(StrEnum):
     OVER_BUDGET = "over_budget"
     NO_ANSWER = "no_answer"
     ALREADY_CURATED = "already_curated"
+    EARLIER_ROUND = "earlier_round"
     TRUSTED_SPLIT = "trusted_split"
     UNLABELLED = "unlabelled"
     UNSCORED = "unscored"

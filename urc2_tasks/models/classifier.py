@@ -1,7 +1,6 @@
 """A Hugging Face sequence classifier with its tokenizer: loading, running, changing its head and saving."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from urc2_tasks.errors import InputError, Urc2Error, some
 from urc2_tasks.models.checkpoint import Checkpoint
+from urc2_tasks.models.memory import Room
 from urc2_tasks.models.tokens import TextEncoder, Tokens
 
 NEW_HEAD_STD = 0.02
@@ -22,6 +22,8 @@ class Classifier:
     ) -> None:
         """With `new_outputs`, a random output layer of that size takes the place of any that was there."""
         self.checkpoint, self.device = checkpoint, device
+        self.room = Room()
+        """For scoring, in tokens."""
         tokenizer = _load_tokenizer(checkpoint)
         self.model = _load_model(checkpoint, new_outputs)
         self.model.config.pad_token_id = tokenizer.pad_token_id
@@ -66,16 +68,6 @@ class Classifier:
         # RoBERTa and its kin number positions from just after the padding id.
         reserved = 0 if padding is None else padding + 1
         return [positions - reserved] if positions > 0 else []
-
-
-@contextmanager
-def memory_advice(checkpoint: Checkpoint, setting: str) -> Iterator[None]:
-    try:
-        yield
-    except torch.OutOfMemoryError as error:
-        raise InputError(
-            f"{checkpoint.source} ran out of GPU memory. Lower {setting} or max_length."
-        ) from error
 
 
 def _load_tokenizer(checkpoint: Checkpoint) -> Any:

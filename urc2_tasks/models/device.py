@@ -22,3 +22,13 @@ def native_low_precisions(device: torch.device) -> list[Precision]:
         return ["bf16", "fp16"] if torch.cuda.is_bf16_supported(including_emulation=False) else ["fp16"]
     features = torch.cpu.get_capabilities()
     return ["bf16"] if any(features.get(name) for name in ("avx512_bf16", "amx_bf16", "bf16")) else []
+
+
+def try_device(asked: Device) -> str:
+    """Run one kernel, since a card can be listed and still not suit this build of torch."""
+    device = pick_device(asked)
+    torch.ones(8, device=device).sum().item()
+    if device.type == "cpu":
+        return f"none used; {torch.get_num_threads()} CPU threads"
+    free, total = torch.cuda.mem_get_info()
+    return f"{torch.cuda.get_device_name()}, {free / 2**30:.0f} of {total / 2**30:.0f} GiB free"

@@ -15,6 +15,7 @@ from urc2_tasks.errors import InputError
 from urc2_tasks.models.checkpoint import Checkpoint
 from urc2_tasks.models.device import pick_device
 from urc2_tasks.models.llm_loading import load_llm
+from urc2_tasks.models.memory import Room
 from urc2_tasks.models.prompts import Prompt
 
 BATCH_TOKENS = {"cpu": 4096, "cuda": 24_576}
@@ -35,7 +36,7 @@ class LocalLlm:
         self.model, self.tokenizer = load_llm(checkpoint, settings, self._device)
         self._causal = not self.model.config.is_encoder_decoder
         self._reserved = _reserved_strings(self.tokenizer)
-        self._room = self._prompt_room()
+        self._room, self._memory = self._prompt_room(), Room()
 
     def encode(self, prompt: Prompt) -> list[int]:
         # A space breaks up each special token's spelling. `split_special_tokens` would not do: it also
@@ -58,10 +59,14 @@ class LocalLlm:
     def sample(self, prompts: Sequence[Prompt], is_complete: Callable[[str], bool]) -> list[Samples]:
         encoded = [self.encode(prompt) for prompt in prompts]
         drawn: dict[int, Samples] = {}
-        for batch in self._batches([len(tokens) for tokens in encoded]):
+
+        def draw(batch: Sequence[int]) -> None:
             generators = [self._generator(prompts[n]) for n in batch]
             samples = self._generate([encoded[n] for n in batch], generators, is_complete)
             drawn.update(zip(batch, samples, strict=True))
+
+        for batch in self._batches([len(tokens) for tokens in encoded]):
+            self._memory.in_pieces(batch, draw, cost=len(encoded[batch[0]]) + self._settings.max_new_tokens)
         return [drawn[n] for n in range(len(prompts))]
 
     def _prompt_room(self) -> int:

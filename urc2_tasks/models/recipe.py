@@ -14,6 +14,7 @@ from torch import nn
 from urc2_tasks.config import Precision, TrainingSettings
 from urc2_tasks.models.classifier import Classifier
 from urc2_tasks.models.device import native_low_precisions
+from urc2_tasks.models.memory import Room
 from urc2_tasks.models.rows import LabelledRows
 
 POOLED_BATCHES = 8
@@ -81,6 +82,7 @@ class Recipe:
         self, classifier: Classifier, train: LabelledRows, settings: TrainingSettings, accelerator: Any
     ) -> None:
         self.classifier, self.settings, self.accelerator = classifier, settings, accelerator
+        self._room = Room(settings.micro_batch_size)
         self.rows = classifier.encoder.encode(train.texts)
         self.steps_per_epoch = math.ceil(len(train) / settings.batch_size)
         self.steps = settings.epochs * self.steps_per_epoch
@@ -116,8 +118,9 @@ class Recipe:
 
     def accumulate(self, batch: np.ndarray) -> float:
         """Add up the gradient of the batch's weighted cross-entropy, a micro-batch at a time."""
-        total = torch.zeros((), device=self.classifier.device)
-        for part in _split(batch, self.settings.micro_batch_size):
+
+        def learn(rows: Sequence[int]) -> torch.Tensor:
+            part = list(rows)
             losses = nn.functional.cross_entropy(
                 self.classifier.logits([self.rows[row] for row in part]),
                 self._labels[part],
@@ -126,8 +129,33 @@ class Recipe:
             )
             loss = (losses * self._weights[part]).sum() / len(batch)
             self.accelerator.backward(loss)
-            total += loss.detach()
-        return total.item()
+            return loss.detach()
+
+        parts = self._room.in_pieces(batch.tolist(), learn, undo=self._optimizer.zero_grad)
+        return torch.stack(parts).sum().item()
+
+    def state(self) -> dict[str, Any]:
+        """Everything that the next step depends on."""
+        on_gpu, scaler = self.classifier.device.type == "cuda", self.accelerator.scaler
+        return {
+            "model": self.classifier.model.state_dict(),
+            "optimizer": self._optimizer.state_dict(),
+            "scaler": scaler and scaler.state_dict(),
+            "random": torch.get_rng_state(),
+            "gpu_random": torch.cuda.get_rng_state() if on_gpu else None,
+            "micro_batch_size": self._room.limit,
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.classifier.model.load_state_dict(state["model"])
+        self._optimizer.load_state_dict(state["optimizer"])
+        self._room.limit = state["micro_batch_size"]
+        torch.set_rng_state(state["random"])
+        # A retry may land on other hardware.
+        if state["scaler"] and self.accelerator.scaler:
+            self.accelerator.scaler.load_state_dict(state["scaler"])
+        if state["gpu_random"] is not None and self.classifier.device.type == "cuda":
+            torch.cuda.set_rng_state(state["gpu_random"])
 
 
 def _split(rows: np.ndarray, size: int) -> Sequence[np.ndarray]:

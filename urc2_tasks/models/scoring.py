@@ -9,8 +9,9 @@ from scipy.special import softmax
 from urc2_tasks.config import Device, Precision, ScoringSettings
 from urc2_tasks.errors import Urc2Error
 from urc2_tasks.models.checkpoint import Checkpoint
-from urc2_tasks.models.classifier import Classifier, memory_advice
+from urc2_tasks.models.classifier import Classifier
 from urc2_tasks.models.device import DTYPES, native_low_precisions, pick_device
+from urc2_tasks.models.memory import memory_advice
 from urc2_tasks.models.rows import Texts
 from urc2_tasks.models.tokens import Tokens, batches_within
 from urc2_tasks.task import Progress
@@ -30,7 +31,7 @@ def choose_precision(
     candidates = native_low_precisions(target)
     if not candidates or not len(sample[0]):
         return "fp32"
-    with memory_advice(checkpoint, "scoring.token_budget"):
+    with memory_advice(checkpoint):
         classifier = Classifier(checkpoint, max_length, target)
         rows = classifier.encoder.encode(sample)
         exact = predict(classifier, rows, "fp32", settings.token_budget)
@@ -54,7 +55,7 @@ def score(
     """Each row's probabilities in the task's class order, and whether the row was truncated."""
     total, done = len(texts[0]), 0
     probabilities, truncated = np.empty((total, len(head)), np.float32), np.zeros(total, bool)
-    with memory_advice(checkpoint, "scoring.token_budget"):
+    with memory_advice(checkpoint):
         classifier = Classifier(checkpoint, max_length, pick_device(device))
         for positions, rows in _batches(classifier, texts, token_budget):
             probabilities[positions] = softmax(_finite_logits(classifier, rows, precision)[:, head], axis=1)
@@ -83,7 +84,8 @@ def _logits(classifier: Classifier, rows: Sequence[Tokens], precision: Precision
     classifier.model.eval()
     autocast = torch.autocast(classifier.device.type, DTYPES[precision], enabled=precision != "fp32")
     with torch.no_grad(), autocast:
-        return classifier.logits(rows).cpu().double().numpy()
+        pieces = classifier.room.in_pieces(rows, classifier.logits, cost=max(1, *map(len, rows)))
+        return torch.cat(pieces).cpu().double().numpy()
 
 
 def _finite_logits(classifier: Classifier, rows: Sequence[Tokens], precision: Precision) -> np.ndarray:

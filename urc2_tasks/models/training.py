@@ -1,9 +1,11 @@
 """Fine-tune a teacher on weighted labels, keeping the weights with the lowest dev NLL."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -11,12 +13,21 @@ from scipy.special import log_softmax
 
 from urc2_tasks.config import Device, Precision, TrainingSettings
 from urc2_tasks.models.checkpoint import Checkpoint
-from urc2_tasks.models.classifier import Classifier, memory_advice
+from urc2_tasks.models.classifier import Classifier
 from urc2_tasks.models.device import pick_device
+from urc2_tasks.models.memory import memory_advice
 from urc2_tasks.models.recipe import Recipe, accelerated, repeatable, shuffled_batches, training_precision
 from urc2_tasks.models.rows import LabelledRows, TrainingResult, collapse, require_rows
 from urc2_tasks.models.scoring import predict
 from urc2_tasks.task import Progress
+
+
+class Checkpoints(Protocol):
+    """Keeps the state of a training, so that one which is cut off ends as if it had not been."""
+
+    def resume(self, load: Callable[[Path], None]) -> None: ...
+
+    def offer(self, step: int, save: Callable[[Path], None]) -> None: ...
 
 
 def train_teacher(
@@ -32,6 +43,7 @@ def train_teacher(
     device: Device,
     seed: int,
     progress: Progress,
+    checkpoints: Checkpoints | None = None,
 ) -> TrainingResult:
     """Save a model whose outputs are `classes`, in order. `head=None` starts from a new output layer."""
     # Training sees the classes sorted by name, so neither the task's order nor the model's changes a bit.
@@ -44,13 +56,13 @@ def train_teacher(
     with (
         repeatable(target, seed),
         accelerated(target, precision) as accelerator,
-        memory_advice(checkpoint, "training.micro_batch_size"),
+        memory_advice(checkpoint),
     ):
         classifier = Classifier(checkpoint, max_length, target, len(names) if head is None else None)
         outputs = range(len(names)) if head is None else [head[classes.index(name)] for name in names]
         classifier.select_outputs(outputs, names)
         best = _BestWeights(classifier, dev, names, settings, precision)
-        result = _fit(Recipe(classifier, train, settings, accelerator), best, seed, progress)
+        result = _Fit(Recipe(classifier, train, settings, accelerator), best).run(seed, progress, checkpoints)
         classifier.model = accelerator.unwrap_model(classifier.model, keep_fp32_wrapper=False)
     classifier.select_outputs(ranks, classes)
     classifier.save(folder)
@@ -62,6 +74,8 @@ class _BestWeights:
 
     The starting weights are no candidate. They are kept only so that a run that diverges saves finite ones.
     """
+
+    STATE = ("_weights", "step", "misses", "nll", "collapse")
 
     def __init__(
         self,
@@ -108,37 +122,63 @@ class _BestWeights:
             kept.copy_(weight)
 
 
-def _fit(recipe: Recipe, best: _BestWeights, seed: int, progress: Progress) -> TrainingResult:
-    settings, lengths = recipe.settings, np.array([len(row) for row in recipe.rows])
-    history: list[dict[str, int | float]] = []
-    losses: list[float] = []
-    step, divergence = 0, None
-    try:
-        for step, batch in enumerate(shuffled_batches(lengths, settings, seed), start=1):
-            losses.append(recipe.step(step, batch))
-            if not math.isfinite(losses[-1]):
-                raise FloatingPointError
-            if _evaluation_is_due(step, recipe.steps_per_epoch, settings.evaluations_per_epoch):
-                history.append({"step": step, "train_loss": float(np.mean(losses))} | best.consider(step))
-                losses.clear()
-            progress(step, recipe.steps)
-            if best.misses >= settings.patience:
-                break
-    except FloatingPointError:
-        divergence = (
-            f"Training diverged to NaN at step {step:,} of {recipe.steps:,}, in {best.precision}. "
-            "Lower the learning rate, or train in a higher precision."
+class _Fit:
+    def __init__(self, recipe: Recipe, best: _BestWeights) -> None:
+        self.recipe, self.best = recipe, best
+        self.step = 0
+        self.history: list[dict[str, int | float]] = []
+        self.losses: list[float] = []
+
+    def run(self, seed: int, progress: Progress, checkpoints: Checkpoints | None) -> TrainingResult:
+        recipe, best, divergence = self.recipe, self.best, None
+        batches = shuffled_batches(np.array([len(row) for row in recipe.rows]), recipe.settings, seed)
+        if checkpoints:
+            checkpoints.resume(self._load)
+        try:
+            for batch in islice(batches, self.step, None):
+                self._learn(batch)
+                progress(self.step, recipe.steps)
+                if best.misses >= recipe.settings.patience:
+                    break
+                if checkpoints:
+                    checkpoints.offer(self.step, self._save)
+        except FloatingPointError:
+            divergence = (
+                f"Training diverged to NaN at step {self.step:,} of {recipe.steps:,}, in {best.precision}. "
+                "Lower the learning rate, or train in a higher precision."
+            )
+        best.restore()
+        return TrainingResult(
+            steps=self.step,
+            best_step=best.step,
+            dev_nll=best.nll,
+            history=self.history,
+            precision=best.precision,
+            stopped_early=self.step < recipe.steps,
+            problem=divergence or best.collapse,
         )
-    best.restore()
-    return TrainingResult(
-        steps=step,
-        best_step=best.step,
-        dev_nll=best.nll,
-        history=history,
-        precision=best.precision,
-        stopped_early=step < recipe.steps,
-        problem=divergence or best.collapse,
-    )
+
+    def _learn(self, batch: np.ndarray) -> None:
+        self.step += 1
+        self.losses.append(self.recipe.step(self.step, batch))
+        if not math.isfinite(self.losses[-1]):
+            raise FloatingPointError
+        if _evaluation_is_due(
+            self.step, self.recipe.steps_per_epoch, self.recipe.settings.evaluations_per_epoch
+        ):
+            trained = {"step": self.step, "train_loss": float(np.mean(self.losses))}
+            self.history.append(trained | self.best.consider(self.step))
+            self.losses.clear()
+
+    def _save(self, path: Path) -> None:
+        best = {name: getattr(self.best, name) for name in self.best.STATE}
+        torch.save([self.step, self.history, self.losses, self.recipe.state(), best], path)
+
+    def _load(self, path: Path) -> None:
+        saved: list[Any] = torch.load(path, map_location="cpu", weights_only=True)
+        self.step, self.history, self.losses, recipe, best = saved
+        self.recipe.restore(recipe)
+        vars(self.best).update(best)
 
 
 def _evaluation_is_due(step: int, steps_per_epoch: int, per_epoch: int) -> bool:

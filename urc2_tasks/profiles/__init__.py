@@ -4,14 +4,16 @@ import shutil
 import subprocess
 import tomllib
 from collections.abc import Sequence
+from copy import deepcopy
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from urc2_tasks.config import Settings
 from urc2_tasks.errors import InputError
+from urc2_tasks.storage import check_url, is_url
 
 PROFILES = ("cpu", "gpu", "paper")
 PRESETS = ("nli",)
@@ -19,27 +21,58 @@ PRESETS = ("nli",)
 Table = dict[str, Any]
 
 
+class Layers(BaseModel):
+    """What a user has said, before it meets a task's preset and a profile."""
+
+    file: Table = {}
+    overrides: list[str] = []
+    base: str | None = None
+    """The folder from which relative paths in the overrides start."""
+
+    def plus(self, overrides: Sequence[str]) -> "Layers":
+        if not overrides:
+            return self
+        return Layers(file=self.file, overrides=[*self.overrides, *overrides], base=str(Path.cwd()))
+
+    def sets(self, key: str) -> bool:
+        section, _, name = key.partition(".")
+        keys = {override.partition("=")[0].strip() for override in self.overrides}
+        return name in self.file.get(section, ()) or bool(keys & {key, section})
+
+    def build(self, preset: str | None, default: str | None = None) -> Settings:
+        own = deepcopy(self.file)
+        name = own.pop("profile", None) or default or default_profile()
+        if name not in PROFILES:
+            raise InputError(f"The profile {name!r} does not exist; choose from {', '.join(PROFILES)}.")
+        profile = _bundled(name)
+        for_presets = {key: profile.pop(key, {}) for key in PRESETS}
+        layers = [_bundled(preset), profile, for_presets[preset]] if preset else [profile]
+        values: Table = {}
+        for layer in [*layers, own]:
+            _merge(values, layer)
+        for override in self.overrides:
+            _override(values, override)
+        if "profile" in values:
+            raise InputError("Choose the profile with --config, not with --set.")
+        if self.base:
+            _anchor_paths(values, self.base)
+        try:
+            return Settings.model_validate(values | {"profile": name})
+        except ValidationError as error:
+            raise InputError(_explain(error)) from None
+
+
+def read_layers(config: str | None, base: str | None = None) -> Layers:
+    """`config` is a profile's name, a TOML file (whose `profile` key names its profile), or None."""
+    if config is None or config in PROFILES:
+        return Layers(file={"profile": config})
+    values = _read_file(Path(config))
+    _anchor_paths(values, base or str(Path(config).resolve().parent))
+    return Layers(file=values)
+
+
 def load_settings(config: str | None, overrides: Sequence[str], *, preset: str | None) -> Settings:
-    """`config` is a profile's name, a TOML file (whose `profile` key names its base), or None."""
-    own = {"profile": config} if config is None or config in PROFILES else _read_file(Path(config))
-    name = own.pop("profile", None) or default_profile()
-    if name not in PROFILES:
-        raise InputError(f"{config}: the profile {name!r} does not exist; choose from {', '.join(PROFILES)}.")
-    profile = _bundled(name)
-    for_presets = {key: profile.pop(key, {}) for key in PRESETS}
-    layers = [_bundled(preset), profile, for_presets[preset]] if preset else [profile]
-    values: Table = {}
-    for layer in [*layers, own]:
-        _merge(values, layer)
-    for override in overrides:
-        _override(values, override)
-    if "profile" in values:
-        raise InputError("Choose the profile with --config, not with --set.")
-    _anchor_paths(values, Path.cwd())
-    try:
-        return Settings.model_validate(values | {"profile": name})
-    except ValidationError as error:
-        raise InputError(_explain(error)) from error
+    return read_layers(config).plus(overrides).build(preset)
 
 
 def default_profile() -> str:
@@ -55,29 +88,39 @@ def _bundled(name: str) -> Table:
 
 def _read_file(path: Path) -> Table:
     try:
-        values = tomllib.loads(path.read_text("utf-8-sig"))
+        return tomllib.loads(path.read_text("utf-8-sig"))
     except OSError as error:
         raise InputError(
             f"{path}: {error.strerror}. The settings are a TOML file or one of {', '.join(PROFILES)}."
         ) from error
     except ValueError as error:
         raise InputError(f"{path} is not valid TOML: {error}") from error
-    _anchor_paths(values, path.resolve().parent)
-    return values
 
 
-def _anchor_paths(values: Table, base: Path) -> None:
+def _anchor_paths(values: Table, base: str) -> None:
     """Make paths absolute, so that they mean the same in every process. Wrong types are left to pydantic."""
     teachers = values.get("teachers")
     for table in [*(teachers if isinstance(teachers, list) else ()), values.get("llm")]:
         if not isinstance(table, dict):
             continue
         for key in ("model", "embedding", "retriever"):
-            if isinstance(name := table.get(key), str) and name and (base / name).is_dir():
-                table[key] = str(base / name)
+            if isinstance(name := table.get(key), str) and name and _is_folder(base, name):
+                table[key] = _within(base, name)
         if isinstance(paths := table.get("posteriors"), str | list):
             paths = [paths] if isinstance(paths, str) else paths
-            table["posteriors"] = [str(base / Path(str(path)).expanduser()) for path in paths]
+            table["posteriors"] = [_within(base, str(path)) for path in paths]
+
+
+def _is_folder(base: str, name: str) -> bool:
+    """Rather than a hub name. Beside a file in an object store, a folder's name starts with _ or ./"""
+    return is_url(name) or (name.startswith(("_", "./")) if is_url(base) else Path(base, name).is_dir())
+
+
+def _within(base: str, name: str) -> str:
+    path = Path(name).expanduser()
+    if is_url(check_url(name)):
+        return name
+    return f"{base}/{path}" if is_url(base) and not path.is_absolute() else str(base / path)
 
 
 def _merge(values: Table, layer: Table) -> None:

@@ -10,6 +10,7 @@ from urc2_tasks.artifacts import Facts, Store, fingerprint, save_table
 from urc2_tasks.config import Anchor, Device, LlmSettings
 from urc2_tasks.models.checkpoint import Checkpoint
 from urc2_tasks.stages.job import Job, Track
+from urc2_tasks.stages.shipping import at_hand
 from urc2_tasks.stages.sources import Sources
 from urc2_tasks.stages.train import usable
 from urc2_tasks.stages.workspace import Run
@@ -26,17 +27,18 @@ class AdjudicateJob(Job):
     seed: int
 
     def execute(self, store: Store, track: Track) -> None:
-        store.make(self.output, lambda folder: self._judge(store, track, folder))
+        from urc2_tasks.models.memory import memory_advice
 
-    def _judge(self, store: Store, track: Track, folder: Path) -> None:
+        with at_hand(store, self.llm) as llm, memory_advice(self.llm, "Set llm.load_in_8bit"):
+            store.make(self.output, partial(self._judge, store, track, llm))
+
+    def _judge(self, store: Store, track: Track, llm: Checkpoint, folder: Path) -> None:
         from urc2_tasks.models.adjudication import Adjudicator
 
         queries = store.table(self.queries)
         texts = list(zip(*self.texts(queries), strict=True))
         shots = self._shots(store, track, queries)
-        load = cache(
-            lambda: Adjudicator(self.llm, self.task, self.settings, device=self.device, seed=self.seed)
-        )
+        load = cache(lambda: Adjudicator(llm, self.task, self.settings, device=self.device, seed=self.seed))
 
         def answer(chunk: slice, _folder: Path) -> Facts:
             return {"verdicts": [asdict(verdict) for verdict in load().judge(texts[chunk], shots[chunk])]}
@@ -54,11 +56,12 @@ class AdjudicateJob(Job):
         from urc2_tasks.models.adjudication import choose_demonstrations
 
         def choose(_folder: Path) -> Facts:
-            chosen = choose_demonstrations(
-                *(queries, store.table(self.pool), self.task, self.settings, self.retriever),
-                device=self.device,
-                progress=track("Retrieve demonstrations"),
-            )
+            with at_hand(store, self.retriever) as retriever:
+                chosen = choose_demonstrations(
+                    *(queries, store.table(self.pool), self.task, self.settings, retriever),
+                    device=self.device,
+                    progress=track("Retrieve demonstrations"),
+                )
             return {"shots": [[shot.model_dump() for shot in shots] for shots in chosen]}
 
         key = f"{self.prefix}/shots/{fingerprint(self.queries, self.pool, self.retriever, self.settings)}"

@@ -30,6 +30,10 @@ class CalibrateJob(Job):
     after: Scoring
     high_e: float
 
+    @property
+    def needs_models(self) -> bool:
+        return False
+
     def execute(self, store: Store, track: Track) -> None:
         store.make(self.output, lambda folder: self._calibrate(store, folder))
 

@@ -5,6 +5,7 @@ import logging
 import pandas as pd
 
 from urc2_tasks.ledger import datasets, examples
+from urc2_tasks.ledger.database import Connection
 from urc2_tasks.stages.twins import text_hash, with_flags
 from urc2_tasks.stages.workspace import Run
 from urc2_tasks.task import fold
@@ -14,20 +15,16 @@ log = logging.getLogger(__name__)
 COLUMNS = ["revision_id", "split", "held_out", "text_a", "twin", "label", "weight"]
 
 
-def adjust_holdout(run: Run) -> None:
+def adjust_holdout(connection: Connection, run: Run) -> None:
     """Hold out a dev set while the user has supplied none, and give it back once there is one."""
-    with run.writing() as connection:
-        datasets.lock_history(connection, run.dataset.name)
-        rows = with_flags(examples.states(connection, run.dataset, COLUMNS))
-        supplied = (rows["trusted"] & (rows["split"] == "dev") & rows["label"].notna()).any()
-        moving = (
-            rows[rows["held_out"]]
-            if supplied
-            else _to_hold_out(rows, run.settings.dev_share, run.settings.seed)
-        )
-        if len(moving):
-            event_id = datasets.add_event(connection, run.dataset, "hold_out", run.id)
-            examples.set_held_out(connection, event_id, moving["revision_id"].tolist(), not supplied)
+    rows = with_flags(examples.states(connection, run.dataset, COLUMNS))
+    supplied = (rows["trusted"] & (rows["split"] == "dev") & rows["label"].notna()).any()
+    moving = (
+        rows[rows["held_out"]] if supplied else _to_hold_out(rows, run.settings.dev_share, run.settings.seed)
+    )
+    if len(moving):
+        event_id = datasets.add_event(connection, run.dataset, "hold_out", run.id)
+        examples.set_held_out(connection, event_id, moving["revision_id"].tolist(), not supplied)
     if not supplied:
         log.warning(
             "No dev split was ingested, so %d training examples are held out as one, marked unverified. "

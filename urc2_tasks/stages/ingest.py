@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
@@ -35,6 +35,20 @@ class Ingested:
     unlabelled: int = 0
     set_aside: dict[Path, int] = field(default_factory=dict)
 
+    def summary(self) -> Iterator[str]:
+        if self.created:
+            yield f"Created {self.dataset.name}. {self.dataset.task.summary}"
+        if self.added:
+            sizes = ", ".join(f"{size:,} {name}" for name, size in self.added.items())
+            yield f"Added {sizes} to round {self.round}; {self.unlabelled:,} of them unlabelled."
+        if self.known:
+            yield f"{self.known:,} rows were known already{'' if self.added else ', so nothing changed'}."
+
+
+def check_name(name: str) -> None:
+    if not NAME.fullmatch(name):
+        raise InputError(f"{name!r} cannot name a dataset: use up to 64 letters, digits, dots, - and _.")
+
 
 def ingest(
     workspace: Workspace,
@@ -46,9 +60,10 @@ def ingest(
     labels: Sequence[str] = (),
     columns: Mapping[str, str] | None = None,
     skip_bad: bool = False,
+    refused_folder: Path | None = None,
+    actor: str | None = None,
 ) -> Ingested:
-    if not NAME.fullmatch(name):
-        raise InputError(f"{name!r} cannot name a dataset: use up to 64 letters, digits, dots, - and _.")
+    check_name(name)
     with workspace.ledger.read() as connection:
         known = datasets.find(connection, name)
     task, deliveries = read_round(
@@ -66,34 +81,41 @@ def ingest(
             raise Urc2Error(f"Another ingest created {name} meanwhile, with other classes. Ingest again.")
         taken = examples.round_names(connection, dataset)
         report = Ingested(dataset, known is None, (round_name or "").strip() or _unused(paths[0], taken))
-        added = _add(connection, report, deliveries, skip_bad)
+        aside = refused_folder or home.home() / "refused" / name
+        added = _add(connection, report, deliveries, aside if skip_bad else None, actor)
     if added:
         _point_out(workspace, dataset, added)
     return report
 
 
-def _add(connection: Connection, report: Ingested, deliveries: list[Delivery], skip_bad: bool) -> set[str]:
+def _add(
+    connection: Connection,
+    report: Ingested,
+    deliveries: list[Delivery],
+    aside: Path | None,
+    actor: str | None,
+) -> set[str]:
+    """`aside` is the folder for bad rows; with none, they refuse the round."""
     added: set[str] = set()
     event_id = None
     for delivery in deliveries:
         rows = with_hashes(delivery.rows)
         stored = examples.by_key(connection, report.dataset, rows["key"].tolist())
         clashes = _clashes(rows, stored)
-        if clashes and not skip_bad:
+        if clashes and not aside:
             lines = (f"{delivery.path}, {delivery.unit} {line}: {cause}" for line, cause in clashes)
             raise InputError(
                 some(lines, len(clashes), "\n")
                 + "\nNothing was ingested. An id keeps its text, label and split: "
                 "to replace a round, ingest the corrected files into a new dataset."
             )
-        if refused := sorted(delivery.refused + clashes):
-            folder = home.home() / "refused" / report.dataset.name
-            report.set_aside[write_refused(replace(delivery, refused=refused), folder)] = len(refused)
+        if (refused := sorted(delivery.refused + clashes)) and aside:
+            report.set_aside[write_refused(replace(delivery, refused=refused), aside)] = len(refused)
         new = rows[~rows["key"].isin(stored["key"])]
         report.known += len(stored) - len(clashes) + delivery.repeats
         if new.empty:
             continue
-        event_id = event_id or datasets.add_event(connection, report.dataset, "ingest")
+        event_id = event_id or datasets.add_event(connection, report.dataset, "ingest", actor=actor)
         about = {
             "file_name": delivery.path.name,
             "sha256": delivery.sha256,

@@ -21,6 +21,10 @@ class Job(BaseModel):
     """The key of the artifact whose manifest marks the job as done."""
     task: Task
 
+    @property
+    def needs_models(self) -> bool:
+        return True
+
     @abstractmethod
     def execute(self, store: Store, track: Track) -> None: ...
 

@@ -1,23 +1,23 @@
 """`urc2 run`: a chain of runs in this process."""
 
 import logging
-import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
 from urc2_tasks.config import Settings
 from urc2_tasks.errors import InputError, RunEndedError
-from urc2_tasks.formats.votes import read_votes
 from urc2_tasks.ledger import runs
 from urc2_tasks.ledger.results import Release
 from urc2_tasks.stages import review, turn, worker
 from urc2_tasks.stages.job import Track
-from urc2_tasks.stages.order import AFTER_REVIEW, BEFORE_REVIEW, Step
+from urc2_tasks.stages.order import AFTER_REVIEW, BEFORE_REVIEW, STEPS, Step
 from urc2_tasks.stages.publish import publish
+from urc2_tasks.stages.repair import Repairer
 from urc2_tasks.stages.workspace import Run, Workspace
 from urc2_tasks.task import Progress
 
@@ -35,12 +35,12 @@ def curate(
     workspace: Workspace,
     name: str,
     settings: Settings,
-    replay: Path | None,
+    replay: str | Path | None,
     track: Track = worker.log_progress,
 ) -> Outcome:
     """Start a chain, or resume the one that waits for review, and go on until it ends or must wait."""
     if replay:
-        read_votes(replay, workspace.dataset(name).task)
+        review.recorded_votes(workspace.store, workspace.dataset(name), replay)
     outcome = Outcome()
     basis: Settings | Run = settings
     while True:
@@ -78,18 +78,19 @@ def _await_turn(workspace: Workspace, name: str, basis: Settings | Run) -> Run:
         time.sleep(1)
 
 
-def _drive(workspace: Workspace, run: Run, replay: Path | None, track: Track) -> Release | None:
+def _drive(workspace: Workspace, run: Run, replay: str | Path | None, track: Track) -> Release | None:
+    begin = partial(review.begin, run, replay)
     if run.record.state == "running":
-        with _holding(workspace, run, track) as watched:
-            _do(workspace, run.id, BEFORE_REVIEW, watched)
-            review.begin(run, replay)
+        with _holding(workspace, run, track) as repairer:
+            _do(repairer, BEFORE_REVIEW)
+            repairer.after(BEFORE_REVIEW, begin)
     else:
-        review.begin(run, replay)
+        _repairer(workspace, run, track).after(BEFORE_REVIEW, begin)
     if not review.is_over(run.ledger, run.id) or not _claim(run):
         return None
-    with _holding(workspace, run, track) as watched:
-        _do(workspace, run.id, AFTER_REVIEW, watched)
-        return publish(workspace.run(run.id))
+    with _holding(workspace, run, track) as repairer:
+        _do(repairer, AFTER_REVIEW)
+        return repairer.after(STEPS, lambda: publish(workspace.run(run.id)))
 
 
 def _claim(run: Run) -> bool:
@@ -102,24 +103,23 @@ def _claim(run: Run) -> bool:
     return True
 
 
-def _do(workspace: Workspace, run_id: int, steps: Sequence[Step], track: Track) -> None:
+def _do(repairer: Repairer, steps: Sequence[Step]) -> None:
+    def work(step: Step) -> None:
+        for job in step.jobs(repairer.workspace.run(repairer.run_id)):
+            repairer.execute(job)
+
     for step in steps:
-        for job in step.jobs(workspace.run(run_id)):
-            worker.execute(job, workspace.store, track)
+        repairer.after(STEPS[: STEPS.index(step) + 1], partial(work, step))
+
+
+def _repairer(workspace: Workspace, run: Run, track: Track) -> Repairer:
+    return Repairer(workspace, run.id, partial(worker.execute, store=workspace.store, track=track))
 
 
 @contextmanager
-def _holding(workspace: Workspace, run: Run, track: Track) -> Iterator[Track]:
+def _holding(workspace: Workspace, run: Run, track: Track) -> Iterator[Repairer]:
     """Keep up the heartbeat, stop the work if the run is cancelled, and free the dataset on any failure."""
-    done = threading.Event()
     ended: list[RunEndedError] = []
-
-    def beat() -> None:
-        while not ended and not done.wait(turn.HEARTBEAT.total_seconds()):
-            try:
-                run.check_in()
-            except RunEndedError as error:
-                ended.append(error)
 
     def watched(title: str) -> Progress:
         progress = track(title)
@@ -131,14 +131,12 @@ def _holding(workspace: Workspace, run: Run, track: Track) -> Iterator[Track]:
 
         return report
 
-    threading.Thread(target=beat, daemon=True).start()
     try:
-        yield watched
+        with run.heartbeat(ended.append):
+            yield _repairer(workspace, run, watched)
     except KeyboardInterrupt:
         turn.release(workspace, run.id, "cancelled", "interrupted")
         raise
     except Exception as error:
         turn.release_after(workspace, run.id, error)
         raise
-    finally:
-        done.set()

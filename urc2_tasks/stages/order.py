@@ -20,6 +20,9 @@ class Step:
     name: str
     module: str
     stage: str
+    plan: str | None = None
+    """The artifact in which it freezes what it planned."""
+    needs_models: bool = True
 
     def jobs(self, run: "Run") -> "list[Job]":
         """Do the step, and return those of its jobs that are not done yet."""
@@ -31,12 +34,13 @@ class Step:
 
 
 BEFORE_REVIEW = (
-    Step("snapshot", "snapshot", stage="train"),
-    Step("plan_scores", "score", stage="score"),
+    Step("snapshot", "snapshot", stage="train", plan="teachers-before"),
+    Step("plan_scores", "score", stage="score", plan="scores-before"),
     Step("route", "route", stage="adjudicate"),
 )
 AFTER_REVIEW = (
-    Step("decide", "refresh", stage="refresh"),
-    Step("plan_rescores", "refresh", stage="rescore"),
-    Step("plan_calibration", "calibrate", stage="calibrate"),
+    Step("decide", "refresh", stage="refresh", plan="teachers-refreshed"),
+    Step("plan_rescores", "refresh", stage="rescore", plan="scores-after"),
+    Step("plan_calibration", "calibrate", stage="calibrate", needs_models=False),
 )
+STEPS = BEFORE_REVIEW + AFTER_REVIEW

@@ -8,6 +8,7 @@ import pandas as pd
 from urc2_tasks.ledger import datasets, queue, results, runs, teachers
 from urc2_tasks.ledger.database import Connection
 from urc2_tasks.ledger.results import Release
+from urc2_tasks.stages.prune import prune
 from urc2_tasks.stages.release import move_latest, write_release
 from urc2_tasks.stages.score import Scoring
 from urc2_tasks.stages.sources import Sources
@@ -21,7 +22,9 @@ def publish(run: Run) -> Release:
     if run.record.state != "published":
         run.require_active()
         _commit(run)
-    move_latest(run)
+    move_latest(run.ledger, run.store, run.dataset)
+    if keep := run.settings.refresh.keep_runs:
+        prune(run.ledger, run.store, run.dataset, keep)
     with run.ledger.read() as connection:
         release = results.release_of(connection, run.dataset, run.id)
     log.info("Run %d is published.", run.id)

@@ -7,7 +7,7 @@ import pandas as pd
 from urc2_tasks.stages.decide import curated, settle
 from urc2_tasks.stages.job import Job
 from urc2_tasks.stages.score import Scoring, plan_scoring
-from urc2_tasks.stages.snapshot import load_snapshot
+from urc2_tasks.stages.snapshot import load_snapshot, start
 from urc2_tasks.stages.sources import Sources
 from urc2_tasks.stages.teacher import Ensemble
 from urc2_tasks.stages.train import can_train, plan_training, training_jobs
@@ -36,7 +36,12 @@ def plan_rescores(run: Run) -> list[Job]:
 
 def _refreshed(run: Run, decisions: pd.DataFrame) -> Ensemble:
     members = [member for member in run.frozen("sources", Sources).members if member.trainable]
-    if not members or not run.settings.refresh.enabled:
+    if (due := start(run).refresh) == "later":
+        log.info(
+            "The teachers are retrained every %g hours, and it is not time yet.",
+            run.settings.refresh.every_hours,
+        )
+    if not members or not run.settings.refresh.enabled or due != "now":
         return Ensemble(teachers={})
     rows = curated(load_snapshot(run), decisions)
     if not can_train(rows):

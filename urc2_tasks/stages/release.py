@@ -10,6 +10,8 @@ import pandas as pd
 from urc2_tasks.artifacts import Facts, Manifest, Store, save_table
 from urc2_tasks.formats.validation import validate_release
 from urc2_tasks.ledger import datasets, results
+from urc2_tasks.ledger.database import Ledger
+from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.stages.decide import curated
 from urc2_tasks.stages.snapshot import load_snapshot
 from urc2_tasks.stages.train import usable
@@ -34,14 +36,14 @@ def describe(store: Store, artifact: str) -> Facts:
     return facts | {"url": store.url(manifest.folder), "files": files}
 
 
-def move_latest(run: Run) -> None:
+def move_latest(ledger: Ledger, store: Store, dataset: Dataset) -> None:
     """Follows the ledger under its lock, so that a late retry cannot move the pointer back."""
-    with run.ledger.write() as connection:
-        datasets.lock_history(connection, run.dataset.name)
-        if latest := results.latest_release(connection, run.dataset):
-            name = f"{run.dataset.name}/releases/latest"
-            run.store.write(f"{name}.json", json.dumps(describe(run.store, latest.artifact), indent=1))
-            run.store.link(name, run.store.get(latest.artifact).folder)
+    with ledger.write() as connection:
+        datasets.lock_history(connection, dataset.name)
+        if latest := results.latest_release(connection, dataset):
+            name = f"{dataset.name}/releases/latest"
+            store.write(f"{name}.json", json.dumps(describe(store, latest.artifact), indent=1))
+            store.link(name, store.get(latest.artifact).folder)
 
 
 def _fill(run: Run, decisions: pd.DataFrame, folder: Path) -> Facts:

@@ -6,10 +6,12 @@ from pathlib import Path
 
 import pandas as pd
 
+from urc2_tasks.artifacts import Store
 from urc2_tasks.errors import InputError, some
 from urc2_tasks.formats.votes import read_votes, write_review_sheet
 from urc2_tasks.ledger import examples, queue, results, runs, votes
 from urc2_tasks.ledger.database import Ledger
+from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.stages.adjudicate import load_verdicts
 from urc2_tasks.stages.route import load_routed
 from urc2_tasks.stages.workspace import Run, Workspace
@@ -18,12 +20,12 @@ from urc2_tasks.task import fold
 log = logging.getLogger(__name__)
 
 
-def begin(run: Run, replay: Path | None) -> None:
+def begin(run: Run, replay: str | Path | None) -> None:
     """Record the LLM's answers, replay any recorded votes, and start the clock if requests remain open."""
     verdicts = load_verdicts(run, load_routed(run))
     with run.writing() as connection:
         results.add_llm_calls(connection, run.dataset, run.id, verdicts)
-    if replay:
+    if replay and run.record.vote_cutoff is None:
         _replay(run, replay)
     with run.writing() as connection:
         record, wanted = runs.get(connection, run.id), queue.open_count(connection, run.id)
@@ -69,9 +71,14 @@ def import_votes(
         return recorded, int((queue.entries(connection, dataset)["state"] == "open").sum())
 
 
-def _replay(run: Run, path: Path) -> None:
+def recorded_votes(store: Store, dataset: Dataset, name: str | Path) -> pd.DataFrame:
+    with store.fetched(name) as path:
+        return read_votes(path, dataset.task)
+
+
+def _replay(run: Run, name: str | Path) -> None:
     """Answer each open request with its example's next recorded vote, or close it when none is left."""
-    recorded = read_votes(path, run.dataset.task)
+    recorded = recorded_votes(run.store, run.dataset, name)
     with run.writing() as connection:
         queue.lock_queue(connection, run.dataset)
         asked = examples.by_key(

@@ -13,6 +13,7 @@ from urc2_tasks.methods.arrays import Floats, Mask
 from urc2_tasks.methods.routing import Reason, lanes, route_paper, top
 from urc2_tasks.methods.uncertainty import Uncertainty, decompose
 from urc2_tasks.stages.adjudicate import adjudication_jobs
+from urc2_tasks.stages.differences import record_differences
 from urc2_tasks.stages.job import Job
 from urc2_tasks.stages.score import Scoring
 from urc2_tasks.stages.snapshot import load_snapshot
@@ -20,6 +21,7 @@ from urc2_tasks.stages.workspace import Run
 
 log = logging.getLogger(__name__)
 
+NOT_RUN = "not_run"
 VOTER_ACCURACY = 1.0
 """The paper takes one vote per example and trusts it."""
 
@@ -27,10 +29,12 @@ VOTER_ACCURACY = 1.0
 def route(run: Run) -> list[Job]:
     run.store.make(run.key("routing"), lambda folder: _save(run, folder))
     routing, wanted = (run.store.table(run.key("routing"), name) for name in ("rows", "requests"))
+    routed = load_routed(run)
     with run.writing() as connection:
         if not results.is_routed(connection, run.id):
             results.add_routings(connection, run.id, routing)
             wanted["belief"] = [belief.tolist() for belief in wanted["belief"]]
+            record_differences(connection, run, routed)
             queue.ask(connection, run.dataset, run.id, wanted, VOTER_ACCURACY)
     sizes = routing["lane"].value_counts()
     log.info(
@@ -38,7 +42,7 @@ def route(run: Run) -> list[Job]:
     )
     if cut := routing["truncated"].sum():
         log.warning("%d examples were longer than a teacher's window, and were cut to fit.", cut)
-    return adjudication_jobs(run, load_routed(run))
+    return adjudication_jobs(run, routed)
 
 
 def load_routed(run: Run) -> pd.DataFrame:
@@ -77,6 +81,9 @@ def _save(run: Run, folder: Path) -> None:
 
 def _reasons(run: Run, rows: pd.DataFrame, teachers: Floats, measured: Uncertainty) -> np.ndarray:
     with run.ledger.read() as connection:
+        if results.is_routed(connection, run.id):  # A repair must not route again by today's queue.
+            recorded = results.reasons(connection, run.id).set_index("example_id")["reason"]
+            return rows["example_id"].map(recorded).to_numpy(object)
         entries = queue.entries(connection, run.dataset)
         budget = queue.budget_left(connection, run.record.chain_id)
         asked = queue.asked_in_chain(connection, run.record.chain_id)
@@ -102,6 +109,8 @@ def _reasons(run: Run, rows: pd.DataFrame, teachers: Floats, measured: Uncertain
         reasons[chosen] = reason.value
         give(Reason.OVER_BUDGET, wants)
         budget -= len(chosen)
+    if run.settings.routing.scope == "new":
+        give(Reason.EARLIER_ROUND, _before_this_chain(run, rows["last_reason"]))
 
     settings, eligible = run.settings, reasons == ""
     routed = route_paper(
@@ -112,6 +121,12 @@ def _reasons(run: Run, rows: pd.DataFrame, teachers: Floats, measured: Uncertain
         budget=budget,
     )
     return np.where(eligible, routed, reasons)
+
+
+def _before_this_chain(run: Run, last_reason: "pd.Series[str]") -> "pd.Series[bool]":
+    if run.record.iteration > 1:
+        return last_reason == Reason.EARLIER_ROUND
+    return ~last_reason.isin([NOT_RUN, Reason.UNSCORED])
 
 
 def _name_missing(rows: pd.DataFrame, names: list[str], missing: Mask) -> None:

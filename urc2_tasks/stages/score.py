@@ -11,6 +11,7 @@ from urc2_tasks.artifacts import Facts, Store, fingerprint, save_table
 from urc2_tasks.config import Device, ScoringSettings
 from urc2_tasks.methods.arrays import Floats, Mask
 from urc2_tasks.stages.job import Job, Track
+from urc2_tasks.stages.shipping import at_hand
 from urc2_tasks.stages.snapshot import load_snapshot
 from urc2_tasks.stages.sources import probability_columns
 from urc2_tasks.stages.teacher import Ensemble, Teacher
@@ -47,10 +48,8 @@ class ScoreJob(Job):
     ) -> tuple[Floats, Mask, Facts]:
         from urc2_tasks.models.linear import score_linear
 
-        with store.folder(self.teacher.artifact) as head:
-            scores = score_linear(
-                self.teacher.base, head, texts, device=self.device, progress=track(self.title)
-            )
+        with store.folder(self.teacher.artifact) as head, at_hand(store, self.teacher.base) as encoder:
+            scores = score_linear(encoder, head, texts, device=self.device, progress=track(self.title))
         return scores, np.zeros(len(scores), dtype=bool), {"precision": "fp32"}
 
     def _with_classifier(

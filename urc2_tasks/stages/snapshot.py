@@ -1,12 +1,15 @@
 """Step 1: freeze the examples and teachers that the run works with."""
 
 import logging
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pandas as pd
 
 from urc2_tasks.artifacts import save_table
-from urc2_tasks.ledger import examples, teachers
+from urc2_tasks.ledger import datasets, examples, schedule, teachers
+from urc2_tasks.ledger.database import Connection
+from urc2_tasks.ledger.schedule import Refresh, Start
 from urc2_tasks.stages.holdout import adjust_holdout
 from urc2_tasks.stages.job import Job
 from urc2_tasks.stages.sources import Member, Sources
@@ -20,7 +23,7 @@ log = logging.getLogger(__name__)
 COLUMNS = [
     *("example_id", "revision_id", "id", "round", "split", "held_out"),
     *("text_a", "text_b", "text_hash", "twin"),
-    *("original_label", "label", "weight", "soft_label", "decided_by"),
+    *("original_label", "label", "weight", "soft_label", "decided_by", "reason"),
 ]
 
 
@@ -34,10 +37,33 @@ def load_snapshot(run: Run) -> pd.DataFrame:
     return run.store.table(run.key("snapshot"))
 
 
+def start(run: Run) -> Start:
+    """Fix in the ledger, once, which state of the dataset the run works on and whether it retrains."""
+    with run.writing() as connection:
+        while (known := schedule.start_of(connection, run.id)) is None:
+            datasets.lock_history(connection, run.dataset.name)
+            adjust_holdout(connection, run)
+            event_id = datasets.latest_event(connection, run.dataset)
+            schedule.add_start(connection, run.id, event_id, _refresh(connection, run))
+        return known
+
+
+def _refresh(connection: Connection, run: Run) -> Refresh:
+    settings = run.settings.refresh
+    if not settings.enabled or not any(member.trainable for member in run.frozen("sources", Sources).members):
+        return "never"
+    last = schedule.latest_start(connection, run.dataset, refresh="now")
+    if last is None or last.chain_id == run.record.chain_id:
+        return "now"
+    return "now" if datetime.now(UTC) >= last.created_at + timedelta(hours=settings.every_hours) else "later"
+
+
 def _save(run: Run, folder: Path) -> None:
-    adjust_holdout(run)
+    event_id = start(run).event_id
     with run.ledger.read() as connection:
-        rows = examples.states(connection, run.dataset, COLUMNS)
+        rows = examples.states(connection, run.dataset, COLUMNS, event_id).rename(
+            columns={"reason": "last_reason"}
+        )
     positions = {name: position for position, name in enumerate(run.dataset.task.classes)}
     for name in ("original_label", "label"):
         rows[name] = rows[name].map(positions).fillna(-1).astype(int)

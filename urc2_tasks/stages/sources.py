@@ -1,6 +1,8 @@
 """Pinning the models and probability files that the settings name, before a run starts."""
 
-from pathlib import Path
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
 
 import pandas as pd
 from pydantic import BaseModel
@@ -10,10 +12,13 @@ from urc2_tasks.config import Settings, TeacherSettings
 from urc2_tasks.errors import InputError
 from urc2_tasks.formats.posteriors import read_posteriors
 from urc2_tasks.ledger.datasets import Dataset
-from urc2_tasks.models.checkpoint import Checkpoint, resolve
+from urc2_tasks.models.checkpoint import Checkpoint
 from urc2_tasks.models.heads import match_head
 from urc2_tasks.models.prompts import check_settings
+from urc2_tasks.stages.shipping import pin_model
 from urc2_tasks.stages.teacher import Teacher
+
+Pin = Callable[[str, str | None], Checkpoint]
 
 
 class Member(BaseModel):
@@ -37,12 +42,14 @@ class Sources(BaseModel):
         return self.llm is not None or any(member.base.kind != "posteriors" for member in self.members)
 
 
-def pin_sources(store: Store, dataset: Dataset, settings: Settings) -> Sources:
-    sources = Sources(members=[_member(store, dataset, entry) for entry in settings.teachers])
+def pin_sources(store: Store, dataset: Dataset, settings: Settings, *, ship: bool = False) -> Sources:
+    """With `ship`, model folders are copied into the store."""
+    pin = partial(pin_model, store, ship=ship)
+    sources = Sources(members=[_member(store, dataset, entry, pin) for entry in settings.teachers])
     if settings.llm.backend != "none":
         check_settings(settings.llm, dataset.task)
-        sources.llm = resolve(settings.llm.model, settings.llm.revision)
-        sources.retriever = resolve(settings.llm.retriever) if settings.llm.demonstrations else None
+        sources.llm = pin(settings.llm.model, settings.llm.revision)
+        sources.retriever = pin(settings.llm.retriever, None) if settings.llm.demonstrations else None
     return sources
 
 
@@ -50,8 +57,8 @@ def probability_columns(classes: int) -> list[str]:
     return [f"p{position}" for position in range(classes)]
 
 
-def _member(store: Store, dataset: Dataset, entry: TeacherSettings) -> Member:
-    base = _files(store, dataset, entry) if entry.posteriors else _model(dataset, entry)
+def _member(store: Store, dataset: Dataset, entry: TeacherSettings, pin: Pin) -> Member:
+    base = _files(store, dataset, entry) if entry.posteriors else _model(dataset, entry, pin)
     trainable = entry.trainable and not entry.posteriors
     if not trainable and not base.can_score:
         raise InputError(
@@ -69,8 +76,8 @@ def _member(store: Store, dataset: Dataset, entry: TeacherSettings) -> Member:
     )
 
 
-def _model(dataset: Dataset, entry: TeacherSettings) -> Teacher:
-    checkpoint = resolve(entry.model or entry.embedding or "", entry.revision)
+def _model(dataset: Dataset, entry: TeacherSettings, pin: Pin) -> Teacher:
+    checkpoint = pin(entry.model or entry.embedding or "", entry.revision)
     if entry.embedding:
         return Teacher(dataset=dataset.name, kind="embedding", base=checkpoint)
     head = match_head(checkpoint, dataset.task, entry.labels)
@@ -78,7 +85,9 @@ def _model(dataset: Dataset, entry: TeacherSettings) -> Teacher:
 
 
 def _files(store: Store, dataset: Dataset, entry: TeacherSettings) -> Teacher:
-    ids, probabilities = read_posteriors([Path(path) for path in entry.posteriors], dataset.task)
+    with ExitStack() as copies:
+        paths = [copies.enter_context(store.fetched(name)) for name in entry.posteriors]
+        ids, probabilities = read_posteriors(paths, dataset.task)
     table = pd.DataFrame(probabilities, columns=probability_columns(len(dataset.task.classes))).assign(id=ids)
     key = store.put_table(f"{dataset.name}/posteriors", table)
     stored = Checkpoint(source=", ".join(entry.posteriors), digest=key)

@@ -10,6 +10,7 @@ from urc2_tasks.artifacts import Store, fingerprint
 from urc2_tasks.config import Device, TrainingSettings
 from urc2_tasks.models.checkpoint import Checkpoint
 from urc2_tasks.models.rows import TrainingResult
+from urc2_tasks.stages.shipping import at_hand
 
 
 class Training(BaseModel):
@@ -44,6 +45,10 @@ class Teacher(BaseModel):
         return f"{self.dataset}/teachers/{self.fingerprint}"
 
     @property
+    def checkpoints(self) -> str:
+        return f"{self.dataset}/checkpoints/{self.fingerprint}"
+
+    @property
     def can_score(self) -> bool:
         return self.kind == "posteriors" or self.head is not None or self.training is not None
 
@@ -61,7 +66,8 @@ class Teacher(BaseModel):
     def classifier(self, store: Store, classes: int) -> Iterator[tuple[Checkpoint, tuple[int, ...]]]:
         """The weights to score with, and their output for each class."""
         if self.training is None and self.head is not None:
-            yield self.base, self.head
+            with at_hand(store, self.base) as base:
+                yield base, self.head
         else:
             with store.folder(self.artifact) as folder:
                 yield Checkpoint(source=str(folder), digest=self.fingerprint), tuple(range(classes))

@@ -1,14 +1,18 @@
 """Training a teacher from its base checkpoint, before its first scores or as a refresh."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
 from urc2_tasks.artifacts import Facts, Store
 from urc2_tasks.errors import InputError
+from urc2_tasks.models.checkpoint import Checkpoint
 from urc2_tasks.models.rows import LabelledRows
+from urc2_tasks.stages.checkpoints import Checkpoints
 from urc2_tasks.stages.job import Job, Track
+from urc2_tasks.stages.shipping import at_hand
 from urc2_tasks.stages.sources import Member
 from urc2_tasks.stages.teacher import Ensemble, Teacher, Training
 from urc2_tasks.stages.workspace import Run
@@ -17,12 +21,18 @@ from urc2_tasks.stages.workspace import Run
 class TrainJob(Job):
     teacher: Teacher
     training: Training
+    checkpoint_minutes: float = 10
 
     def execute(self, store: Store, track: Track) -> None:
-        store.make(self.output, lambda folder: self._train(store, track, folder))
+        checkpoints = Checkpoints(store, self.teacher.checkpoints, self.checkpoint_minutes)
+        with at_hand(store, self.teacher.base) as base:
+            store.make(self.output, partial(self._train, store, track, base, checkpoints))
+        checkpoints.clear()
 
-    def _train(self, store: Store, track: Track, folder: Path) -> Facts:
-        base, training, classes = self.teacher.base, self.training, self.task.classes
+    def _train(
+        self, store: Store, track: Track, base: Checkpoint, checkpoints: Checkpoints, folder: Path
+    ) -> Facts:
+        training, classes = self.training, self.task.classes
         train, dev = (self._rows(store.table(key)) for key in (training.rows, training.dev))
         progress = track(self.title)
         if self.teacher.kind == "embedding":
@@ -41,6 +51,7 @@ class TrainJob(Job):
                 device=training.device,
                 seed=training.seed,
                 progress=progress,
+                checkpoints=checkpoints,
             )
         return result.model_dump(mode="json")
 
@@ -91,6 +102,7 @@ def training_jobs(run: Run, ensemble: Ensemble) -> list[Job]:
             task=run.dataset.task,
             teacher=teacher,
             training=teacher.training,
+            checkpoint_minutes=run.settings.checkpoint_minutes,
         )
         for name, teacher in ensemble.teachers.items()
         if teacher.training

@@ -11,7 +11,7 @@ import psutil
 from urc2_tasks.artifacts import CODE_VERSION
 from urc2_tasks.config import Settings
 from urc2_tasks.errors import InputError, Urc2Error
-from urc2_tasks.ledger import results, runs
+from urc2_tasks.ledger import results, runs, schedule
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.ledger.runs import Runner, RunRecord, State
 from urc2_tasks.stages.sources import Sources, pin_sources
@@ -20,7 +20,6 @@ from urc2_tasks.stages.workspace import Run, Workspace
 log = logging.getLogger(__name__)
 
 NOTE_LENGTH = 1000
-HEARTBEAT = timedelta(seconds=5)
 SILENCE = timedelta(minutes=15)
 """A command-line run on another machine is an orphan after this long without a heartbeat."""
 
@@ -36,7 +35,22 @@ class Application:
             _check_continues(basis, dataset)
             self.settings, self.sources = basis.settings, basis.frozen("sources", Sources)
         else:
-            self.settings, self.sources = basis, pin_sources(workspace.store, dataset, basis)
+            self.settings = basis
+            self.sources = pin_sources(workspace.store, dataset, basis, ship=workspace.ships_models)
+
+    def done_already(self, asked_at: datetime) -> RunRecord | None:
+        """The run that has published this very work since it was asked for, as after a double click."""
+        with self.workspace.ledger.read() as connection:
+            start = schedule.latest_start(connection, self.dataset)
+            if start is None or self.follows:
+                return None
+            run, delivery = (
+                runs.get(connection, start.run_id),
+                schedule.latest_delivery(connection, self.dataset),
+            )
+            late_vote = schedule.latest_unused_vote(connection, self.dataset)
+        is_current = not late_vote and (delivery is None or delivery.id <= start.event_id)
+        return run if is_current and run.heartbeat_at > asked_at and run.settings == self.settings else None
 
     def take_turn(self, runner: Runner, owner: str) -> Run | None:
         """The started run, or None while another holds the dataset. An owner that asks again gets its own."""

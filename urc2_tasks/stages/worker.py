@@ -9,10 +9,12 @@ import logging
 import os
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from urc2_tasks import home
-from urc2_tasks.artifacts import Store, fingerprint
-from urc2_tasks.errors import InputError, Urc2Error
+from urc2_tasks.artifacts import CODE_VERSION, Store, fingerprint
+from urc2_tasks.errors import DamagedError, InputError, Urc2Error
 from urc2_tasks.stages.adjudicate import AdjudicateJob
 from urc2_tasks.stages.calibrate import CalibrateJob
 from urc2_tasks.stages.job import Job, Track
@@ -26,7 +28,7 @@ KINDS: dict[str, type[Job]] = {
     kind.__name__: kind for kind in (TrainJob, ScoreJob, AdjudicateJob, CalibrateJob)
 }
 MODELS_EXTRA = {"accelerate", "bitsandbytes", "sentence_transformers", "sklearn", "torch", "transformers"}
-NO_MODELS = "Running models needs the `models` extra: pip install '.[models]' in the URC² checkout."
+NO_MODELS = "Running models needs the `models` extra (pip install '.[models]'), or a container runner."
 QUIET = {
     "TRANSFORMERS_VERBOSITY": "error",
     "TOKENIZERS_PARALLELISM": "false",
@@ -42,15 +44,15 @@ def save_job(store: Store, prefix: str, job: Job) -> str:
     return name
 
 
-def execute(job: Job, store: Store, track: Track) -> None:
+def quieten() -> None:
     for name, value in QUIET.items():
         os.environ.setdefault(name, value)
-    try:
+
+
+def execute(job: Job, store: Store, track: Track) -> None:
+    quieten()
+    with _naming_the_extra():
         job.execute(store, track)
-    except ModuleNotFoundError as error:
-        if error.name in MODELS_EXTRA:
-            raise InputError(NO_MODELS) from error
-        raise
     gc.collect()  # Models sit in reference cycles, and the next job needs their memory.
 
 
@@ -69,14 +71,45 @@ def log_progress(title: str) -> Progress:
 def main(name: str) -> int:
     logging.basicConfig(format="%(message)s", stream=sys.stdout)
     logging.getLogger("urc2_tasks").setLevel(logging.INFO)
-    store = Store(home.artifact_root())
-    saved = json.loads(store.read(name))
     try:
-        execute(KINDS[saved["kind"]].model_validate(saved["job"]), store, log_progress)
+        _check_surroundings()
+        store = Store(home.artifact_root())
+        execute(_load_job(store, name), store, log_progress)
     except Urc2Error as error:
         log.error("%s", error)
-        return error.exit_code
+        return error.job_code if isinstance(error, DamagedError) else error.exit_code
     return 0
+
+
+def _check_surroundings() -> None:
+    if (wanted := os.environ.get("URC2_VERSION", CODE_VERSION)) != CODE_VERSION:
+        raise InputError(f"This image has urc2 {CODE_VERSION} and Airflow has {wanted}. Rebuild the image.")
+    if os.environ.get("URC2_NEEDS_GPU"):
+        with _naming_the_extra():
+            from urc2_tasks.models.device import pick_device
+        if pick_device("auto").type != "cuda":
+            raise InputError(
+                "A GPU was requested for this container, and torch sees none. Use the CUDA image, and check "
+                "the NVIDIA Container Toolkit or the cluster's device plugin."
+            )
+
+
+def _load_job(store: Store, name: str) -> Job:
+    try:
+        saved = json.loads(store.read(name))
+    except (FileNotFoundError, ValueError) as error:
+        raise DamagedError(f"The job {store.url(name)} is gone or cut short.") from error
+    return KINDS[saved["kind"]].model_validate(saved["job"])
+
+
+@contextmanager
+def _naming_the_extra() -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if error.name in MODELS_EXTRA:
+            raise InputError(NO_MODELS) from error
+        raise
 
 
 if __name__ == "__main__":

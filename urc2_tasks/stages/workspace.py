@@ -1,8 +1,9 @@
 """The ledger and the artifact store, and one run's view of them."""
 
 import logging
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Self, TypeVar
 
@@ -19,6 +20,9 @@ from urc2_tasks.ledger.migrate import open_ledger
 
 log = logging.getLogger(__name__)
 
+HEARTBEAT = 5
+"""Seconds."""
+
 Plan = TypeVar("Plan", bound=BaseModel)
 
 
@@ -26,6 +30,12 @@ Plan = TypeVar("Plan", bound=BaseModel)
 class Workspace:
     ledger: Ledger
     store: Store
+    in_containers: bool = False
+
+    @property
+    def ships_models(self) -> bool:
+        """Whether a job may run where this machine's folders cannot be seen."""
+        return self.in_containers or not self.store.is_local
 
     @classmethod
     def open(cls) -> Self:
@@ -79,6 +89,24 @@ class Run:
             raise
         except Exception as error:
             log.warning("Could not reach the ledger; the work goes on. %s", error)
+
+    @contextmanager
+    def heartbeat(self, on_end: Callable[[RunEndedError], object]) -> Iterator[None]:
+        """Check in from a thread, which calls `on_end` if the run is cancelled or fails meanwhile."""
+        done = threading.Event()
+
+        def beat() -> None:
+            try:
+                while not done.wait(HEARTBEAT):
+                    self.check_in()
+            except RunEndedError as error:
+                on_end(error)
+
+        threading.Thread(target=beat, daemon=True).start()
+        try:
+            yield
+        finally:
+            done.set()
 
     def freeze(self, name: str, make: Callable[[], Plan], kind: type[Plan]) -> Plan:
         """What `make` gave the first time that it was asked for, whichever attempt that was."""

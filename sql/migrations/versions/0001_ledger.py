@@ -51,14 +51,18 @@ def upgrade() -> None:
             "CREATE FUNCTION urc2_refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN "
             "RAISE EXCEPTION USING MESSAGE = TG_ARGV[0], ERRCODE = 'restrict_violation'; END $$"
         )
-        for table in HISTORY + KEPT:
-            _refuse(f"{table}_no_truncate", "TRUNCATE", table, "history is append-only", each="STATEMENT")
-    for table in HISTORY:
-        _refuse(f"{table}_no_update", "UPDATE", table, "history is append-only")
     for table in HISTORY + KEPT:
-        _refuse(f"{table}_no_delete", "DELETE", table, "history is append-only")
+        append_only(table, updates=table in KEPT)
     _refuse("runs_ended", "UPDATE", "runs", "a run that has ended cannot change", when=ENDED)
     _refuse("runs_frozen", f"UPDATE OF {FROZEN}", "runs", "the settings of a run are frozen")
+
+
+def append_only(table: str, *, updates: bool = False) -> None:
+    if op.get_bind().dialect.name == "postgresql":
+        _refuse(f"{table}_no_truncate", "TRUNCATE", table, "history is append-only", each="STATEMENT")
+    if not updates:
+        _refuse(f"{table}_no_update", "UPDATE", table, "history is append-only")
+    _refuse(f"{table}_no_delete", "DELETE", table, "history is append-only")
 
 
 def _refuse(name: str, action: str, table: str, message: str, when: str = "TRUE", each: str = "ROW") -> None:

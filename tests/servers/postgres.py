@@ -3,7 +3,6 @@
 import os
 import secrets
 import shutil
-import socket
 import subprocess
 import tempfile
 import uuid
@@ -11,7 +10,8 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 import psycopg2
-import pytest
+
+from tests.servers.programs import free_port, missing
 
 
 def binaries():
@@ -22,18 +22,9 @@ def binaries():
     return versions[-1].parent if versions else None
 
 
-def missing(what):
-    """CI installs every program that the tests need, so there a missing one is a failure."""
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not installed")
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
-
-
 class Postgres:
-    def __init__(self, folder):
+    def __init__(self, folder, superuser="urc2"):
+        self.superuser = superuser
         self.folder, self.port, self.password = folder, free_port(), secrets.token_hex(12)
         # PostgreSQL refuses to run as root.
         self.account = {"user": "nobody", "extra_groups": []} if os.geteuid() == 0 else {}
@@ -43,7 +34,16 @@ class Postgres:
         if self.account:
             shutil.chown(self.folder, "nobody")
         self._run(
-            "initdb", "-U", "urc2", "-A", "scram-sha-256", "--pwfile=password", "-E", "UTF8", "-N", "data"
+            "initdb",
+            "-U",
+            self.superuser,
+            "-A",
+            "scram-sha-256",
+            "--pwfile=password",
+            "-E",
+            "UTF8",
+            "-N",
+            "data",
         )
         with (self.folder / "data" / "postgresql.conf").open("a") as settings:
             settings.write(f"port={self.port}\nlisten_addresses='127.0.0.1'\n")
@@ -53,7 +53,7 @@ class Postgres:
         self._run("pg_ctl", action, "-D", "data", "-l", "log", "-w", "-m", "fast")
 
     def url(self, database):
-        return f"postgresql://urc2:{self.password}@127.0.0.1:{self.port}/{database}"
+        return f"postgresql://{self.superuser}:{self.password}@127.0.0.1:{self.port}/{database}"
 
     def new_database(self):
         name = f"test_{uuid.uuid4().hex}"

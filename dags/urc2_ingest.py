@@ -1,0 +1,60 @@
+"""
+### Take in new rounds
+
+Ingests the files in the inbox, then wakes `urc2_curate` for each dataset with work to do. It runs when a file
+has settled, when a run has published, and on a timer. Each time it also frees datasets that an abandoned run
+holds, and sends the notifications that are due.
+
+**Drop files as** `DATASET/FILE`, or `DATASET/dev/FILE` and `DATASET/test/FILE` for trusted splits.
+`DATASET/settings.toml` becomes the dataset's settings.
+
+| You see | It means | Do |
+|---|---|---|
+| The file in `_accepted/` | It is in the ledger | Nothing |
+| The file in `_refused/` | None of it was ingested | Read the `.reason.txt` beside it, and drop a new file |
+| The file stays | It is open or looks cut short | Finish the copy; `urc2 status` says why it waits |
+| `wake` skipped | No dataset is both free and due | Nothing |
+| `take_files` failed | The ledger or the storage is in trouble | `urc2 doctor`; no file is lost |
+
+A dataset whose run failed is woken again after six hours, or as soon as a file or settings arrive.
+
+**Stop:** pause this DAG. Files wait in the inbox meanwhile.
+"""
+
+from datetime import timedelta
+
+from airflow.providers.standard.operators.empty import EmptyOperator
+from airflow.sdk import DAG, Asset, AssetOrTimeSchedule, AssetWatcher, DeltaTriggerTimetable, Param
+
+from urc2_airflow.assets import RELEASES
+from urc2_airflow.defaults import task_defaults, trigger_curation
+from urc2_airflow.options import options
+from urc2_airflow.sweep import InboxOperator, SweepOperator
+from urc2_airflow.triggers import InboxTrigger
+
+INBOX = Asset("urc2://inbox/files", watchers=[AssetWatcher(name="urc2_inbox", trigger=InboxTrigger())])
+
+with DAG(
+    dag_id="urc2_ingest",
+    description="Validate and ingest the files in the inbox, then wake curation",
+    doc_md=__doc__,
+    schedule=AssetOrTimeSchedule(
+        timetable=DeltaTriggerTimetable(timedelta(minutes=options().sweep_minutes)), assets=INBOX | RELEASES
+    ),
+    params={
+        "dataset": Param(
+            None, type=["null", "string"], title="Dataset", description="Take only its files. Empty: all."
+        )
+    },
+    tags={"urc2"},
+    catchup=False,
+    is_paused_upon_creation=False,
+    max_active_runs=1,
+    # The next run is the real retry, and this one must not stand in its way.
+    default_args=task_defaults() | {"retries": 1},
+) as dag:
+    # One file in trouble holds up no dataset, and `all_taken` still shows the run as failed.
+    sweep = SweepOperator(task_id="sweep", trigger_rule="all_done")
+    all_taken = EmptyOperator(task_id="all_taken", execution_timeout=timedelta(minutes=1))
+    InboxOperator(task_id="take_files") >> [sweep, all_taken]
+    trigger_curation("wake", sweep)

@@ -1,0 +1,125 @@
+"""Where this Airflow's ledger, artifacts and inbox are, and the secrets that open them."""
+
+import os
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Self
+from urllib.parse import quote, urlencode, urlsplit
+
+from airflow.sdk import Connection
+from airflow.sdk.exceptions import AirflowNotFoundException
+from airflow.sdk.log import mask_secret
+
+from urc2_airflow.options import Options, options
+from urc2_tasks import home
+from urc2_tasks.errors import Urc2Error
+
+if TYPE_CHECKING:
+    from urc2_tasks.stages.intake import Intake
+    from urc2_tasks.stages.workspace import Workspace
+
+LIBPQ = ("sslmode", "sslcert", "sslkey", "sslrootcert", "options", "target_session_attrs")
+FROM_ENVIRONMENT = (
+    *(
+        "AWS_ACCESS_KEY_ID",
+        "AWS_SECRET_ACCESS_KEY",
+        "AWS_SESSION_TOKEN",
+        "AWS_ENDPOINT_URL",
+        "AWS_DEFAULT_REGION",
+    ),
+    *("HF_TOKEN", "HF_ENDPOINT"),
+)
+"""What a container gets from the worker's environment when no Connection says otherwise."""
+SECRET = ("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "HF_TOKEN")
+
+
+@dataclass(frozen=True)
+class Deployment:
+    options: Options
+    database_url: str = field(repr=False)
+    credentials: dict[str, str] = field(repr=False)
+
+    @classmethod
+    def load(cls) -> Self:
+        """Asks Airflow for the Connections, and touches neither the ledger nor the store."""
+        url, extra = _ledger(options().ledger_conn_id)
+        chosen = options(extra)
+        return cls(chosen, url, _storage(chosen.storage_conn_id) | _hub(chosen.hub_conn_id))
+
+    @property
+    def artifact_root(self) -> str:
+        return os.environ.get("URC2_ARTIFACT_ROOT") or self.options.artifact_root or home.artifact_root()
+
+    def workspace(self) -> "Workspace":
+        from urc2_tasks.artifacts import Store
+        from urc2_tasks.ledger.migrate import open_ledger
+        from urc2_tasks.stages.workspace import Workspace
+
+        store = Store(self.artifact_root, self.credentials)
+        return Workspace(open_ledger(self.database_url), store, in_containers=self.options.runner != "local")
+
+    def intake(self) -> "Intake":
+        from urc2_tasks.stages.inbox import Inbox
+        from urc2_tasks.stages.intake import Intake
+
+        inbox = Inbox(os.environ.get("URC2_INBOX") or self.options.inbox or home.inbox(), self.credentials)
+        return Intake(self.workspace(), inbox, self.options.settle_seconds)
+
+    def job_credentials(self) -> dict[str, str]:
+        """For the store and the model hub. A job gets none for the ledger."""
+        inherited = {name: os.environ[name] for name in FROM_ENVIRONMENT if os.environ.get(name)}
+        if "AWS_ACCESS_KEY_ID" in self.credentials:
+            inherited.pop("AWS_SESSION_TOKEN", None)
+        return inherited | self.credentials
+
+
+def in_task() -> Deployment:
+    """For a task's own process, whose environment and log are its alone."""
+    deployment = Deployment.load()
+    if token := deployment.credentials.get("HF_TOKEN"):
+        os.environ["HF_TOKEN"] = token
+    credentials = deployment.job_credentials()
+    for secret in filter(None, [urlsplit(deployment.database_url).password, *map(credentials.get, SECRET)]):
+        mask_secret(secret)
+    return deployment
+
+
+def _ledger(conn_id: str) -> tuple[str, dict[str, Any]]:
+    if os.environ.get("URC2_DATABASE_URL"):
+        return home.database_url(), {}
+    try:
+        connection = Connection.get(conn_id)
+    except AirflowNotFoundException:
+        # Airflow says the same when its secrets back end is down, so never start an empty ledger here.
+        if home.default_ledger().exists():
+            return home.database_url(), {}
+        raise Urc2Error(
+            f"Name the ledger in the Airflow Connection {conn_id}, or in URC2_DATABASE_URL."
+        ) from None
+    extra = connection.extra_dejson
+    if connection.conn_type == "sqlite":
+        return f"sqlite:///{connection.host or '/' + connection.schema}", extra
+    login = ":".join(quote(part, safe="") for part in (connection.login, connection.password) if part)
+    place = {"host": connection.host, "port": connection.port} | {name: extra.get(name) for name in LIBPQ}
+    query = urlencode({name: value for name, value in place.items() if value})
+    return f"postgresql://{login}@/{quote(connection.schema or '')}?{query}", extra
+
+
+def _storage(conn_id: str | None) -> dict[str, str]:
+    """The fields are those of the Amazon provider's Connection, which need not be installed."""
+    if conn_id is None:
+        return {}
+    connection = Connection.get(conn_id)
+    extra = connection.extra_dejson
+    found = {
+        "AWS_ACCESS_KEY_ID": connection.login or extra.get("aws_access_key_id"),
+        "AWS_SECRET_ACCESS_KEY": connection.password or extra.get("aws_secret_access_key"),
+        "AWS_SESSION_TOKEN": extra.get("aws_session_token"),
+        "AWS_ENDPOINT_URL": extra.get("endpoint_url"),
+        "AWS_DEFAULT_REGION": extra.get("region_name"),
+    }
+    return {name: value for name, value in found.items() if value}
+
+
+def _hub(conn_id: str | None) -> dict[str, str]:
+    token = conn_id and Connection.get(conn_id).password
+    return {"HF_TOKEN": token} if token else {}

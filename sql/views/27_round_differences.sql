@@ -1,0 +1,16 @@
+-- Each round's training examples beside those of the rounds before it, as of the run that first measured them.
+SELECT
+    ds.name AS dataset,
+    m.run_id,
+    rd.name AS round,
+    m.measure,
+    cl.name AS class,
+    m.examples,
+    m.value,
+    m.earlier,
+    m.p_value
+FROM round_measures m
+JOIN releases re ON re.run_id = m.run_id
+JOIN rounds rd ON rd.id = m.round_id
+JOIN datasets ds ON ds.id = rd.dataset_id
+LEFT JOIN classes cl ON cl.id = m.class_id

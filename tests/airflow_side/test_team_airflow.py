@@ -1,0 +1,155 @@
+"""Many machines, containers and secrets. The tests share one site; the last searches what they left."""
+
+import subprocess
+import threading
+from contextlib import suppress
+
+import psutil
+import pytest
+from pandas.testing import assert_frame_equal
+
+from tests import toy
+from tests.airflow_side import team as team_site
+from tests.servers import postgres as postgres_server
+from tests.servers.programs import eventually
+
+pytestmark = [pytest.mark.airflow, pytest.mark.xdist_group("team")]
+
+
+@pytest.fixture(scope="module")
+def team(installed, postgres, s3, tmp_path_factory):
+    with team_site.running(installed, tmp_path_factory.mktemp("team"), postgres, s3) as team:
+        team.command_lines, done = set(), threading.Event()
+
+        def watch():
+            while not done.wait(0.5):
+                for process in psutil.Process().children(recursive=True):
+                    with suppress(psutil.Error):
+                        team.command_lines.add(" ".join(process.cmdline()))
+
+        threading.Thread(target=watch, daemon=True).start()
+        team.inputs = s3.new_prefix()
+        team.models = toy.write_models(toy.write(team.folder / "inputs"))
+        team.models.write_text(team.models.read_text() + "loop.max_iterations = 1\n")
+        s3.fs.put(f"{team.folder}/inputs/", team.inputs, recursive=True)
+        yield team
+        done.set()
+
+
+def mailed(team, subject):
+    return eventually(
+        lambda: [body for about, body in team.mail if about == subject], f"the mail {subject!r}"
+    )
+
+
+def test_a_dropped_round_is_curated_in_containers_as_it_is_locally(team):
+    team.s3.fs.copy(f"{team.inputs}/", f"{team.inbox}/far/_inputs/", recursive=True)
+    settings = team.models.read_text()
+    for name in ("teacher", "llm", "b.csv"):
+        settings = settings.replace(f'= "{name}"', f'= "_inputs/{name}"')
+    team.s3.fs.pipe_file(f"{team.inbox}/far/settings.toml", settings.encode())
+    team.s3.fs.put_file(str(team.folder / "rows.csv"), f"{team.inbox}/far/rows.csv")
+    [dag_run] = eventually(lambda: team.dag_runs("far"), "the inbox to wake curation")
+    team.await_task(dag_run, "wait_for_review", "deferred")
+    assert "4 examples wait" in mailed(team, "A review of far is open")[0]
+    team.urc2("review", "import", "far", "inputs/all.csv")
+
+    on_s3, team.environment = team.environment, team.environment | {"URC2_ARTIFACT_ROOT": ""}
+    team.urc2("ingest", "near", "rows.csv")
+    team.urc2("run", "near", "--config", team.models, code=3)
+    team.urc2("review", "import", "near", "inputs/all.csv")
+    team.urc2("run", "near", "--config", team.models)
+    team.environment = on_s3
+    team.await_end(dag_run)
+    assert {"llm", "human"} <= set(team.decisions("far")["decided_by"])
+    assert_frame_equal(team.decisions("far"), team.decisions("near"))
+    assert team.s3.fs.exists(f"{team.root}/far/releases/latest.json")
+
+    for worker in team_site.WORKERS:
+        assert list((team.folder / worker).glob("logs/dag_id=urc2_curate/*/*")), f"{worker} ran no task"
+        assert not list((team.folder / worker).rglob("*.parquet"))
+    assert len(team.engine.requests) == 5
+    assert not team.engine.containers
+    for request in team.engine.requests:
+        assert (request["Image"], request["HostConfig"]["ShmSize"]) == ("urc2-tasks:test", 2**30)
+        assert [mount["Target"] for mount in request["HostConfig"]["Mounts"]] == ["/urc2/models"]
+        assert f"HF_TOKEN={team.hub_token}" in request["Env"]
+        assert not [entry for entry in request["Env"] if "postgres" in entry or "AIRFLOW" in entry]
+    assert "Train teacher: 150 of 150" in team.log(dag_run, {"task_id": "refresh"})
+
+
+@pytest.mark.parametrize("runner", ["docker", "kubernetes"])
+def test_a_container_with_no_gpu_fails_at_once_and_says_so(team, runner):
+    team.configure(runner=runner, gpus=1, model_cache="models")
+    team.engine.image_environment["CUDA_VISIBLE_DEVICES"] = ""
+    team.urc2("ingest", runner, "rows.csv")
+    dag_run = team.trigger(runner, config=f"{team.inputs}/models.toml")
+    team.await_end(dag_run, "failed")
+    assert max(task["try_number"] for task in team.tasks(dag_run)) == 1
+    run = team.sql(f"SELECT * FROM run_summary WHERE dataset = '{runner}'").iloc[0]
+    assert run["state"] == "failed"
+    assert "A GPU was requested for this container" in run["note"]
+    assert "A GPU was requested" in mailed(team, f"Run {run['run_id']} of {runner} failed")[0]
+    if runner == "docker":
+        [wanted] = team.engine.requests[-1]["HostConfig"]["DeviceRequests"]
+        assert (wanted["Count"], wanted["Capabilities"]) == (1, [["gpu"]])
+    else:
+        spec = team.cluster.requests[-1]["spec"]
+        assert spec["containers"][0]["resources"]["limits"] == {"nvidia.com/gpu": "1"}
+        assert spec["volumes"][0]["persistentVolumeClaim"] == {"claimName": "models"}
+        assert spec["securityContext"]["runAsNonRoot"]
+
+
+def test_a_pod_calibrates_with_no_gpu_and_leaves_nothing_behind(team):
+    team.configure(runner="kubernetes", gpus=1)
+    team.urc2("ingest", "pods", "rows.csv")
+    dag_run = team.trigger(
+        "pods", config=f"{team.inputs}/settings.toml", replay_votes=f"{team.inputs}/all.csv"
+    )
+    team.await_end(dag_run)
+    assert team.states("pods") == ["published"]
+    assert "limits" not in team.cluster.requests[-1]["spec"]["containers"][0]["resources"]
+    assert (team.cluster.pods, team.cluster.secrets) == ({}, {})
+
+
+def test_marking_a_run_failed_frees_its_dataset_through_the_connection(team):
+    team.urc2("ingest", "marked", "rows.csv")
+    dag_run = team.trigger("marked", config=f"{team.inputs}/settings.toml")
+    team.await_task(dag_run, "wait_for_review", "deferred")
+    team.call("PATCH", dag_run, {"state": "failed"})
+    eventually(lambda: team.states("marked") == ["failed"], "the listener", 30)
+
+
+def test_a_refusal_is_mailed_with_its_text_as_text(team):
+    team.s3.fs.pipe_file(f"{team.inbox}/far/bad.csv", b"id,text,label\nx,fine,<b>{{ 6 * 7 }}\n")
+    assert "&lt;b&gt;{{ 6 * 7 }}" in mailed(team, "The inbox refused a file")[0]
+    assert team.s3.fs.glob(f"{team.inbox}/_refused/far/*-bad.csv.reason.txt")
+
+
+def test_no_secret_is_in_a_log_a_database_an_artifact_a_pod_or_a_command_line(team, postgres):
+    pg_dump = postgres_server.binaries() / "pg_dump"
+    lines, databases = (
+        "\n".join(team.command_lines),
+        {"Airflow": team.airflow_database, "ledger": team.ledger},
+    )
+    places = {
+        # Airflow's holds the serialised DAGs, XComs, rendered fields, triggers and encrypted Connections.
+        name: subprocess.check_output(
+            [pg_dump, url.replace(f":{postgres.password}", "")], env={"PGPASSWORD": postgres.password}
+        )
+        for name, url in databases.items()
+    }
+    places |= {path: path.read_bytes() for path in team.folder.rglob("*.log")}
+    places |= team.s3.fs.cat(team.root, recursive=True, on_error="omit")
+    commands = [request["Cmd"] for request in team.engine.requests]
+    places |= {"commands": f"{lines} {commands}".encode(), "pods": str(team.cluster.requests).encode()}
+    assert b"urc2_tasks.stages.worker" in places["commands"]
+    assert b"Score with teacher" in places["Airflow"]
+    assert [path for path in places if str(path).endswith("manifest.json")]
+    for secret in (
+        postgres.password,
+        team.hub_token,
+        team.password,
+        team.s3.credentials["AWS_SECRET_ACCESS_KEY"],
+    ):
+        assert not [place for place, content in places.items() if secret.encode() in content]

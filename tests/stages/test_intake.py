@@ -1,0 +1,187 @@
+"""The inbox, as a folder and as a prefix in an object store."""
+
+import gzip
+import io
+import json
+import time
+from dataclasses import replace
+
+import pandas as pd
+import pytest
+
+from tests import toy
+from urc2_tasks.errors import Urc2Error
+from urc2_tasks.formats.wholeness import ending
+from urc2_tasks.stages import inbox as inbox_module
+from urc2_tasks.stages.configure import settings_for
+from urc2_tasks.stages.inbox import Inbox
+from urc2_tasks.stages.intake import Intake
+from urc2_tasks.stages.workspace import Workspace
+
+ROWS = [{"id": f"r{n}", "text": f"text {n}", "label": toy.CLASSES[n % 3]} for n in range(6)]
+JSONL = "".join(json.dumps(row) + "\n" for row in ROWS).encode()
+CSV = pd.DataFrame(ROWS).to_csv(index=False).encode()
+
+
+def parquet():
+    pd.DataFrame(ROWS).to_parquet(content := io.BytesIO())
+    return content.getvalue()
+
+
+@pytest.fixture(params=["folder", "s3"])
+def intake(request, home, monkeypatch):
+    workspace, inbox = Workspace.open(), Inbox(str(home / "inbox"))
+    if request.param == "s3":
+        s3 = request.getfixturevalue("s3")
+        inbox, workspace.store.credentials = Inbox(s3.new_prefix(), s3.credentials), s3.credentials
+    age(monkeypatch, 31)
+    return Intake(workspace, inbox)
+
+
+def age(monkeypatch, seconds):
+    monkeypatch.setattr(inbox_module.Drop, "quiet_for", lambda drop: seconds)
+
+
+def outcomes(intake):
+    return {arrival.file: arrival.outcome for arrival in intake.take()}
+
+
+def files(intake):
+    root = intake.inbox.fs._strip_protocol(intake.inbox.url())
+    return {
+        path.removeprefix(f"{root}/"): intake.inbox.fs.cat_file(path) for path in intake.inbox.fs.find(root)
+    }
+
+
+def test_good_files_go_in_and_a_bad_one_is_set_aside_with_its_reason(intake, urc2):
+    bad = b"id,text,label\nb1,fine,red\nb2,,red\n"
+    drops = {
+        "toy/a [1].jsonl": JSONL,
+        "toy/bad.csv": bad,
+        "toy/Dev/d.csv": CSV.replace(b"\nr", b"\nd"),
+        "stray.csv": CSV,
+    }
+    for name, content in (drops | {"toy/week 2/x.csv": CSV.replace(b"\nr", b"\nx")}).items():
+        intake.inbox.write(name, content)
+    assert len(intake.news()) == 5
+    refused = [name for name, outcome in outcomes(intake).items() if outcome == "refused"]
+    assert refused == ["stray.csv", "toy/bad.csv"]
+    assert urc2.labels().groupby(["round", "split"]).size().to_dict() == {
+        ("a [1]", "train"): 6,
+        ("d", "dev"): 6,
+        ("week 2", "train"): 6,
+    }
+    after = files(intake)
+    assert all(name.startswith(("_accepted/", "_refused/")) for name in after)
+    assert after["_refused/toy/4-bad.csv"] == bad
+    assert b"toy/bad.csv, line 3" in after["_refused/toy/4-bad.csv.reason.txt"]
+    assert "Inbox, refused: toy/bad.csv" in urc2("status", "toy").out
+    assert (intake.news(), intake.take()) == ([], [])
+
+
+def test_settings_come_first_and_stay_with_the_dataset(intake, urc2):
+    intake.inbox.write("toy/a.csv", CSV.replace(b"text,", b"body,") + b"r9,,red\n")
+    intake.inbox.write("toy/_scores/p.csv", b"not a round")
+    intake.inbox.write(
+        "toy/settings.toml",
+        b'teachers = [{posteriors = "_scores/p.csv"}]\n'
+        b'[intake]\ncolumns = {text = "body"}\nskip_bad = true\n',
+    )
+    assert outcomes(intake) == {"toy/settings.toml": "accepted", "toy/a.csv": "accepted"}
+    assert len(urc2.labels()) == 6
+    assert [
+        name for name, content in files(intake).items() if name.startswith("_refused") and b"r9" in content
+    ]
+    assert settings_for(intake.workspace, "toy").teachers[0].posteriors == (
+        intake.inbox.url("toy/_scores/p.csv"),
+    )
+    assert settings_for(intake.workspace, "other").teachers[0].embedding
+
+
+def test_a_half_copied_file_waits_until_it_is_whole(intake, urc2, monkeypatch):
+    intake.inbox.write("toy/a.jsonl", JSONL[:100])
+    for name in ("toy/b.jsonl.part", "toy/.b.jsonl.Xy12", "toy/~$b.csv", "toy/.DS_Store"):
+        intake.inbox.write(name, JSONL[:10])
+    age(monkeypatch, 29)
+    assert (intake.news(), intake.take()) == ([], [])
+    age(monkeypatch, 3000)
+    assert outcomes(intake) == {"toy/a.jsonl": "waiting"}
+    assert intake.news() == []
+    intake.inbox.write("toy/a.jsonl", JSONL)
+    assert outcomes(intake) == {"toy/a.jsonl": "accepted"}
+    assert len(urc2.labels()) == 6
+    assert urc2.sql("SELECT outcome FROM inbox_files")["outcome"].tolist() == ["accepted"]
+
+
+def test_a_file_that_stays_cut_short_is_refused_in_the_end(intake, monkeypatch):
+    intake.inbox.write("toy/a.jsonl", JSONL[:200])
+    age(monkeypatch, 3601)
+    assert outcomes(intake) == {"toy/a.jsonl": "refused"}
+
+
+def test_a_copy_that_stalls_at_the_end_of_a_line_is_seen_by_its_open_file(home, urc2):
+    intake = Intake(Workspace.open(), Inbox(str(home / "inbox")), settle_seconds=0.01)
+    intake.inbox.write("toy/a.jsonl", b"")
+    lines = JSONL.splitlines(keepends=True)
+    with (home / "inbox/toy/a.jsonl").open("wb", buffering=0) as copying:
+        copying.writelines(lines[:3])
+        time.sleep(0.05)
+        assert outcomes(intake) == {"toy/a.jsonl": "waiting"}
+        copying.writelines(lines[3:])
+    time.sleep(0.05)
+    assert outcomes(intake) == {"toy/a.jsonl": "accepted"}
+    assert len(urc2.labels()) == 6
+
+
+def test_a_crash_before_the_move_loses_and_doubles_nothing(intake, urc2):
+    class Full(Inbox):
+        def move(self, drop, name):
+            raise OSError("no space left")
+
+    full = Full.__new__(Full)
+    vars(full).update(vars(intake.inbox))
+    for name in ("one/a.csv", "two/a.csv"):
+        intake.inbox.write(name, CSV)
+    with pytest.raises(Urc2Error, match=r"two/a\.csv: no space left"):
+        replace(intake, inbox=full).take()
+    intake.take()
+    assert intake.inbox.drops() == []
+    assert len(urc2.sql("SELECT * FROM label_history")) == 12
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.jsonl", JSONL),
+        ("a.jsonl", b"\xef\xbb\xbf" + JSONL.replace(b"\n", b"\r\n").rstrip()),
+        ("a.json", json.dumps(ROWS, indent=1).encode()),
+        ("a.json", json.dumps({"data": ROWS}, indent=1).encode()),
+        ("a.CSV", CSV),
+        ("a.csv.gz", gzip.compress(CSV)),
+        ("a.parquet", parquet()),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_cut_shows_unless_it_falls_at_the_end_of_a_row(tmp_path, name, content):
+    path = tmp_path / name
+    path.write_bytes(content)
+    assert ending(path) == "whole"
+    for size in range(0, len(content), 1 + len(content) // 400):
+        path.write_bytes(content[:size])
+        at_row_end = name.endswith(("jsonl", "CSV")) and content[:size].endswith((b"\n", b"\r", b"}"))
+        assert at_row_end or ending(path) != "whole", content[:size]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.jsonl", b"not json"),
+        ("a.jsonl", b'{"a": \n' + JSONL),
+        ("a.parquet", CSV),
+        ("a.csv.gz", CSV),
+        ("a.pdf", b"%"),
+    ],
+)
+def test_a_file_that_is_simply_wrong_does_not_wait(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content)
+    assert ending(tmp_path / name) == "whole"

@@ -1,0 +1,98 @@
+"""What decides when a dataset is curated: its settings, its deliveries, and what its runs have covered."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel
+from sqlalchemy import ColumnElement, Connection, exists, func, select
+
+from urc2_tasks.ledger import tables as t
+from urc2_tasks.ledger.database import insert_row
+from urc2_tasks.ledger.datasets import INBOX, Dataset, current_user
+
+Refresh = Literal["now", "later", "never"]
+
+
+class Kept(BaseModel):
+    """A dataset's own settings."""
+
+    id: int
+    layers: dict[str, Any]
+    created_at: datetime
+
+
+class Start(BaseModel):
+    run_id: int
+    event_id: int
+    """The run works on the dataset as it stood after this event."""
+    refresh: Refresh
+    chain_id: int
+    created_at: datetime
+
+
+class Mark(BaseModel):
+    id: int
+    created_at: datetime
+
+
+def keep_settings(
+    connection: Connection, name: str, layers: dict[str, Any], actor: str | None = None
+) -> None:
+    """By name, because settings may come before the first round."""
+    insert_row(connection, t.dataset_settings, dataset=name, layers=layers, actor=actor or current_user())
+
+
+def kept_settings(connection: Connection, name: str) -> Kept | None:
+    query = select(t.dataset_settings).filter_by(dataset=name).order_by(t.dataset_settings.c.id.desc())
+    row = connection.execute(query.limit(1)).mappings().one_or_none()
+    return None if row is None else Kept.model_validate(dict(row))
+
+
+def add_start(connection: Connection, run_id: int, event_id: int, refresh: Refresh) -> None:
+    connection.execute(t.run_starts.insert().values(run_id=run_id, event_id=event_id, refresh=refresh))
+
+
+def start_of(connection: Connection, run_id: int) -> Start | None:
+    return _start(connection, t.runs.c.id == run_id)
+
+
+def latest_start(
+    connection: Connection, dataset: Dataset, state: str = "published", **equal: str
+) -> Start | None:
+    conditions = (t.run_starts.c[name] == value for name, value in equal.items())
+    return _start(connection, t.runs.c.dataset_id == dataset.id, t.runs.c.state == state, *conditions)
+
+
+def latest_delivery(connection: Connection, dataset: Dataset, *, by_inbox: bool = False) -> Mark | None:
+    query = select(t.events).filter_by(dataset_id=dataset.id, kind="ingest")
+    query = query.filter_by(actor=INBOX) if by_inbox else query
+    return _mark(connection, query.order_by(t.events.c.id.desc()))
+
+
+def has_training_labels(connection: Connection, dataset: Dataset) -> bool:
+    labelled = (t.revisions.c.split == "train") & t.revisions.c.class_id.is_not(None)
+    ours = (t.revisions.c.example_id == t.examples.c.id) & (t.examples.c.dataset_id == dataset.id)
+    return bool(connection.scalar(select(exists().where(labelled, ours))))
+
+
+def latest_unused_vote(connection: Connection, dataset: Dataset) -> Mark | None:
+    """The latest vote that answers a request and came after every published run had stopped counting."""
+    counted = select(func.max(t.runs.c.vote_cutoff)).filter_by(dataset_id=dataset.id, state="published")
+    query = select(t.votes).join(t.queue, t.queue.c.example_id == t.votes.c.example_id)
+    query = query.where(
+        t.queue.c.dataset_id == dataset.id,
+        t.queue.c.state == "answered",
+        t.votes.c.id > counted.scalar_subquery(),
+    )
+    return _mark(connection, query.order_by(t.votes.c.id.desc()))
+
+
+def _start(connection: Connection, *conditions: ColumnElement[bool]) -> Start | None:
+    query = select(t.run_starts, t.runs.c.chain_id, t.runs.c.created_at).join(t.runs).where(*conditions)
+    row = connection.execute(query.order_by(t.runs.c.id.desc()).limit(1)).mappings().one_or_none()
+    return None if row is None else Start.model_validate(dict(row))
+
+
+def _mark(connection: Connection, query: Any) -> Mark | None:
+    row = connection.execute(query.limit(1)).mappings().one_or_none()
+    return None if row is None else Mark.model_validate(dict(row))

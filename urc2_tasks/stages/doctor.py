@@ -1,0 +1,156 @@
+"""Checks of everything that a run relies on. Each tries the real thing, and none changes a dataset."""
+
+import shutil
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache, partial
+from importlib.util import find_spec
+from typing import Literal
+
+from urc2_tasks import home
+from urc2_tasks.artifacts import Store
+from urc2_tasks.config import Settings
+from urc2_tasks.errors import DamagedError, Urc2Error, some
+from urc2_tasks.ledger import datasets, migrate
+from urc2_tasks.ledger.datasets import Dataset
+from urc2_tasks.presets import NLI
+from urc2_tasks.profiles import load_settings
+from urc2_tasks.stages import worker
+from urc2_tasks.stages.configure import settings_for
+from urc2_tasks.stages.inbox import Inbox
+from urc2_tasks.stages.shipping import at_hand
+from urc2_tasks.stages.sources import Sources, pin_sources
+from urc2_tasks.stages.workspace import Workspace
+
+LOW_SPACE = 5 * 2**30
+NO_TORCH = "not tried: torch is not installed here, so jobs must run in containers"
+
+
+@dataclass(frozen=True)
+class Finding:
+    subject: str
+    state: Literal["ok", "warning", "failed"]
+    detail: str
+
+
+class _Doubt(Exception):
+    """A check that neither passes nor fails."""
+
+
+def examine(
+    name: str | None, config: str | None, overrides: Sequence[str], *, deep: bool
+) -> Iterator[Finding]:
+    """With no dataset, the models are those that an NLI dataset would get. `deep` reads every artifact."""
+
+    @cache
+    def plan() -> tuple[Dataset, Settings]:
+        if name is None:
+            return Dataset(0, "_doctor", NLI.task, ()), load_settings(config, overrides, preset="nli")
+        workspace = Workspace.open()
+        return workspace.dataset(name), settings_for(workspace, name, config, overrides)
+
+    @cache
+    def sources() -> Sources:
+        return pin_sources(Store(home.artifact_root()), *plan())
+
+    yield _check("database", _database)
+    yield _check("storage", _storage)
+    if deep:
+        yield _check("artifacts", _artifacts)
+    yield _check("inbox", _inbox)
+    yield _check("GPU", lambda: _gpu(plan()[1]))
+    yield _check("models", lambda: _teachers(sources(), *plan()))
+    yield _check("LLM", lambda: _llm(sources(), *plan()))
+
+
+def _check(subject: str, check: Callable[[], str]) -> Finding:
+    try:
+        return Finding(subject, "ok", check())
+    except _Doubt as doubt:
+        return Finding(subject, "warning", str(doubt))
+    except Exception as error:
+        return Finding(subject, "failed", str(error) if isinstance(error, Urc2Error) else repr(error))
+
+
+def _database() -> str:
+    ledger = migrate.open_ledger(home.database_url())
+    with ledger.write() as connection:
+        migrate.require_writable(connection)
+        return f"{ledger}, schema {migrate.HEAD}, {len(datasets.names(connection))} datasets"
+
+
+def _storage() -> str:
+    store, folder = Store(home.artifact_root()), f"_doctor/{uuid.uuid4().hex}"
+    write = partial(store.write, f"{folder}/probe", replace=False)
+    try:
+        write("first")
+        with suppress(FileExistsError):
+            write("second")
+        if store.read(f"{folder}/probe") != b"first":
+            raise Urc2Error(f"{store.url('')} ignores conditional writes, so two attempts could both win.")
+    finally:
+        store.remove(folder)
+    if not store.is_local:
+        return store.url("")
+    free = shutil.disk_usage(store.path("")).free
+    if free < LOW_SPACE:
+        raise _Doubt(f"{store.url('')} has only {free / 2**30:.1f} GiB free; see `urc2 prune`")
+    return f"{store.url('')}, {free / 2**30:,.0f} GiB free"
+
+
+def _artifacts() -> str:
+    store, damaged, checked = Store(home.artifact_root()), [], 0
+    for manifest in store.manifests():
+        checked += 1
+        try:
+            store.verify(manifest)
+        except DamagedError as error:
+            damaged.append(str(error))
+    if damaged:
+        raise Urc2Error(some(damaged, len(damaged), " "))
+    return f"{checked:,} match their checksums"
+
+
+def _inbox() -> str:
+    inbox = Inbox(home.inbox())
+    if not inbox.fs.exists(inbox.url()):
+        raise _Doubt(f"{inbox.url()} does not exist yet")
+    return f"{inbox.url()}, {len(inbox.drops())} files waiting"
+
+
+def _need_torch() -> None:
+    if find_spec("torch") is None:
+        raise _Doubt(NO_TORCH)
+    worker.quieten()
+
+
+def _gpu(settings: Settings) -> str:
+    _need_torch()
+    from urc2_tasks.models.device import try_device
+
+    return try_device(settings.device)
+
+
+def _teachers(sources: Sources, dataset: Dataset, settings: Settings) -> str:
+    for teacher in (member.base for member in sources.members if member.base.kind != "posteriors"):
+        _need_torch()
+        from urc2_tasks.models.trial import try_teacher
+
+        with at_hand(Store(home.artifact_root()), teacher.base) as checkpoint:
+            try_teacher(checkpoint, dataset.task, settings, embeds=teacher.kind == "embedding")
+    return f"{', '.join(member.name for member in sources.members)} (profile {settings.profile})"
+
+
+def _llm(sources: Sources, dataset: Dataset, settings: Settings) -> str:
+    if sources.llm is None:
+        return "off"
+    _need_torch()
+    from urc2_tasks.models.trial import try_llm
+
+    with at_hand(Store(home.artifact_root()), sources.llm) as checkpoint:
+        verdict = try_llm(checkpoint, dataset.task, settings)
+    if not any(verdict.counts):
+        raise _Doubt(f"{sources.llm.source} named no class in a trial: {verdict.failure or verdict.answers}")
+    return f"{sources.llm.source} answered a trial with {verdict.answers[0]!r}"

@@ -1,0 +1,145 @@
+"""The inbox as a place: which files are in it, what their paths say, and moving them out of the way."""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import PurePosixPath
+from typing import Any
+
+import psutil
+from fsspec.implementations.local import LocalFileSystem
+
+from urc2_tasks.artifacts import fingerprint
+from urc2_tasks.storage import Credentials, open_url
+from urc2_tasks.task import SPLITS
+
+SETTINGS = "settings.toml"
+SCRATCH_SUFFIXES = (".part", ".partial", ".filepart", ".crdownload", ".tmp", ".swp", "~")
+SCRATCH_NAMES = ("thumbs.db", "desktop.ini", "_success")
+
+
+@dataclass(frozen=True)
+class Drop:
+    name: str
+    """DATASET/[ROUND/][SPLIT/]FILE"""
+    size: int
+    changed_at: datetime
+
+    @property
+    def signature(self) -> str:
+        return fingerprint(self.name, self.size, self.changed_at)
+
+    @property
+    def dataset(self) -> str:
+        return self.name.rpartition("/")[0].partition("/")[0]
+
+    @property
+    def split(self) -> str | None:
+        return next((folder.lower() for folder in self._folders if folder.lower() in SPLITS), None)
+
+    @property
+    def round(self) -> str | None:
+        return next((folder for folder in self._folders if folder.lower() not in SPLITS), None)
+
+    @property
+    def is_settings(self) -> bool:
+        return self.name.lower() == f"{self.dataset.lower()}/{SETTINGS}"
+
+    @property
+    def _folders(self) -> list[str]:
+        return self.name.split("/")[1:-1]
+
+    def quiet_for(self) -> float:
+        return (datetime.now(UTC) - self.changed_at).total_seconds()
+
+
+class Inbox:
+    def __init__(self, url: str, credentials: Credentials | None = None) -> None:
+        self.fs, self._root = open_url(url, credentials or {})
+        self.is_local = isinstance(self.fs, LocalFileSystem)
+
+    def url(self, name: str = "") -> str:
+        path = self._path(name)
+        return path if self.is_local else str(self.fs.unstrip_protocol(path))
+
+    def drops(self) -> list[Drop]:
+        """Each dataset's settings first, then its files by name."""
+        found: dict[str, Any] = {}
+        with suppress(FileNotFoundError):
+            for entry in self.fs.ls(self._root, detail=True):
+                if entry["type"] == "file":
+                    found[entry["name"]] = entry
+                elif not self._name(entry["name"]).startswith(("_", ".")):
+                    found |= self.fs.find(entry["name"], detail=True)
+        drops = [self._drop(info) for path, info in found.items() if _is_delivery(self._name(path))]
+        return sorted(drops, key=lambda drop: (drop.dataset, not drop.is_settings, drop.name))
+
+    def is_unchanged(self, drop: Drop) -> bool:
+        try:
+            now = self._drop(self.fs.info(self._path(drop.name)))
+        except FileNotFoundError:
+            return False
+        # S3 gives times in whole seconds here, and in milliseconds in a listing.
+        slack = 0 if self.is_local else 1
+        return now.size == drop.size and abs((now.changed_at - drop.changed_at).total_seconds()) <= slack
+
+    def being_written(self) -> set[str]:
+        """The files that a process which we can see holds open for writing."""
+        if not self.is_local:
+            return set()
+        root = os.path.realpath(self._root) + "/"
+        opened = (
+            file
+            for process in psutil.process_iter(["open_files"])
+            for file in process.info["open_files"] or ()
+        )
+        return {
+            f.path.removeprefix(root)
+            for f in opened
+            if f.path.startswith(root) and getattr(f, "mode", "w") != "r"
+        }
+
+    def copy(self, drop: Drop, target: str) -> None:
+        self.fs.get_file(self._path(drop.name), target)
+
+    def write(self, name: str, content: bytes) -> None:
+        self._make_parent(name)
+        self.fs.pipe_file(self._path(name), content)
+
+    def move(self, drop: Drop, name: str) -> None:
+        self._make_parent(name)
+        if self.is_local:
+            self.fs.mv(self._path(drop.name), self._path(name))
+        else:  # fsspec's own move would read * and [ in a name as a pattern.
+            self.fs.cp_file(self._path(drop.name), self._path(name))
+            self.fs.rm_file(self._path(drop.name))
+
+    def _make_parent(self, name: str) -> None:
+        if self.is_local:
+            self.fs.makedirs(self._path(name).rpartition("/")[0], exist_ok=True)
+
+    def _path(self, name: str) -> str:
+        return f"{self._root}/{name}".rstrip("/")
+
+    def _name(self, path: str) -> str:
+        return path.removeprefix(f"{self._root}/")
+
+    def _drop(self, info: dict[str, Any]) -> Drop:
+        if self.is_local:
+            # A copy can keep its source's modification time, but not its change time ("created" on Linux).
+            changed_at = datetime.fromtimestamp(max(info["mtime"], info["created"]), UTC)
+        else:
+            changed_at = info.get("LastModified") or self.fs.modified(info["name"])
+        return Drop(self._name(info["name"]), info["size"], changed_at)
+
+
+def _is_delivery(name: str) -> bool:
+    path = PurePosixPath(name.lower())
+    scratch = (
+        path.name.startswith((".", "~$"))
+        or path.name.endswith(SCRATCH_SUFFIXES)
+        or path.name in SCRATCH_NAMES
+    )
+    aside = any(folder.startswith(("_", ".")) for folder in path.parent.parts)
+    return bool(name) and not (name.endswith("/") or scratch or aside)

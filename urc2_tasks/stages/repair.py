@@ -1,0 +1,63 @@
+"""Making again what the artifact store has lost or damaged.
+
+A reader that finds a damaged artifact drops its manifest. Each step can derive its plan again from the
+ledger, so going through the steps once more does exactly the work whose results are gone.
+"""
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from urc2_tasks.errors import DamagedError, Urc2Error
+from urc2_tasks.stages.job import Job
+from urc2_tasks.stages.order import Step
+from urc2_tasks.stages.sources import Sources, pin_sources
+from urc2_tasks.stages.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+PASSES = 20
+"""Each pass finds one more damaged artifact."""
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Repairer:
+    workspace: Workspace
+    run_id: int
+    execute: Callable[[Job], None]
+
+    def after(self, done: Sequence[Step], work: Callable[[], Result]) -> Result:
+        """Do work that reads the results of the steps `done`."""
+        try:
+            return work()
+        except DamagedError as error:
+            return self.mend(error, done, work)
+
+    def mend(self, damage: DamagedError, done: Sequence[Step], then: Callable[[], Result]) -> Result:
+        for _ in range(PASSES):
+            log.warning("%s Making it again.", damage)
+            try:
+                self._redo(done)
+                return then()
+            except DamagedError as error:
+                if str(error) == str(damage):
+                    break
+                damage = error
+        raise Urc2Error(f"{damage} It could not be made again; check the store, or restore a backup.")
+
+    def _redo(self, steps: Sequence[Step]) -> None:
+        run = self.workspace.run(self.run_id)
+        if not run.store.exists(run.key("")):
+            raise Urc2Error(
+                f"{run.store.url(run.key(''))} does not exist. Does every machine use the same artifact root?"
+            )
+        sources = pin_sources(run.store, run.dataset, run.settings, ship=self.workspace.ships_models)
+        run.freeze("sources", lambda: sources, Sources)
+        for step in steps:
+            if step.plan:
+                run.store.forget(run.key(step.plan))
+            for job in step.jobs(run):
+                self.execute(job)

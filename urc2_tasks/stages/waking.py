@@ -1,0 +1,89 @@
+"""Which datasets need a run. It is read from the ledger each time, so a lost wake-up costs only a delay."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from urc2_tasks.artifacts import fingerprint
+from urc2_tasks.ledger import arrivals, datasets, queue, results, runs, schedule
+from urc2_tasks.ledger.database import Connection
+from urc2_tasks.ledger.datasets import Dataset
+from urc2_tasks.ledger.schedule import Kept
+from urc2_tasks.stages.configure import kept_layers, settings_for
+from urc2_tasks.stages.inbox import SETTINGS
+from urc2_tasks.stages.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+RETRY_EVERY = timedelta(hours=6)
+"""After a run that failed, unless a new file or new settings come sooner."""
+BETWEEN_PASSES = timedelta(minutes=15)
+"""How long a chain's next pass has the right of way."""
+VOTES_SETTLE = timedelta(hours=1)
+"""Late votes come in bursts, and one run should take a whole burst."""
+
+
+@dataclass(frozen=True)
+class WakeUp:
+    dataset: str
+    reason: str
+    token: str
+    """The same for the same need, so that asking twice starts one run."""
+    overrides: list[str]
+
+
+def wake_ups(workspace: Workspace) -> list[WakeUp]:
+    """Only for datasets that the inbox feeds; the others run when someone asks."""
+    found, now = [], datetime.now(UTC)
+    with workspace.ledger.read() as connection:
+        for name in datasets.names(connection):
+            dataset, kept = datasets.get(connection, name), schedule.kept_settings(connection, name)
+            if not _is_free(connection, dataset, kept, now):
+                continue
+            for reason, since in _needs(workspace, connection, dataset, kept, now):
+                token = fingerprint(reason, since, kept and kept.id, (now - since) // RETRY_EVERY)[:10]
+                own_scope = kept_layers(workspace, name).sets("routing.scope")
+                found.append(WakeUp(name, reason, token, [] if own_scope else ["routing.scope=new"]))
+                break
+    return found
+
+
+def _is_free(connection: Connection, dataset: Dataset, kept: Kept | None, now: datetime) -> bool:
+    if not schedule.latest_delivery(connection, dataset, by_inbox=True):
+        return False
+    dropped = arrivals.latest_of(connection, dataset.name, SETTINGS)
+    if dropped and dropped.outcome == "refused" and not (kept and kept.created_at > dropped.created_at):
+        log.warning("%s is not curated until its refused %s is put right.", dataset.name, SETTINGS)
+        return False
+    latest, release = runs.latest_of(connection, dataset.name), results.latest_release(connection, dataset)
+    goes_on = latest and release and release.run_id == latest.id and release.stop_reason is None
+    if latest and (latest.is_active or (goes_on and now - latest.heartbeat_at < BETWEEN_PASSES)):
+        return False
+    return schedule.has_training_labels(connection, dataset)
+
+
+def _needs(
+    workspace: Workspace, connection: Connection, dataset: Dataset, kept: Kept | None, now: datetime
+) -> Iterator[tuple[str, datetime]]:
+    published = schedule.latest_start(connection, dataset)
+    cancelled = schedule.latest_start(connection, dataset, "cancelled")
+    # Whoever cancels a run does not want it back until something has changed.
+    stands = cancelled and not (kept and kept.created_at > cancelled.created_at)
+    if not stands or (published and cancelled and published.run_id > cancelled.run_id):
+        cancelled = None
+    covered = cancelled or published
+
+    delivery = schedule.latest_delivery(connection, dataset, by_inbox=True)
+    if delivery and (covered is None or delivery.id > covered.event_id):
+        yield f"delivery_{delivery.id}", delivery.created_at
+    if cancelled or published is None:
+        return
+    if vote := schedule.latest_unused_vote(connection, dataset):
+        all_in = not (queue.entries(connection, dataset)["state"] == "open").any()
+        if all_in or now - vote.created_at > VOTES_SETTLE:
+            yield f"vote_{vote.id}", vote.created_at
+    if published.refresh == "later" and (last := schedule.latest_start(connection, dataset, refresh="now")):
+        due = last.created_at + timedelta(hours=settings_for(workspace, dataset.name).refresh.every_hours)
+        if now >= due:
+            yield f"refresh_{published.run_id}", due
