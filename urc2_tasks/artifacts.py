@@ -110,14 +110,10 @@ class Store:
         return sorted(f"{prefix}/{parts[-2]}" for parts in found if parts[-1] == MANIFEST)
 
     def sizes(self, prefix: str = "") -> dict[str, int]:
-        """Every file under the prefix, by its name in the store. Links are left out."""
-        found = self.fs.find(self.path(prefix), detail=True)
-        names = {
-            path.removeprefix(f"{self._root}/"): info
-            for path, info in found.items()
-            if not info.get("islink")
-        }
-        return {name: info["size"] for name, info in names.items() if "/releases/latest/" not in name}
+        """Every file under the prefix, by its name in the store."""
+        found = self.fs.find(self.path(prefix), detail=True).items()
+        files = ((path.removeprefix(f"{self._root}/"), info) for path, info in found if info["type"] == "file")
+        return {name: info["size"] for name, info in files if "/releases/latest/" not in name}
 
     def manifests(self) -> Iterator[Manifest]:
         keys = (name.removesuffix(f"/{MANIFEST}") for name in self.sizes() if name.endswith(f"/{MANIFEST}"))

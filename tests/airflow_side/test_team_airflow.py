@@ -43,7 +43,7 @@ def mailed(team, subject):
 
 
 def test_a_dropped_round_is_curated_in_containers_as_it_is_locally(team):
-    team.s3.fs.copy(f"{team.inputs}/", f"{team.inbox}/far/_inputs/", recursive=True)
+    team.s3.fs.put(f"{team.folder}/inputs/", f"{team.inbox}/far/_inputs/", recursive=True)
     settings = team.models.read_text()
     for name in ("teacher", "llm", "b.csv"):
         settings = settings.replace(f'= "{name}"', f'= "_inputs/{name}"')

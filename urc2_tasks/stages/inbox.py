@@ -72,7 +72,8 @@ class Inbox:
                     found[entry["name"]] = entry
                 elif not self._name(entry["name"]).startswith(("_", ".")):
                     found |= self.fs.find(entry["name"], detail=True)
-        drops = [self._drop(info) for path, info in found.items() if _is_delivery(self._name(path))]
+        files = [info for info in found.values() if info["type"] == "file"]
+        drops = [self._drop(info) for info in files if _is_delivery(self._name(info["name"]))]
         return sorted(drops, key=lambda drop: (drop.dataset, not drop.is_settings, drop.name))
 
     def is_unchanged(self, drop: Drop) -> bool:
