@@ -22,11 +22,15 @@ def build(folder):
     return next(folder.glob("*.whl"))
 
 
-def install(wheel, folder):
+def install(wheel, folder, without=()):
     """Returns the new environment's bin folder. It borrows our dependencies, but cannot see the checkout."""
     venv.create(folder, symlinks=True)
     python = folder / "bin" / "python"
     pip = [sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", "--no-index", wheel]
     subprocess.run(pip, check=True, capture_output=True)
-    (next(folder.glob("lib/*/site-packages")) / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    (borrowed := folder / "borrowed").mkdir()
+    for package in Path(sysconfig.get_path("purelib")).iterdir():
+        if not package.name.startswith(("urc2", *without)):
+            (borrowed / package.name).symlink_to(package)
+    (next(folder.glob("lib/*/site-packages")) / "borrowed.pth").write_text(str(borrowed))
     return python.parent

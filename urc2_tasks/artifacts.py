@@ -83,15 +83,13 @@ class Store:
     def find(self, key: str) -> Manifest | None:
         try:
             return Manifest.model_validate_json(self.fs.cat_file(self.path(f"{key}/{MANIFEST}")))
-        except FileNotFoundError:
-            return None
-        except ValidationError:
-            self.forget(key)
+        except (FileNotFoundError, ValidationError):
             return None
 
     def get(self, key: str) -> Manifest:
         manifest = self.find(key)
         if manifest is None:
+            self._forget_if_unreadable(key)
             raise DamagedError(f"The artifact {self.url(key)} is missing.")
         return manifest
 
@@ -112,14 +110,18 @@ class Store:
     def sizes(self, prefix: str = "") -> dict[str, int]:
         """Every file under the prefix, by its name in the store."""
         found = self.fs.find(self.path(prefix), detail=True).items()
-        files = ((path.removeprefix(f"{self._root}/"), info) for path, info in found if info["type"] == "file")
+        files = (
+            (path.removeprefix(f"{self._root}/"), info) for path, info in found if info["type"] == "file"
+        )
         return {name: info["size"] for name, info in files if "/releases/latest/" not in name}
 
-    def manifests(self) -> Iterator[Manifest]:
-        keys = (name.removesuffix(f"/{MANIFEST}") for name in self.sizes() if name.endswith(f"/{MANIFEST}"))
+    def keys(self, prefix: str = "") -> list[str]:
+        """Those of all finished artifacts."""
+        found = (
+            name.removesuffix(f"/{MANIFEST}") for name in self.sizes(prefix) if name.endswith(f"/{MANIFEST}")
+        )
         # A user's model folder may hold a file of that name too.
-        ours = (key for key in keys if not any(map(self.names_an_attempt, key.split("/")[2:])))
-        return filter(None, map(self.find, ours))
+        return [key for key in found if not any(map(self.names_an_attempt, key.split("/")[2:]))]
 
     @staticmethod
     def names_an_attempt(folder: str) -> bool:
@@ -129,6 +131,7 @@ class Store:
         """The artifact under `key`; `fill` is called with an empty folder only if there is none yet."""
         if manifest := self.find(key):
             return manifest
+        self._forget_if_unreadable(key)
         attempt = f"{key}/{uuid.uuid4().hex[:12]}"
         with self._staging(attempt) as folder:
             facts = fill(folder) or {}
@@ -183,8 +186,10 @@ class Store:
                         _check(file, stored, path)
             yield folder
 
-    def verify(self, manifest: Manifest) -> None:
+    def verify(self, key: str, manifest: Manifest | None = None) -> None:
         """Raises DamagedError like a reader, but changes nothing."""
+        if (manifest := manifest or self.find(key)) is None:
+            raise DamagedError(f"The manifest of {self.url(key)} is missing or cut short.")
         for name, stored in manifest.files.items():
             path = self.path(f"{manifest.folder}/{name}")
             if not self.fs.exists(path):
@@ -221,6 +226,13 @@ class Store:
             draft = path.with_name(f".{uuid.uuid4().hex}")
             draft.symlink_to(os.path.relpath(self.path(target), path.parent))
             draft.replace(path)
+
+    def is_unreadable(self, key: str) -> bool:
+        return self.exists(f"{key}/{MANIFEST}") and self.find(key) is None
+
+    def _forget_if_unreadable(self, key: str) -> None:
+        if self.is_unreadable(key):
+            self.forget(key)
 
     @contextmanager
     def _checking(self, manifest: Manifest) -> Iterator[None]:

@@ -1,9 +1,10 @@
 """Where this Airflow's ledger, artifacts and inbox are, and the secrets that open them."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self
-from urllib.parse import quote, urlencode, urlsplit
+from urllib.parse import quote, urlencode
 
 from airflow.sdk import Connection
 from airflow.sdk.exceptions import AirflowNotFoundException
@@ -74,28 +75,31 @@ class Deployment:
 
 def in_task() -> Deployment:
     """For a task's own process, whose environment and log are its alone."""
+    from urc2_tasks.ledger.database import Ledger
+
     deployment = Deployment.load()
     if token := deployment.credentials.get("HF_TOKEN"):
         os.environ["HF_TOKEN"] = token
     credentials = deployment.job_credentials()
-    for secret in filter(None, [urlsplit(deployment.database_url).password, *map(credentials.get, SECRET)]):
+    for secret in filter(None, [Ledger(deployment.database_url).url.password, *map(credentials.get, SECRET)]):
         mask_secret(secret)
     return deployment
 
 
 def _ledger(conn_id: str) -> tuple[str, dict[str, Any]]:
-    if os.environ.get("URC2_DATABASE_URL"):
-        return home.database_url(), {}
-    try:
-        connection = Connection.get(conn_id)
-    except AirflowNotFoundException:
+    """The URL, and the Connection's extra."""
+    url, connection = os.environ.get("URC2_DATABASE_URL"), None
+    if conn_id != "none":
+        with suppress(AirflowNotFoundException):
+            connection = Connection.get(conn_id)
+    if connection is None:
         # Airflow says the same when its secrets back end is down, so never start an empty ledger here.
-        if home.default_ledger().exists():
-            return home.database_url(), {}
-        raise Urc2Error(
-            f"Name the ledger in the Airflow Connection {conn_id}, or in URC2_DATABASE_URL."
-        ) from None
+        if not (url or home.default_ledger().exists()):
+            raise Urc2Error(f"Name the ledger in the Airflow Connection {conn_id}, or in URC2_DATABASE_URL.")
+        return home.database_url(), {}
     extra = connection.extra_dejson
+    if url:
+        return url, extra
     if connection.conn_type == "sqlite":
         return f"sqlite:///{connection.host or '/' + connection.schema}", extra
     login = ":".join(quote(part, safe="") for part in (connection.login, connection.password) if part)

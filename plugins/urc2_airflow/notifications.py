@@ -39,7 +39,7 @@ def on_failure(context: Context) -> None:
     cause = f"{task.task_id} failed: {context.get('exception') or 'see its log'}"
     try:
         workspace = in_task().workspace()
-        if release(workspace, owner_of(context["dag_run"]), cause) and task.task_id != "next_pass":
+        if release(workspace, owner_of(context["dag_run"]), cause):
             notify(workspace, context)
             return
     except Exception as error:

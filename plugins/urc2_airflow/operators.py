@@ -43,7 +43,7 @@ class PublishOperator(ShortOperator):
         facts = describe(run.store, release.artifact)
         # A task that was cleared must not start the training DAGs a second time.
         announced = context["inlet_events"][RELEASES].after(run.record.created_at.isoformat())
-        if not any(event.extra.get("url") == facts["url"] for event in announced):
+        if not any((event.extra or {}).get("url") == facts["url"] for event in announced):
             context["outlet_events"][RELEASES].add(release_asset(run.dataset.name), extra=facts)
         self.log.info("Release: %s", facts["url"])
         if release.stop_reason:

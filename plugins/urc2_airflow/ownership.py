@@ -39,12 +39,12 @@ def no_pointless_retries() -> Iterator[None]:
 
 
 def release(workspace: "Workspace", owner: str, cause: str) -> bool:
-    """False when the DAG run never got as far as a run."""
+    """Whether the ledger knows of the trouble: not if the DAG run has no run, or one that has published."""
     from urc2_tasks.stages import turn
 
     if run := find_run(workspace, owner):
         turn.release(workspace, run.id, "failed", cause)
-    return run is not None
+    return run is not None and run.record.state != "published"
 
 
 def release_orphan(workspace: "Workspace", dataset: str, context: Context) -> None:

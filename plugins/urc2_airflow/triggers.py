@@ -90,6 +90,9 @@ class TurnTrigger(LedgerTrigger):
 class InboxTrigger(BaseEventTrigger):
     """Fires once for each file that has settled. It is only a wake-up; the timer makes up for a lost one."""
 
+    def __init__(self) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+
     def serialize(self) -> tuple[str, dict[str, Any]]:
         return f"{__name__}.InboxTrigger", {}
 

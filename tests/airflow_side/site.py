@@ -1,6 +1,5 @@
 """A real Airflow, and what its operator does with it."""
 
-import io
 import json
 import os
 import subprocess
@@ -11,6 +10,11 @@ import pandas as pd
 
 from tests import toy
 from tests.servers.programs import eventually, free_port
+from urc2_tasks.artifacts import Store
+from urc2_tasks.ledger.migrate import open_ledger
+from urc2_tasks.ledger.reading import user_query
+from urc2_tasks.stages.ingest import ingest
+from urc2_tasks.stages.workspace import Workspace
 
 CURATE = "/dags/urc2_curate"
 
@@ -42,8 +46,19 @@ class Site:
         assert done.returncode == code, done.stderr
         return done.stdout
 
+    @property
+    def workspace(self):
+        """For what a test only arranges or reads, which is seconds quicker than by a command."""
+        return Workspace(
+            open_ledger(self.environment["URC2_DATABASE_URL"]), Store(str(self.folder / "unused"))
+        )
+
+    def add_toy(self, name):
+        ingest(self.workspace, name, [self.folder / "rows.csv"])
+
     def sql(self, query):
-        return pd.read_csv(io.StringIO(self.urc2("sql", query)))
+        with user_query(self.workspace.ledger, query) as (header, rows):
+            return pd.DataFrame(rows, columns=header)
 
     def states(self, dataset):
         query = f"SELECT state FROM run_summary WHERE dataset = '{dataset}' ORDER BY run_id"

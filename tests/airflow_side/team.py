@@ -1,6 +1,6 @@
 """An Airflow that a team already has: FAB, a URL prefix, and two Celery workers that share no folder.
 
-Nothing tells it about URC² but one DAG file and its Connections, and torch cannot be imported in it.
+Nothing tells it about URC² but one DAG file and its Connections, and it has no torch.
 """
 
 import json
@@ -19,7 +19,6 @@ from tests.airflow_side.site import Site
 from tests.servers import docker_engine, kubernetes_api
 from tests.servers.programs import background, free_port, program
 
-NO_TORCH = "import sys\nsys.modules['torch'] = None\n"
 NOTIFIERS = [
     {
         "class": "airflow.providers.smtp.notifications.smtp.SmtpNotifier",
@@ -29,6 +28,10 @@ NOTIFIERS = [
         "html_content": "<pre>{{ urc2.message | e }}</pre>",
     }
 ]
+SCRATCH = {
+    "volumes": [{"name": "shm", "emptyDir": {"medium": "Memory"}}],
+    "volume_mounts": [{"name": "shm", "mountPath": "/dev/shm"}],
+}
 WORKERS = ("one", "two")
 
 
@@ -71,11 +74,10 @@ class Team(Site):
 
 
 @contextmanager
-def running(programs, folder, postgres, s3):
+def running(built, programs, folder, postgres, s3):
     team, redis, mailbox = Team(programs, folder, postgres, s3), free_port(), Mailbox()
-    for name, file, text in [("no-torch", "sitecustomize.py", NO_TORCH), ("dags", ".keep", "")]:
-        (folder / name).mkdir()
-        (folder / name / file).write_text(text)
+    lean = wheel.install(built, folder / "airflow", without=("torch", "transformers"))
+    (folder / "dags").mkdir()
     shutil.copy(wheel.ROOT / "deploy/urc2_dags.py", folder / "dags")
     options = {
         "API__BASE_URL": team.url,
@@ -90,7 +92,9 @@ def running(programs, folder, postgres, s3):
         "CORE__LOAD_EXAMPLES": "False",
         "DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "600",
         "DATABASE__SQL_ALCHEMY_CONN": team.airflow_database.replace("://", "+psycopg2://"),
-        "URC2__KUBERNETES": json.dumps({"config_file": str(folder / "kubeconfig"), "in_cluster": False}),
+        "URC2__KUBERNETES": json.dumps(
+            {"config_file": str(folder / "kubeconfig"), "in_cluster": False} | SCRATCH
+        ),
         "URC2__DOCKER": json.dumps({"docker_url": f"unix://{folder}/docker.sock", "shm_size": 2**30}),
         "URC2__NOTIFIERS": json.dumps(NOTIFIERS),
         "URC2__RETRY_SECONDS": "2",
@@ -98,7 +102,7 @@ def running(programs, folder, postgres, s3):
         "URC2__SWEEP_MINUTES": "600",
     }
     shared = os.environ | {f"AIRFLOW__{name}": value for name, value in options.items()}
-    shared |= {"PYTHONPATH": str(folder / "no-torch"), "PATH": f"{programs}:{os.environ['PATH']}"}
+    shared |= {"PATH": f"{lean}:{os.environ['PATH']}"}
 
     def machine(name):
         (folder / name).mkdir(exist_ok=True)
@@ -107,7 +111,7 @@ def running(programs, folder, postgres, s3):
             "cwd": folder / name,
         }
 
-    airflow = [programs / "python", "-m", "airflow"]
+    airflow = [lean / "python", "-m", "airflow"]
     user = ["users", "create", "-u", "admin", "-r", "Admin", "-f", "A", "-l", "A", "-e", "admin@localhost"]
     for arguments in (["db", "migrate"], user):
         typed = {"input": f"{team.password}\n".encode() * 2, "start_new_session": True}

@@ -43,8 +43,8 @@ def test_a_run_sleeps_blocks_no_other_dataset_and_wakes_on_votes(site):
     votes = toy.write_votes(
         site.folder / "v.csv", dict(zip(toy.ASKED, ["blue", "red", "keep-hard", "drop"], strict=True))
     )
-    for name in ("first", "second"):
-        site.urc2("ingest", name, "rows.csv")
+    site.urc2("ingest", "first", "rows.csv")
+    site.add_toy("second")
     first = site.trigger("first")
     site.await_task(first, "wait_for_review", "deferred")
 
@@ -64,7 +64,7 @@ def test_a_run_sleeps_blocks_no_other_dataset_and_wakes_on_votes(site):
 
 
 def test_a_second_trigger_waits_its_turn_and_ended_runs_free_the_dataset(site):
-    site.urc2("ingest", "turns", "rows.csv")
+    site.add_toy("turns")
     first = site.trigger("turns")
     site.await_task(first, "wait_for_review", "deferred")
     second = site.trigger("turns")
@@ -81,7 +81,7 @@ def test_a_second_trigger_waits_its_turn_and_ended_runs_free_the_dataset(site):
 
 
 def test_a_wrong_form_fails_at_once_with_the_cause(site):
-    site.urc2("ingest", "form", "rows.csv")
+    site.add_toy("form")
     dag_run = site.trigger("form", set=["review.budgt={{ 6 * 7 }}"])
     site.await_end(dag_run, "failed")
     assert "review.budgt: no such setting" in site.failures(dag_run)
@@ -93,7 +93,7 @@ def test_a_wrong_form_fails_at_once_with_the_cause(site):
 def test_the_dag_and_the_command_decide_alike(site):
     config, votes = toy.write_models(site.folder), site.folder / "all.csv"
     for name in ("by-dag", "by-command"):
-        site.urc2("ingest", name, "rows.csv")
+        site.add_toy(name)
     site.trigger("by-dag", config=str(config), replay_votes=str(votes))
     site.urc2("run", "by-command", "--config", config, "--replay-votes", votes)
     passes = site.states("by-command")

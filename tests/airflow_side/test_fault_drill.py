@@ -45,9 +45,6 @@ def site(installed, database, tmp_path_factory):
     tiny_teacher(folder / "teacher", "roberta")  # With no head, so that the first stage has work too.
     with (folder / "models.toml").open("a") as settings:
         settings.write("loop.max_iterations = 1\ncheckpoint_minutes = 0.005\n")
-    (folder / "models.toml").write_text(
-        (folder / "models.toml").read_text().replace("share = 0.1", "share = 0.05")
-    )
     site.start()
     yield site
     site.stop()
@@ -57,7 +54,7 @@ class Run:
     def __init__(self, site, name):
         self.site, self.name = site, name
         self.artifacts = site.home / "artifacts" / name
-        site.urc2("ingest", name, "rows.csv")
+        site.add_toy(name)
 
     def trigger(self):
         self.dag_run = self.site.trigger(self.name, config=str(self.site.folder / "models.toml"))

@@ -17,8 +17,8 @@ pytestmark = [pytest.mark.airflow, pytest.mark.xdist_group("team")]
 
 
 @pytest.fixture(scope="module")
-def team(installed, postgres, s3, tmp_path_factory):
-    with team_site.running(installed, tmp_path_factory.mktemp("team"), postgres, s3) as team:
+def team(built, installed, postgres, s3, tmp_path_factory):
+    with team_site.running(built, installed, tmp_path_factory.mktemp("team"), postgres, s3) as team:
         team.command_lines, done = set(), threading.Event()
 
         def watch():
@@ -55,7 +55,7 @@ def test_a_dropped_round_is_curated_in_containers_as_it_is_locally(team):
     team.urc2("review", "import", "far", "inputs/all.csv")
 
     on_s3, team.environment = team.environment, team.environment | {"URC2_ARTIFACT_ROOT": ""}
-    team.urc2("ingest", "near", "rows.csv")
+    team.add_toy("near")
     team.urc2("run", "near", "--config", team.models, code=3)
     team.urc2("review", "import", "near", "inputs/all.csv")
     team.urc2("run", "near", "--config", team.models)
@@ -82,7 +82,7 @@ def test_a_dropped_round_is_curated_in_containers_as_it_is_locally(team):
 def test_a_container_with_no_gpu_fails_at_once_and_says_so(team, runner):
     team.configure(runner=runner, gpus=1, model_cache="models")
     team.engine.image_environment["CUDA_VISIBLE_DEVICES"] = ""
-    team.urc2("ingest", runner, "rows.csv")
+    team.add_toy(runner)
     dag_run = team.trigger(runner, config=f"{team.inputs}/models.toml")
     team.await_end(dag_run, "failed")
     assert max(task["try_number"] for task in team.tasks(dag_run)) == 1
@@ -97,12 +97,13 @@ def test_a_container_with_no_gpu_fails_at_once_and_says_so(team, runner):
         spec = team.cluster.requests[-1]["spec"]
         assert spec["containers"][0]["resources"]["limits"] == {"nvidia.com/gpu": "1"}
         assert spec["volumes"][0]["persistentVolumeClaim"] == {"claimName": "models"}
+        assert spec["volumes"][-1] == team_site.SCRATCH["volumes"][0]
         assert spec["securityContext"]["runAsNonRoot"]
 
 
 def test_a_pod_calibrates_with_no_gpu_and_leaves_nothing_behind(team):
     team.configure(runner="kubernetes", gpus=1)
-    team.urc2("ingest", "pods", "rows.csv")
+    team.add_toy("pods")
     dag_run = team.trigger(
         "pods", config=f"{team.inputs}/settings.toml", replay_votes=f"{team.inputs}/all.csv"
     )
@@ -113,7 +114,7 @@ def test_a_pod_calibrates_with_no_gpu_and_leaves_nothing_behind(team):
 
 
 def test_marking_a_run_failed_frees_its_dataset_through_the_connection(team):
-    team.urc2("ingest", "marked", "rows.csv")
+    team.add_toy("marked")
     dag_run = team.trigger("marked", config=f"{team.inputs}/settings.toml")
     team.await_task(dag_run, "wait_for_review", "deferred")
     team.call("PATCH", dag_run, {"state": "failed"})

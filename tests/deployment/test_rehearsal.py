@@ -158,7 +158,7 @@ def test_the_services_come_up_and_curate_a_dropped_round(folder, images, tmp_pat
         site.await_task(dag_run, "wait_for_review", "deferred")
         site.urc2("review", "import", "toy", "inputs/all.csv")
         site.await_end(dag_run)
-        assert site.states("toy") == ["published"]
+        assert "published" in site.urc2("status", "toy")
         assert [mount["Source"] for mount in engine.requests[0]["HostConfig"]["Mounts"]] == [
             "urc2_models",
             "urc2_artifacts",

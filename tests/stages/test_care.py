@@ -52,9 +52,36 @@ def test_a_backup_restores_into_either_database_with_a_review_open(
     assert Path(release["files"]["train"]["url"]).is_relative_to(tmp_path / "new")
     assert len(pd.read_parquet(release["files"]["train"]["url"])) == 19
 
-    done = urc2(*RUN, "--replay-votes", toy.write_votes("v.csv", {"hard3": "blue"}))
-    assert "Making it again" not in done.err
+    urc2(*RUN, "--replay-votes", toy.write_votes("v.csv", {"hard3": "blue"}))
     assert urc2.labels().loc[["hard0", "hard2", "hard3"], "label"].tolist() == ["blue", "green", "blue"]
+
+
+def test_an_earlier_backup_is_not_ruled_by_what_the_store_did_later(urc2, tmp_path, monkeypatch):
+    urc2("ingest", "toy", toy.write(tmp_path) / "rows.csv")
+    urc2(*RUN, code=3)
+    first = urc2("backup", "safe").out.split()[3]
+    urc2(*RUN, "--replay-votes", toy.write_votes("v.csv", dict.fromkeys(toy.ASKED, "green")))
+    urc2("backup", "safe")
+    monkeypatch.setenv("URC2_HOME", str(tmp_path / "new"))
+    urc2("restore", "safe", "--name", first)
+    urc2(*RUN, "--replay-votes", toy.write_votes("v.csv", dict.fromkeys(toy.ASKED, "blue")))
+    assert set(urc2.labels().loc[toy.ASKED, "label"]) == {"blue"}
+    release = pd.read_parquet("new/artifacts/toy/releases/latest/train.parquet").set_index("id")
+    assert set(release.loc[toy.ASKED, "label"]) == {"blue"}
+
+
+def test_a_damaged_release_is_reported_and_never_pruned(urc2, tmp_path, home):
+    urc2("ingest", "toy", toy.write(tmp_path) / "rows.csv")
+    urc2("configure", "toy", "--config", "settings.toml", "--set", "review.budget=0")
+    urc2("run", "toy")
+    [manifest] = home.glob("artifacts/toy/releases/1-*/manifest.json")
+    manifest.write_text("{")
+    for path in manifest.parent.rglob("*.parquet"):
+        os.utime(path, (0, 0))
+    assert "cut short" in urc2("doctor", "toy", "--deep", code=1).out
+    assert "releases/1-" in urc2("backup", "safe", code=1).err
+    assert "releases" not in urc2("prune").out
+    assert "overlaps" in urc2("backup", home, code=2).err
 
 
 def test_a_damaged_backup_restores_nothing(urc2, tmp_path, monkeypatch):

@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import os
 import time
 from dataclasses import replace
 
@@ -11,7 +12,7 @@ import pytest
 
 from tests import toy
 from urc2_tasks.errors import Urc2Error
-from urc2_tasks.formats.wholeness import ending
+from urc2_tasks.formats.wholeness import looks_cut
 from urc2_tasks.stages import inbox as inbox_module
 from urc2_tasks.stages.configure import settings_for
 from urc2_tasks.stages.inbox import Inbox
@@ -73,8 +74,8 @@ def test_good_files_go_in_and_a_bad_one_is_set_aside_with_its_reason(intake, urc
     }
     after = files(intake)
     assert all(name.startswith(("_accepted/", "_refused/")) for name in after)
-    assert after["_refused/toy/4-bad.csv"] == bad
-    assert b"toy/bad.csv, line 3" in after["_refused/toy/4-bad.csv.reason.txt"]
+    assert after["_refused/toy/3-bad.csv"] == bad
+    assert b"toy/bad.csv, line 3" in after["_refused/toy/3-bad.csv.reason.txt"]
     assert "Inbox, refused: toy/bad.csv" in urc2("status", "toy").out
     assert (intake.news(), intake.take()) == ([], [])
 
@@ -96,6 +97,28 @@ def test_settings_come_first_and_stay_with_the_dataset(intake, urc2):
         intake.inbox.url("toy/_scores/p.csv"),
     )
     assert settings_for(intake.workspace, "other").teachers[0].embedding
+
+
+def test_rounds_wait_while_their_settings_stand_refused(intake, urc2):
+    intake.inbox.write("toy/dev/a.csv", b"id,text,label\nd1,one,red\nd2,two,blue\n")
+    intake.inbox.write("toy/week 1/b.csv", CSV)
+    intake.inbox.write("toy/settings.toml", b"[review]\nbudgt = 1\n")
+    assert list(outcomes(intake).values()) == ["refused", "waiting", "waiting"]
+    intake.inbox.write("toy/settings.toml", b'teachers = [{model = "_models/later"}]\n')
+    intake.inbox.write("toy/week 1/settings.toml", b"seed = 1\n")
+    intake.take()
+    assert len(urc2.labels()) == 8
+    assert settings_for(intake.workspace, "toy").teachers[0].model == intake.inbox.url("toy/_models/later")
+
+
+def test_links_and_files_from_the_future_are_taken(home, tmp_path):
+    intake = Intake(Workspace.open(), Inbox(str(home / "inbox")), settle_seconds=0)
+    intake.inbox.write("one/a.csv", CSV)
+    os.utime(home / "inbox/one/a.csv", (time.time() + 9000,) * 2)
+    (tmp_path / "elsewhere.csv").write_bytes(CSV)
+    (home / "inbox/one/b.csv").symlink_to(tmp_path / "elsewhere.csv")
+    assert outcomes(intake) == {"one/a.csv": "accepted", "one/b.csv": "accepted"}
+    assert (intake.inbox.drops(), (tmp_path / "elsewhere.csv").read_bytes()) == ([], CSV)
 
 
 def test_a_half_copied_file_waits_until_it_is_whole(intake, urc2, monkeypatch):
@@ -157,6 +180,7 @@ def test_a_crash_before_the_move_loses_and_doubles_nothing(intake, urc2):
         ("a.json", json.dumps(ROWS, indent=1).encode()),
         ("a.json", json.dumps({"data": ROWS}, indent=1).encode()),
         ("a.CSV", CSV),
+        ("a.CSV", CSV.rstrip()),
         ("a.csv.gz", gzip.compress(CSV)),
         ("a.parquet", parquet()),
     ],
@@ -165,23 +189,26 @@ def test_a_crash_before_the_move_loses_and_doubles_nothing(intake, urc2):
 def test_a_cut_shows_unless_it_falls_at_the_end_of_a_row(tmp_path, name, content):
     path = tmp_path / name
     path.write_bytes(content)
-    assert ending(path) == "whole"
+    assert not looks_cut(path)
     for size in range(0, len(content), 1 + len(content) // 400):
         path.write_bytes(content[:size])
-        at_row_end = name.endswith(("jsonl", "CSV")) and content[:size].endswith((b"\n", b"\r", b"}"))
-        assert at_row_end or ending(path) != "whole", content[:size]
+        at_row_end = name.endswith(("jsonl", "CSV")) and content[:size].endswith(
+            (b"\n", b"\r", b"}", b",red", b",green", b",blue")
+        )
+        assert at_row_end or looks_cut(path), content[:size]
 
 
 @pytest.mark.parametrize(
     ("name", "content"),
     [
         ("a.jsonl", b"not json"),
+        ("a.json", b'[{"a": 1},\n]'),
         ("a.jsonl", b'{"a": \n' + JSONL),
         ("a.parquet", CSV),
         ("a.csv.gz", CSV),
-        ("a.pdf", b"%"),
+        ("a.pdf", b"%PDF-1.7"),
     ],
 )
 def test_a_file_that_is_simply_wrong_does_not_wait(tmp_path, name, content):
     (tmp_path / name).write_bytes(content)
-    assert ending(tmp_path / name) == "whole"
+    assert not looks_cut(tmp_path / name)

@@ -68,8 +68,8 @@ def test_a_failed_run_is_tried_again_later_and_a_cancelled_one_is_not(workspace,
 
 
 def test_refused_settings_hold_the_dataset_back(workspace, drop):
-    drop("settings.toml", content=b"[review]\nbudgt = 1\n")
     drop("all.csv", "id == id")
+    drop("settings.toml", content=b"[review]\nbudgt = 1\n")
     assert reasons(workspace) == []
     drop("settings.toml", content=b"[review]\nbudget = 1\n")
     assert reasons(workspace) == ["delivery"]
@@ -85,6 +85,31 @@ def test_late_votes_wake_it_when_they_are_all_in(workspace, drop, urc2):
     urc2("run", "toy", "--set", "routing.scope=new")
     assert set(urc2.labels().loc[toy.ASKED, "label"]) == {"blue"}
     assert reasons(workspace) == []
+
+
+def test_a_correction_during_another_review_wakes_it_afterwards(workspace, drop, urc2):
+    drop("all.csv", "id == id")
+    urc2(
+        "run",
+        "toy",
+        "--set",
+        "review.budget=1",
+        "--replay-votes",
+        toy.write_votes("v.csv", {"hard0": "green"}),
+    )
+    urc2("run", "toy", "--set", "review.budget=1", code=3)
+    urc2("review", "import", "toy", toy.write_votes("v.csv", {"hard0": "blue", "hard1": "red"}))
+    urc2("run", "toy")
+    assert reasons(workspace) == ["vote"]
+    urc2("run", "toy", *NO_VOTES)
+    assert (urc2.labels().loc["hard0", "label"], reasons(workspace)) == ("blue", [])
+
+
+def test_kept_paths_stay_where_they_were_typed(workspace, drop, urc2, monkeypatch):
+    drop("all.csv", "id == id")
+    urc2("configure", "toy", "--set", 'teachers=[{posteriors = "a.csv"}]')
+    monkeypatch.chdir("/")
+    assert "is published" in urc2("run", "toy", *NO_VOTES).err
 
 
 @pytest.mark.models

@@ -28,8 +28,8 @@ for command in (
     data.sql,
 ):
     app.command()(command)
-for command in (care.doctor, care.prune, care.backup, care.restore, care.migrate, care.analyst):
-    app.command(rich_help_panel="Care")(command)
+for chore in (care.doctor, care.prune, care.backup, care.restore, care.migrate, care.analyst):
+    app.command(rich_help_panel="Care")(chore)
 app.add_typer(review.app, name="review")
 
 
@@ -41,3 +41,11 @@ def main() -> None:
     except (Urc2Error, OSError) as error:
         stderr.print(printable(str(error)), style="red")
         sys.exit(error.exit_code if isinstance(error, Urc2Error) else 1)
+    except Exception as error:
+        # Missing credentials or a wrong endpoint. botocore comes only with the `s3` extra.
+        if not type(error).__module__.startswith("botocore"):
+            raise
+        stderr.print(
+            printable(f"The object store cannot be used: {error}. Check AWS_… and the URL."), style="red"
+        )
+        sys.exit(1)

@@ -6,6 +6,7 @@ from typer import Argument, Exit, Option
 
 from urc2_tasks import home
 from urc2_tasks.cli.output import Config, Overrides, say
+from urc2_tasks.errors import Urc2Error, some
 
 Place = Annotated[str, Argument(metavar="PLACE", help="A folder or an object-store URL.")]
 AnyDataset = Annotated[str | None, Argument(metavar="[DATASET]")]
@@ -54,8 +55,9 @@ def backup(place: Place) -> None:
     from urc2_tasks.ledger.database import Ledger
     from urc2_tasks.stages.backup import back_up
 
-    name, copied = back_up(Ledger(home.database_url()), Store(home.artifact_root()), place)
-    say(f"Wrote the backup {name} to {place}, with {copied:,} new artifacts.")
+    done = back_up(Ledger(home.database_url()), Store(home.artifact_root()), place)
+    say(f"Wrote the backup {done.name} to {place}, with {done.copied:,} new artifacts.")
+    _complain(done.damaged)
 
 
 def restore(
@@ -67,7 +69,17 @@ def restore(
     from urc2_tasks.stages.backup import restore as load
 
     ledger = Ledger(home.database_url())
-    say(f"Restored the backup {load(ledger, Store(home.artifact_root()), place, name)} to {ledger}")
+    done = load(ledger, Store(home.artifact_root()), place, name)
+    say(f"Restored the backup {done.name} to {ledger}")
+    _complain(done.damaged)
+
+
+def _complain(damaged: list[str]) -> None:
+    if damaged:
+        raise Urc2Error(
+            f"These artifacts are damaged, and were left out: {some(damaged, len(damaged))}. "
+            "Runs make again what they need, but not an earlier run's release."
+        )
 
 
 def migrate() -> None:

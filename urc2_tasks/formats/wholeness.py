@@ -2,42 +2,48 @@
 
 import gzip
 import json
+import re
 import zlib
 from pathlib import Path
-from typing import Literal
 
 from urc2_tasks.formats import limits
 from urc2_tasks.formats.source import suffix_of
 
-Ending = Literal["whole", "unsure", "cut"]
-
 SHORTEST = 4
 """No whole file has fewer bytes."""
-LONGEST_TOKEN = len("\\u0000")
+PART_OF_A_TOKEN = re.compile(r"[\w.+\\-]{0,12}")
 
 
-def ending(path: Path) -> Ending:
-    """A file that is wrong in some other way counts as whole, so that the reader names its fault at once."""
+def looks_cut(path: Path) -> bool:
+    """A file that is wrong in some other way does not, so that the reader names its fault at once."""
     if path.stat().st_size < SHORTEST:
-        return "cut"
+        return True
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
             if stream.seek(limits.MAX_BYTES) and stream.read(1):
-                return "whole"
+                return False
             stream.seek(0)
             content = stream.read()
     except EOFError:
-        return "cut"
+        return True
     except (gzip.BadGzipFile, zlib.error):
-        return "whole"
+        return False
     match suffix_of(path):
-        case ".parquet" if content.startswith(b"PAR1") and not content.endswith(b"PAR1", SHORTEST):
-            return "cut"
-        case ".json" | ".jsonl" | ".ndjson" if _stops_inside_json(content):
-            return "cut"
-        case ".csv" | ".tsv" | ".txt" if not content.endswith((b"\n", b"\r")):
-            return "unsure"
-    return "whole"
+        case ".parquet":
+            return content.startswith(b"PAR1") and not content.endswith(b"PAR1", SHORTEST)
+        case ".json" | ".jsonl" | ".ndjson":
+            return _stops_inside_json(content)
+        case ".csv" | ".tsv" | ".txt":
+            return _stops_inside_a_row(content)
+    return False
+
+
+def _stops_inside_a_row(content: bytes) -> bool:
+    """Many editors write no final line end. A last cell that other rows end with too is taken as whole."""
+    if content.endswith((b"\n", b"\r")):
+        return False
+    cell = content[max(map(content.rfind, (b",", b";", b"\t", b"|"))) :]
+    return len(cell) < 2 or b"\n" in cell or not any(cell + end in content for end in (b"\n", b"\r"))
 
 
 def _stops_inside_json(content: bytes) -> bool:
@@ -47,7 +53,9 @@ def _stops_inside_json(content: bytes) -> bool:
         error = _json_error(content.rpartition(b"\n")[2])
     if error is None or not error.doc.lstrip().startswith(("{", "[")):
         return False
-    return error.msg.startswith("Unterminated string") or len(error.doc) - error.pos <= LONGEST_TOKEN
+    return error.msg.startswith("Unterminated string") or bool(
+        PART_OF_A_TOKEN.fullmatch(error.doc, error.pos)
+    )
 
 
 def _json_error(content: bytes) -> json.JSONDecodeError | None:

@@ -23,6 +23,7 @@ TUNING = {
     "DAG_PROCESSOR__REFRESH_INTERVAL": "60",
     "SCHEDULER__ORPHANED_TASKS_CHECK_INTERVAL": "15",
     "WORKERS__EXECUTION_API_TIMEOUT": "30",
+    "URC2__LEDGER_CONN_ID": "none",
     "URC2__STAGE_POOL": STAGE_POOL,
 }
 """For one small machine. The same AIRFLOW__ variables in the user's environment win."""

@@ -38,9 +38,12 @@ def prepare(root: Path, uid: int, gid: int) -> None:
             draft.write_text(content)
             draft.replace(path)
         os.chown(path, uid, gid)
-    for name in ("home", "artifacts", "inbox"):
-        if (root / name).stat().st_uid == 0:  # As Docker creates them. An inbox of the user's stays theirs.
-            os.chown(root / name, uid, gid)
+    for volume in (root / "home", root / "artifacts"):
+        if volume.stat().st_uid != uid:
+            for path in [*volume.rglob("*"), volume]:
+                os.chown(path, uid, gid, follow_symlinks=False)
+    if (root / "inbox").stat().st_uid == 0:  # As Docker creates it. An inbox of the user's stays theirs.
+        os.chown(root / "inbox", uid, gid)
 
 
 def setup(root: Path) -> None:

@@ -5,9 +5,10 @@ from datetime import datetime
 from typing import Any, Literal
 
 from pydantic import BaseModel
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 
 from urc2_tasks.ledger.database import batches, insert_row
+from urc2_tasks.ledger.schedule import settings_id
 from urc2_tasks.ledger.tables import arrivals
 
 Outcome = Literal["accepted", "refused", "waiting"]
@@ -21,6 +22,7 @@ class Arrival(BaseModel):
     outcome: Outcome
     note: str
     look_again_at: datetime | None
+    settings_id: int | None
     created_at: datetime
 
 
@@ -33,7 +35,8 @@ def record(connection: Connection, signature: str, file: str, **columns: Any) ->
     """Takes the place of any earlier wait for the same file."""
     connection.execute(arrivals.delete().where(arrivals.c.file == file, arrivals.c.outcome == "waiting"))
     if signature not in known(connection, [signature]):
-        insert_row(connection, arrivals, signature=signature, file=file, **columns)
+        kept = settings_id(connection, columns["dataset"])
+        insert_row(connection, arrivals, signature=signature, file=file, settings_id=kept, **columns)
     return known(connection, [signature])[signature]
 
 
@@ -44,9 +47,14 @@ def forget_waits(connection: Connection, present: Sequence[str]) -> None:
     )
 
 
-def latest_of(connection: Connection, dataset: str, file: str) -> Arrival | None:
-    found = _select(connection, arrivals.c.dataset == dataset, arrivals.c.file.ilike(f"%/{file}"))
-    return found[-1] if found else None
+def settings_stand_refused(connection: Connection, dataset: str, file: str) -> bool:
+    """Whether the latest word on the dataset's settings is that file's refusal."""
+    is_it = func.lower(arrivals.c.file) == f"{dataset}/{file}".lower()
+    dropped = _select(connection, arrivals.c.dataset == dataset, is_it, arrivals.c.outcome != "waiting")
+    return any(
+        last.outcome == "refused" and last.settings_id == settings_id(connection, dataset)
+        for last in dropped[-1:]
+    )
 
 
 def refused_since(connection: Connection, since: datetime) -> list[Arrival]:

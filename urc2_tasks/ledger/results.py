@@ -88,6 +88,10 @@ def latest_release(connection: Connection, dataset: Dataset) -> Release | None:
     return _release(connection, dataset)
 
 
+def release_artifacts(connection: Connection) -> list[str]:
+    return list(connection.scalars(select(t.releases.c.artifact)))
+
+
 def release_of(connection: Connection, dataset: Dataset, run_id: int) -> Release:
     if release := _release(connection, dataset, t.releases.c.run_id == run_id):
         return release

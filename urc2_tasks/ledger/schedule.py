@@ -8,17 +8,9 @@ from sqlalchemy import ColumnElement, Connection, exists, func, select
 
 from urc2_tasks.ledger import tables as t
 from urc2_tasks.ledger.database import insert_row
-from urc2_tasks.ledger.datasets import INBOX, Dataset, current_user
+from urc2_tasks.ledger.datasets import INBOX, Dataset, current_user, latest_event
 
 Refresh = Literal["now", "later", "never"]
-
-
-class Kept(BaseModel):
-    """A dataset's own settings."""
-
-    id: int
-    layers: dict[str, Any]
-    created_at: datetime
 
 
 class Start(BaseModel):
@@ -26,6 +18,8 @@ class Start(BaseModel):
     event_id: int
     """The run works on the dataset as it stood after this event."""
     refresh: Refresh
+    settings_id: int | None
+    """The settings that the dataset kept at the time, whether or not the run uses them."""
     chain_id: int
     created_at: datetime
 
@@ -42,14 +36,23 @@ def keep_settings(
     insert_row(connection, t.dataset_settings, dataset=name, layers=layers, actor=actor or current_user())
 
 
-def kept_settings(connection: Connection, name: str) -> Kept | None:
-    query = select(t.dataset_settings).filter_by(dataset=name).order_by(t.dataset_settings.c.id.desc())
-    row = connection.execute(query.limit(1)).mappings().one_or_none()
-    return None if row is None else Kept.model_validate(dict(row))
+def kept_settings(connection: Connection, name: str) -> dict[str, Any]:
+    query = (
+        select(t.dataset_settings.c.layers).filter_by(dataset=name).order_by(t.dataset_settings.c.id.desc())
+    )
+    return connection.scalar(query.limit(1)) or {}
 
 
-def add_start(connection: Connection, run_id: int, event_id: int, refresh: Refresh) -> None:
-    connection.execute(t.run_starts.insert().values(run_id=run_id, event_id=event_id, refresh=refresh))
+def settings_id(connection: Connection, name: str) -> int | None:
+    return connection.scalar(select(func.max(t.dataset_settings.c.id)).filter_by(dataset=name))
+
+
+def add_start(connection: Connection, dataset: Dataset, run_id: int, refresh: Refresh) -> None:
+    now = {
+        "event_id": latest_event(connection, dataset),
+        "settings_id": settings_id(connection, dataset.name),
+    }
+    connection.execute(t.run_starts.insert().values(run_id=run_id, refresh=refresh, **now))
 
 
 def start_of(connection: Connection, run_id: int) -> Start | None:
@@ -76,15 +79,13 @@ def has_training_labels(connection: Connection, dataset: Dataset) -> bool:
 
 
 def latest_unused_vote(connection: Connection, dataset: Dataset) -> Mark | None:
-    """The latest vote that answers a request and came after every published run had stopped counting."""
-    counted = select(func.max(t.runs.c.vote_cutoff)).filter_by(dataset_id=dataset.id, state="published")
+    """The latest vote whose request no run has settled, of those cast since the last published run began."""
+    began = select(func.max(t.runs.c.created_at)).filter_by(dataset_id=dataset.id, state="published")
     query = select(t.votes).join(t.queue, t.queue.c.example_id == t.votes.c.example_id)
-    query = query.where(
-        t.queue.c.dataset_id == dataset.id,
-        t.queue.c.state == "answered",
-        t.votes.c.id > counted.scalar_subquery(),
+    query = query.where(t.queue.c.dataset_id == dataset.id, t.queue.c.state == "answered")
+    return _mark(
+        connection, query.where(t.votes.c.created_at >= began.scalar_subquery()).order_by(t.votes.c.id.desc())
     )
-    return _mark(connection, query.order_by(t.votes.c.id.desc()))
 
 
 def _start(connection: Connection, *conditions: ColumnElement[bool]) -> Start | None:

@@ -437,6 +437,7 @@ arrivals = Table(
     _needs("outcome", Text),
     _needs("note", Text),
     Column("look_again_at", Moment),
+    _ref("settings_id", "dataset_settings", nullable=True),
     _created(),
     _one_of("outcome", "accepted", "refused", "waiting"),
 )
@@ -446,6 +447,7 @@ run_starts = Table(
     _ref("run_id", "runs", primary_key=True),
     _ref("event_id", "events"),
     _needs("refresh", Text),
+    _ref("settings_id", "dataset_settings", nullable=True),
     _one_of("refresh", "now", "later", "never"),
 )
 round_measures = Table(

@@ -5,10 +5,15 @@ import json
 from pathlib import Path
 
 from huggingface_hub import hf_hub_download
-from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, HFValidationError
+from huggingface_hub.errors import (
+    EntryNotFoundError,
+    HfHubHTTPError,
+    HFValidationError,
+    LocalEntryNotFoundError,
+)
 from pydantic import BaseModel, ConfigDict
 
-from urc2_tasks.errors import InputError
+from urc2_tasks.errors import InputError, Urc2Error
 
 
 class Checkpoint(BaseModel):
@@ -35,12 +40,20 @@ def resolve(source: str, revision: str | None = None) -> Checkpoint:
     try:
         config = Path(hf_hub_download(source, "config.json", revision=revision))
     except (EntryNotFoundError, HfHubHTTPError, HFValidationError) as error:
-        raise InputError(
+        raise (Urc2Error if _may_pass(error) else InputError)(
             f"The model {source!r} is not a folder and could not be fetched from the Hugging Face Hub "
             f"({type(error).__name__}). Check the name; for a gated model, accept its terms and set HF_TOKEN."
         ) from error
     commit = config.parent.name
     return Checkpoint(source=source, revision=commit, digest=commit, outputs=_outputs(config))
+
+
+def _may_pass(error: BaseException) -> bool:
+    """Whether the Hub was unreachable or busy, so that a retry can succeed."""
+    cause = error.__cause__ if isinstance(error, LocalEntryNotFoundError) else error
+    if isinstance(cause, HfHubHTTPError):
+        return cause.response.status_code == 429 or cause.response.status_code >= 500
+    return isinstance(error, LocalEntryNotFoundError)
 
 
 def _digest(folder: Path) -> str:

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 
 from urc2_tasks.config import Settings
 from urc2_tasks.errors import InputError
-from urc2_tasks.storage import check_url, is_url
+from urc2_tasks.storage import Credentials, check_url, fetched, is_url, open_url
 
 PROFILES = ("cpu", "gpu", "paper")
 PRESETS = ("nli",)
@@ -25,18 +25,17 @@ class Layers(BaseModel):
     """What a user has said, before it meets a task's preset and a profile."""
 
     file: Table = {}
-    overrides: list[str] = []
-    base: str | None = None
-    """The folder from which relative paths in the overrides start."""
+    overrides: list[tuple[str, str]] = []
+    """Each KEY=VALUE, with the folder from which its relative paths start."""
 
     def plus(self, overrides: Sequence[str]) -> "Layers":
-        if not overrides:
-            return self
-        return Layers(file=self.file, overrides=[*self.overrides, *overrides], base=str(Path.cwd()))
+        return Layers(
+            file=self.file, overrides=[*self.overrides, *((one, str(Path.cwd())) for one in overrides)]
+        )
 
     def sets(self, key: str) -> bool:
         section, _, name = key.partition(".")
-        keys = {override.partition("=")[0].strip() for override in self.overrides}
+        keys = {override.partition("=")[0].strip() for override, _ in self.overrides}
         return name in self.file.get(section, ()) or bool(keys & {key, section})
 
     def build(self, preset: str | None, default: str | None = None) -> Settings:
@@ -50,24 +49,26 @@ class Layers(BaseModel):
         values: Table = {}
         for layer in [*layers, own]:
             _merge(values, layer)
-        for override in self.overrides:
+        for override, base in self.overrides:
             _override(values, override)
+            _anchor_paths(values, base)
         if "profile" in values:
             raise InputError("Choose the profile with --config, not with --set.")
-        if self.base:
-            _anchor_paths(values, self.base)
         try:
             return Settings.model_validate(values | {"profile": name})
         except ValidationError as error:
             raise InputError(_explain(error)) from None
 
 
-def read_layers(config: str | None, base: str | None = None) -> Layers:
+def read_layers(config: str | None, credentials: Credentials | None = None) -> Layers:
     """`config` is a profile's name, a TOML file (whose `profile` key names its profile), or None."""
     if config is None or config in PROFILES:
         return Layers(file={"profile": config})
-    values = _read_file(Path(config))
-    _anchor_paths(values, base or str(Path(config).resolve().parent))
+    with fetched(config, credentials or {}) as path:
+        values = _read_file(path)
+    _anchor_paths(
+        values, config.rpartition("/")[0] if is_url(config) else str(path.resolve().parent), credentials
+    )
     return Layers(file=values)
 
 
@@ -97,23 +98,21 @@ def _read_file(path: Path) -> Table:
         raise InputError(f"{path} is not valid TOML: {error}") from error
 
 
-def _anchor_paths(values: Table, base: str) -> None:
+def _anchor_paths(values: Table, base: str, credentials: Credentials | None = None) -> None:
     """Make paths absolute, so that they mean the same in every process. Wrong types are left to pydantic."""
     teachers = values.get("teachers")
     for table in [*(teachers if isinstance(teachers, list) else ()), values.get("llm")]:
         if not isinstance(table, dict):
             continue
         for key in ("model", "embedding", "retriever"):
-            if isinstance(name := table.get(key), str) and name and _is_folder(base, name):
-                table[key] = _within(base, name)
+            if isinstance(name := table.get(key), str) and name and not is_url(check_url(name)):
+                fs, folder = open_url(_within(base, name), credentials or {})
+                # No hub name starts like these, so such a folder may arrive later.
+                if name.startswith(("_", ".", "~")) or fs.isdir(folder):
+                    table[key] = _within(base, name)
         if isinstance(paths := table.get("posteriors"), str | list):
             paths = [paths] if isinstance(paths, str) else paths
             table["posteriors"] = [_within(base, str(path)) for path in paths]
-
-
-def _is_folder(base: str, name: str) -> bool:
-    """Rather than a hub name. Beside a file in an object store, a folder's name starts with _ or ./"""
-    return is_url(name) or (name.startswith(("_", "./")) if is_url(base) else Path(base, name).is_dir())
 
 
 def _within(base: str, name: str) -> str:

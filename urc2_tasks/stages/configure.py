@@ -3,18 +3,15 @@
 from collections.abc import Sequence
 
 from urc2_tasks.config import Settings
-from urc2_tasks.errors import InputError
 from urc2_tasks.ledger import datasets, schedule
-from urc2_tasks.profiles import PROFILES, Layers, read_layers
+from urc2_tasks.profiles import Layers, read_layers
 from urc2_tasks.stages.ingest import check_name
 from urc2_tasks.stages.workspace import Workspace
-from urc2_tasks.storage import is_url
 
 
 def kept_layers(workspace: Workspace, name: str) -> Layers:
     with workspace.ledger.read() as connection:
-        kept = schedule.kept_settings(connection, name)
-    return Layers.model_validate(kept.layers) if kept else Layers()
+        return Layers.model_validate(schedule.kept_settings(connection, name))
 
 
 def settings_for(
@@ -44,14 +41,9 @@ def configure(
 
 
 def _layers(workspace: Workspace, name: str, config: str | None) -> Layers:
-    if config is None:
-        return kept_layers(workspace, name)
-    if config in PROFILES or not is_url(config):
-        return read_layers(config)
-    with workspace.store.fetched(config) as path:
-        if not path.is_file():
-            raise InputError(f"{config} is not a file.")
-        return read_layers(str(path), base=config.rpartition("/")[0])
+    return (
+        kept_layers(workspace, name) if config is None else read_layers(config, workspace.store.credentials)
+    )
 
 
 def _build(workspace: Workspace, name: str, layers: Layers, default_profile: str | None) -> Settings:

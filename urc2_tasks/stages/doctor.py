@@ -13,7 +13,7 @@ from urc2_tasks import home
 from urc2_tasks.artifacts import Store
 from urc2_tasks.config import Settings
 from urc2_tasks.errors import DamagedError, Urc2Error, some
-from urc2_tasks.ledger import datasets, migrate
+from urc2_tasks.ledger import datasets, migrate, results
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.presets import NLI
 from urc2_tasks.profiles import load_settings
@@ -101,16 +101,17 @@ def _storage() -> str:
 
 
 def _artifacts() -> str:
-    store, damaged, checked = Store(home.artifact_root()), [], 0
-    for manifest in store.manifests():
-        checked += 1
+    workspace, damaged = Workspace.open(), []
+    with workspace.ledger.read() as connection:
+        keys = {*workspace.store.keys(), *results.release_artifacts(connection)}
+    for key in sorted(keys):
         try:
-            store.verify(manifest)
+            workspace.store.verify(key)
         except DamagedError as error:
             damaged.append(str(error))
     if damaged:
         raise Urc2Error(some(damaged, len(damaged), " "))
-    return f"{checked:,} match their checksums"
+    return f"{len(keys):,} match their checksums"
 
 
 def _inbox() -> str:

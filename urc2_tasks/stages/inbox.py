@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import psutil
@@ -64,17 +64,21 @@ class Inbox:
         return path if self.is_local else str(self.fs.unstrip_protocol(path))
 
     def drops(self) -> list[Drop]:
-        """Each dataset's settings first, then its files by name."""
-        found: dict[str, Any] = {}
+        """Each dataset's settings, then its training files, which are likeliest to hold every class."""
+        found: list[dict[str, Any]] = []
         with suppress(FileNotFoundError):
             for entry in self.fs.ls(self._root, detail=True):
-                if entry["type"] == "file":
-                    found[entry["name"]] = entry
+                if entry["type"] != "directory":
+                    found.append(entry)
                 elif not self._name(entry["name"]).startswith(("_", ".")):
-                    found |= self.fs.find(entry["name"], detail=True)
-        files = [info for info in found.values() if info["type"] == "file"]
-        drops = [self._drop(info) for info in files if _is_delivery(self._name(info["name"]))]
-        return sorted(drops, key=lambda drop: (drop.dataset, not drop.is_settings, drop.name))
+                    found += self.fs.find(entry["name"], detail=True).values()
+        drops = []
+        for info in found:
+            is_file = Path(info["name"]).is_file() if self.is_local else info["type"] == "file"
+            if is_file and _is_delivery(self._name(info["name"])):
+                with suppress(FileNotFoundError):
+                    drops.append(self._drop(info))
+        return sorted(drops, key=lambda d: (d.dataset, not d.is_settings, d.split in ("dev", "test"), d.name))
 
     def is_unchanged(self, drop: Drop) -> bool:
         try:
@@ -111,7 +115,7 @@ class Inbox:
     def move(self, drop: Drop, name: str) -> None:
         self._make_parent(name)
         if self.is_local:
-            self.fs.mv(self._path(drop.name), self._path(name))
+            Path(self._path(drop.name)).rename(self._path(name))
         else:  # fsspec's own move would read * and [ in a name as a pattern.
             self.fs.cp_file(self._path(drop.name), self._path(name))
             self.fs.rm_file(self._path(drop.name))
@@ -127,12 +131,12 @@ class Inbox:
         return path.removeprefix(f"{self._root}/")
 
     def _drop(self, info: dict[str, Any]) -> Drop:
-        if self.is_local:
-            # A copy can keep its source's modification time, but not its change time ("created" on Linux).
-            changed_at = datetime.fromtimestamp(max(info["mtime"], info["created"]), UTC)
-        else:
-            changed_at = info.get("LastModified") or self.fs.modified(info["name"])
-        return Drop(self._name(info["name"]), info["size"], changed_at)
+        name = self._name(info["name"])
+        if not self.is_local:
+            return Drop(name, info["size"], info.get("LastModified") or self.fs.modified(info["name"]))
+        # A copy can keep its source's modification time, but not its change time.
+        stat = Path(info["name"]).stat()
+        return Drop(name, stat.st_size, datetime.fromtimestamp(stat.st_ctime, UTC))
 
 
 def _is_delivery(name: str) -> bool:

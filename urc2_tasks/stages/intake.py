@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from urc2_tasks.errors import InputError, Urc2Error
 from urc2_tasks.formats import limits
-from urc2_tasks.formats.wholeness import ending
+from urc2_tasks.formats.wholeness import looks_cut
 from urc2_tasks.ledger import arrivals, datasets
 from urc2_tasks.ledger.arrivals import Arrival, Outcome
 from urc2_tasks.stages.configure import configure, settings_for
@@ -18,8 +18,8 @@ from urc2_tasks.stages.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
-PATIENCE = {"whole": 1, "unsure": 4, "cut": 120}
-"""How many settling times a file must have been quiet for, by how it ends."""
+PATIENCE = 120
+"""How many settling times a file that looks cut short must have been quiet for."""
 FLAGS = ("--column", "--labels", "--skip-bad")
 FLAG_HINT = f"In the inbox, {', '.join(FLAGS)} are columns, labels and skip_bad under [intake] in {SETTINGS}."
 
@@ -82,14 +82,21 @@ class Intake:
     def _examine(self, drop: Drop, is_open: bool) -> Arrival:
         if is_open:
             return self._wait(drop, "A program still has it open for writing.", 2 * drop.quiet_for())
+        with self.workspace.ledger.read() as connection:
+            # A first round fixes the classes for good, so none is read without the settings meant for it.
+            held = not drop.is_settings and arrivals.settings_stand_refused(
+                connection, _storable(drop.dataset), SETTINGS
+            )
+        if held:
+            return self._wait(drop, f"The dataset's {SETTINGS} stands refused.", 2 * drop.quiet_for())
         if drop.size > limits.MAX_BYTES:
             return self._record(drop, "refused", f"It has more than {limits.MAX_BYTES:,} bytes. Split it.")
         with tempfile.TemporaryDirectory(prefix="urc2-") as scratch:
             copy = Path(scratch, PurePosixPath(drop.name).name)
             self.inbox.copy(drop, str(copy))
-            needed = PATIENCE[ending(copy)] * self.settle_seconds
+            needed = self.settle_seconds * (PATIENCE if looks_cut(copy) else 1)
             if drop.quiet_for() < needed or not self.inbox.is_unchanged(drop):
-                return self._wait(drop, "It may be cut short, as if it were still being copied.", needed)
+                return self._wait(drop, "It looks cut short. If it is whole, add a final line end.", needed)
             try:
                 return self._record(drop, "accepted", self._accept(drop, copy))
             except InputError as error:

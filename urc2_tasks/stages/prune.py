@@ -32,7 +32,7 @@ def prune(
         whole = "/".join(parts[:3])
         if parts[1] in ("teachers", "checkpoints") and whole not in wanted:
             going[whole] += sum(files.values())
-        elif _is_lost_attempt(store, folder, files):
+        elif parts[1] != "releases" and _is_lost_attempt(store, folder, files):
             going[folder] = sum(files.values())
     if not dry:
         for name in going:
@@ -62,7 +62,7 @@ def _wanted(ledger: Ledger, store: Store, dataset: Dataset, keep_runs: int) -> s
 
 def _is_lost_attempt(store: Store, folder: str, files: dict[str, int]) -> bool:
     key, _, name = folder.rpartition("/")
-    if MANIFEST in files or not store.names_an_attempt(name):
+    if MANIFEST in files or not store.names_an_attempt(name) or store.is_unreadable(key):
         return False
     if (manifest := store.find(key)) and manifest.folder == folder:
         return False

@@ -24,7 +24,10 @@ def publish(run: Run) -> Release:
         _commit(run)
     move_latest(run.ledger, run.store, run.dataset)
     if keep := run.settings.refresh.keep_runs:
-        prune(run.ledger, run.store, run.dataset, keep)
+        try:
+            prune(run.ledger, run.store, run.dataset, keep)
+        except OSError as error:
+            log.warning("The run is published, but pruning failed: %s", error)
     with run.ledger.read() as connection:
         release = results.release_of(connection, run.dataset, run.id)
     log.info("Run %d is published.", run.id)

@@ -19,10 +19,12 @@ from urc2_tasks.stages.workspace import Run
 from urc2_tasks.task import SPLITS
 
 
+def release_key(run: Run) -> str:
+    return f"{run.dataset.name}/releases/{run.folder}"
+
+
 def write_release(run: Run, decisions: pd.DataFrame) -> Manifest:
-    return run.store.make(
-        f"{run.dataset.name}/releases/{run.folder}", lambda folder: _fill(run, decisions, folder)
-    )
+    return run.store.make(release_key(run), lambda folder: _fill(run, decisions, folder))
 
 
 def describe(store: Store, artifact: str) -> Facts:

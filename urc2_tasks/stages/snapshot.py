@@ -43,8 +43,7 @@ def start(run: Run) -> Start:
         while (known := schedule.start_of(connection, run.id)) is None:
             datasets.lock_history(connection, run.dataset.name)
             adjust_holdout(connection, run)
-            event_id = datasets.latest_event(connection, run.dataset)
-            schedule.add_start(connection, run.id, event_id, _refresh(connection, run))
+            schedule.add_start(connection, run.dataset, run.id, _refresh(connection, run))
         return known
 
 

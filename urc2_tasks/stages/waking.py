@@ -9,7 +9,6 @@ from urc2_tasks.artifacts import fingerprint
 from urc2_tasks.ledger import arrivals, datasets, queue, results, runs, schedule
 from urc2_tasks.ledger.database import Connection
 from urc2_tasks.ledger.datasets import Dataset
-from urc2_tasks.ledger.schedule import Kept
 from urc2_tasks.stages.configure import kept_layers, settings_for
 from urc2_tasks.stages.inbox import SETTINGS
 from urc2_tasks.stages.workspace import Workspace
@@ -38,22 +37,21 @@ def wake_ups(workspace: Workspace) -> list[WakeUp]:
     found, now = [], datetime.now(UTC)
     with workspace.ledger.read() as connection:
         for name in datasets.names(connection):
-            dataset, kept = datasets.get(connection, name), schedule.kept_settings(connection, name)
-            if not _is_free(connection, dataset, kept, now):
+            dataset, kept = datasets.get(connection, name), schedule.settings_id(connection, name)
+            if not _is_free(connection, dataset, now):
                 continue
             for reason, since in _needs(workspace, connection, dataset, kept, now):
-                token = fingerprint(reason, since, kept and kept.id, (now - since) // RETRY_EVERY)[:10]
+                token = fingerprint(reason, since, kept, (now - since) // RETRY_EVERY)[:10]
                 own_scope = kept_layers(workspace, name).sets("routing.scope")
                 found.append(WakeUp(name, reason, token, [] if own_scope else ["routing.scope=new"]))
                 break
     return found
 
 
-def _is_free(connection: Connection, dataset: Dataset, kept: Kept | None, now: datetime) -> bool:
+def _is_free(connection: Connection, dataset: Dataset, now: datetime) -> bool:
     if not schedule.latest_delivery(connection, dataset, by_inbox=True):
         return False
-    dropped = arrivals.latest_of(connection, dataset.name, SETTINGS)
-    if dropped and dropped.outcome == "refused" and not (kept and kept.created_at > dropped.created_at):
+    if arrivals.settings_stand_refused(connection, dataset.name, SETTINGS):
         log.warning("%s is not curated until its refused %s is put right.", dataset.name, SETTINGS)
         return False
     latest, release = runs.latest_of(connection, dataset.name), results.latest_release(connection, dataset)
@@ -64,13 +62,12 @@ def _is_free(connection: Connection, dataset: Dataset, kept: Kept | None, now: d
 
 
 def _needs(
-    workspace: Workspace, connection: Connection, dataset: Dataset, kept: Kept | None, now: datetime
+    workspace: Workspace, connection: Connection, dataset: Dataset, kept: int | None, now: datetime
 ) -> Iterator[tuple[str, datetime]]:
     published = schedule.latest_start(connection, dataset)
     cancelled = schedule.latest_start(connection, dataset, "cancelled")
     # Whoever cancels a run does not want it back until something has changed.
-    stands = cancelled and not (kept and kept.created_at > cancelled.created_at)
-    if not stands or (published and cancelled and published.run_id > cancelled.run_id):
+    if cancelled and (cancelled.settings_id != kept or (published and published.run_id > cancelled.run_id)):
         cancelled = None
     covered = cancelled or published
 

@@ -61,6 +61,10 @@ class PodRunner(Runner):
                     f"A pod cannot see {root}. Use an s3:// artifact root, or set artifact_volume."
                 )
             claims["artifacts"] = root, self.options.artifact_volume
+
+        def more(argument: str, model: Any) -> list[Any]:
+            return [model.from_dict(entry) for entry in own.pop(argument, ())]
+
         secret = k8s.V1EnvFromSource(secret_ref=k8s.V1SecretEnvSource(name=self.name))
         return KubernetesPodOperator(
             task_id=self.context["ti"].task_id,
@@ -69,12 +73,15 @@ class PodRunner(Runner):
             cmds=["python"],
             arguments=self.arguments,
             env_vars=own.pop("env_vars", {}) | self.environment,
-            env_from=[secret] if self.deployment.job_credentials() else [],
+            env_from=([secret] if self.deployment.job_credentials() else [])
+            + more("env_from", k8s.V1EnvFromSource),
             container_resources=k8s.V1ResourceRequirements(**resources),
-            volumes=[_volume(name, claim) for name, (_, claim) in claims.items()],
+            volumes=[_volume(name, claim) for name, (_, claim) in claims.items()]
+            + more("volumes", k8s.V1Volume),
             volume_mounts=[
                 k8s.V1VolumeMount(name=name, mount_path=path) for name, (path, _) in claims.items()
-            ],
+            ]
+            + more("volume_mounts", k8s.V1VolumeMount),
             termination_message_policy="FallbackToLogsOnError",
             deferrable=False,
             **own,
