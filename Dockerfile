@@ -8,8 +8,8 @@ FROM python:3.11-slim-bookworm AS base
 # USER and HOME keep libraries working when a container is run under another uid.
 ENV PATH=/urc2/venv/bin:$PATH PIP_CONSTRAINT=/urc2/constraints.txt PIP_NO_CACHE_DIR=1 USER=urc2 HOME=/tmp
 RUN useradd --uid 1000 --no-create-home urc2
-RUN python -m venv /urc2/venv && pip install --upgrade pip
 COPY constraints.txt /urc2/constraints.txt
+RUN python -m venv /urc2/venv && pip install --upgrade pip
 
 FROM base AS airflow
 RUN apt-get update && apt-get install --yes --no-install-recommends socat && rm -rf /var/lib/apt/lists/*

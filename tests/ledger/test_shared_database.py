@@ -14,7 +14,7 @@ from urc2_tasks.ledger import migrate
 from urc2_tasks.stages.workspace import Workspace
 
 RUN = ("run", "toy", "--config", "settings.toml")
-SINCE_0001 = ["dataset_settings", "run_starts", "round_measures", "arrivals", "notices"]
+SINCE_0001 = ["run_starts", "round_measures", "arrivals", "notices", "dataset_settings"]
 
 
 @pytest.fixture

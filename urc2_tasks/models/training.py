@@ -172,7 +172,11 @@ class _Fit:
 
     def _save(self, path: Path) -> None:
         best = {name: getattr(self.best, name) for name in self.best.STATE}
-        torch.save([self.step, self.history, self.losses, self.recipe.state(), best], path)
+        with path.open("wb") as file:
+            try:
+                torch.save([self.step, self.history, self.losses, self.recipe.state(), best], file)
+            except RuntimeError as error:  # torch hides a full disk behind "unexpected pos".
+                raise error.__context__ or error from None
 
     def _load(self, path: Path) -> None:
         saved: list[Any] = torch.load(path, map_location="cpu", weights_only=True)
