@@ -44,7 +44,8 @@ def kept_settings(connection: Connection, name: str) -> dict[str, Any]:
 
 
 def settings_id(connection: Connection, name: str) -> int | None:
-    return connection.scalar(select(func.max(t.dataset_settings.c.id)).filter_by(dataset=name))
+    found: int | None = connection.scalar(select(func.max(t.dataset_settings.c.id)).filter_by(dataset=name))
+    return found
 
 
 def add_start(connection: Connection, dataset: Dataset, run_id: int, refresh: Refresh) -> None:
