@@ -214,6 +214,7 @@ routings = Table(
     Column("epistemic", Double),
     Column("epistemic_share", Double),
     _needs("truncated", Boolean),
+    Column("out_of_sample", Boolean),
     PrimaryKeyConstraint("example_id", "run_id"),
     _one_of("lane", "llm", "human", "none"),
     Index(None, "run_id", "lane"),
@@ -237,6 +238,8 @@ llm_calls = Table(
     _ref("class_id", "classes", nullable=True),
     _needs("prompt_tokens", Integer),
     _needs("completion_tokens", Integer),
+    Column("probabilities", Json),
+    Column("cost", Double),
 )
 llm_answers = Table(
     "llm_answers",
@@ -414,6 +417,7 @@ releases = Table(
     Column("temperature", Double),
     _needs("validation", Json),
     Column("stop_reason", Text),
+    Column("calibrator", Text),
 )
 
 # The schedule

@@ -1,0 +1,89 @@
+"""The settings of a run. Defaults are the paper's wherever it states one; docs/settings.md explains each."""
+
+from pathlib import PurePath
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
+
+from urc2_tasks.config.base import Device, NonNegative, Positive, Precision, Section, Share
+from urc2_tasks.config.llm import Anchor, LlmSettings
+from urc2_tasks.config.teachers import (
+    CalibrationSettings,
+    LoopSettings,
+    RefreshSettings,
+    ScoringSettings,
+    TeacherSettings,
+    TrainingSettings,
+)
+
+__all__ = [
+    "Anchor",
+    "CalibrationSettings",
+    "Device",
+    "IntakeSettings",
+    "LlmSettings",
+    "LoopSettings",
+    "Precision",
+    "RefreshSettings",
+    "ReviewSettings",
+    "RoutingSettings",
+    "ScoringSettings",
+    "Settings",
+    "TeacherSettings",
+    "TrainingSettings",
+]
+
+
+class RoutingSettings(Section):
+    policy: Literal["belief", "paper"] = "paper"
+    scope: Literal["all", "new"] = "all"
+    epistemic_share: Share = 0.35
+    margin: Share = 0.20
+
+
+class ReviewSettings(Section):
+    budget: NonNegativeInt = 500
+    keep_hard_weight: Share = 0.3
+    overdue_hours: NonNegative = 24
+    timeout_hours: NonNegative = 72
+    on_timeout: Literal["publish", "fail"] = "publish"
+
+
+class IntakeSettings(Section):
+    labels: tuple[str, ...] = ()
+    columns: dict[str, str] = {}
+    skip_bad: bool = False
+
+
+class Settings(Section):
+    profile: str
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    device: Device = "auto"
+    max_length: Annotated[int, Field(ge=8)] = 256
+    dev_share: Annotated[float, Field(gt=0, le=0.5)] = 0.1
+    checkpoint_minutes: NonNegative = 10
+    folds: Annotated[int, Field(ge=2, le=20)] = 3
+    dry_run: bool = False
+    teachers: Annotated[tuple[TeacherSettings, ...], Field(min_length=1)]
+    training: TrainingSettings = TrainingSettings()
+    scoring: ScoringSettings = ScoringSettings()
+    routing: RoutingSettings = RoutingSettings()
+    llm: LlmSettings = LlmSettings()
+    review: ReviewSettings = ReviewSettings()
+    refresh: RefreshSettings = RefreshSettings()
+    calibration: CalibrationSettings = CalibrationSettings()
+    loop: LoopSettings = LoopSettings()
+    intake: IntakeSettings = IntakeSettings()
+
+    @model_validator(mode="after")
+    def _names_differ(self) -> Self:
+        titles = [
+            "ensemble",
+            "ensemble_pooled",
+            "ensemble_binned",
+            *(teacher.title for teacher in self.teachers),
+        ]
+        for title in titles:
+            if titles.count(title) > 1:
+                raise ValueError(f"the teacher name {title!r} is taken; give each teacher its own `name`")
+        return self

@@ -1,0 +1,71 @@
+"""The settings of the teachers: what they are, and how they train, score and are calibrated."""
+
+from pathlib import PurePath
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+
+from urc2_tasks.config.base import NonNegative, Positive, Precision, Section, Share
+
+
+class TeacherSettings(Section):
+    name: str = ""
+    model: str | None = None
+    embedding: str | None = None
+    posteriors: tuple[str, ...] = ()
+    revision: str | None = None
+    trainable: bool = True
+    labels: dict[str, str] = {}
+    learning_rate: Positive | None = None
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if sum(map(bool, (self.model, self.embedding, self.posteriors))) != 1:
+            raise ValueError("give exactly one of model, embedding and posteriors")
+        return self
+
+    @property
+    def title(self) -> str:
+        return self.name or PurePath(self.model or self.embedding or PurePath(self.posteriors[0]).stem).name
+
+
+class TrainingSettings(Section):
+    epochs: PositiveInt = 3
+    batch_size: PositiveInt = 32
+    micro_batch_size: PositiveInt = 8
+    learning_rate: Positive = 1e-5
+    weight_decay: NonNegative = 0.05
+    beta2: Annotated[float, Field(ge=0, lt=1)] = 0.98
+    epsilon: Positive = 1e-8
+    max_grad_norm: Positive = 1.0
+    label_smoothing: Share = 0.05
+    warmup_share: Share = 0.06
+    precision: Precision | Literal["auto"] = "auto"
+    gradient_checkpointing: bool = True
+    freeze_embeddings_steps: NonNegativeInt = 300
+    evaluations_per_epoch: PositiveInt = 2
+    patience: PositiveInt = 2
+
+
+class ScoringSettings(Section):
+    token_budget: PositiveInt = 4096
+    precision: Precision | Literal["auto"] = "auto"
+    min_agreement: Share = 0.995
+    shard_size: PositiveInt = 50_000
+
+
+class RefreshSettings(Section):
+    enabled: bool = True
+    every_hours: NonNegative = 0
+    keep_runs: PositiveInt | None = None
+
+
+class LoopSettings(Section):
+    max_iterations: PositiveInt = 3
+    ece_tolerance: NonNegative = 0.005
+    high_e_tolerance: NonNegative = 0.005
+    high_e: NonNegative = 0.15
+
+
+class CalibrationSettings(Section):
+    method: Literal["auto", "mean", "temperature", "histogram", "pool"] = "auto"
