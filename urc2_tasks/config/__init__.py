@@ -1,11 +1,10 @@
 """The settings of a run. Defaults are the paper's wherever it states one; docs/settings.md explains each."""
 
-from pathlib import PurePath
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, model_validator
 
-from urc2_tasks.config.base import Device, NonNegative, Positive, Precision, Section, Share
+from urc2_tasks.config.base import Device, NonNegative, Precision, Section, Share
 from urc2_tasks.config.llm import Anchor, LlmSettings
 from urc2_tasks.config.teachers import (
     CalibrationSettings,
