@@ -1,22 +1,23 @@
 import zlib
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 
 from tests.tiny_teachers import COLOURS, colour_rows
 from urc2_tasks.models import linear
-from urc2_tasks.models.checkpoint import Checkpoint, resolve
+from urc2_tasks.models.checkpoint import resolve
+from urc2_tasks.models.embedding import embed
 from urc2_tasks.models.rows import LabelledRows
 
 pytestmark = pytest.mark.models
 
-ENCODER = Checkpoint(source="bag-of-words")
-OPTIONS = {"device": "cpu", "progress": lambda done, total: None}
+QUIET = {"progress": lambda done, total: None}
 TRAIN, DEV = colour_rows(90), colour_rows(30, seed=1)
 
 
-def bag_of_words(checkpoint, texts, *, device, progress):
+def bag_of_words(texts):
     """Wide enough for a head to memorise every training row, which is what cross-fitting must hide."""
     vectors = np.zeros((len(texts), 128), np.float32)
     for row, text in enumerate(texts):
@@ -26,18 +27,16 @@ def bag_of_words(checkpoint, texts, *, device, progress):
 
 
 @pytest.fixture
-def fit(tmp_path, monkeypatch):
-    monkeypatch.setattr(linear, "embed", bag_of_words)
-
+def fit(tmp_path):
     def run(train=TRAIN, dev=DEV, classes=COLOURS):
-        return linear.train_linear(ENCODER, classes, train, dev, tmp_path / "linear", **OPTIONS)
+        return linear.train_linear(bag_of_words, classes, train, dev, tmp_path / "linear", **QUIET)
 
     return run
 
 
 @pytest.fixture
 def score(tmp_path):
-    return lambda texts: linear.score_linear(ENCODER, tmp_path / "linear", texts, **OPTIONS)
+    return partial(linear.score_linear, bag_of_words, tmp_path / "linear")
 
 
 def rows(labels, *texts):
@@ -124,8 +123,8 @@ def test_a_single_row_leaves_its_own_fold_knowing_nothing(fit, score):
 
 
 def test_real_embeddings_sort_unseen_sentences(tmp_path):
-    encoder = resolve("sentence-transformers/all-MiniLM-L6-v2")
+    encoder = partial(embed, resolve("sentence-transformers/all-MiniLM-L6-v2"), device="cpu", **QUIET)
     train = rows([0, 0, 1, 1], ["I lost my card", "My card was stolen", "It will rain", "A storm is coming"])
-    linear.train_linear(encoder, ("bank", "weather"), train, rows([], []), tmp_path, **OPTIONS)
+    linear.train_linear(encoder, ("bank", "weather"), train, rows([], []), tmp_path, **QUIET)
     asked = [["Snow is forecast", "Where is my credit card?"]]
-    assert linear.score_linear(encoder, tmp_path, asked, **OPTIONS).argmax(axis=1).tolist() == [1, 0]
+    assert linear.score_linear(encoder, tmp_path, asked).argmax(axis=1).tolist() == [1, 0]

@@ -10,7 +10,7 @@ from tests.tiny_llms import tiny_llm, tiny_retriever
 from tests.tiny_teachers import ARCHITECTURES, COLOURS, colour_rows, tiny_teacher
 from urc2_tasks.models.llm import LocalLlm, Samples
 from urc2_tasks.presets import NLI
-from urc2_tasks.stages.score import ScoreJob
+from urc2_tasks.stages.score_job import ScoreJob
 
 pytestmark = pytest.mark.models
 

@@ -7,7 +7,7 @@ import pandas as pd
 from sqlalchemy import Connection, exists, select
 
 from urc2_tasks.ledger import tables as t
-from urc2_tasks.ledger.database import insert_frame, insert_row
+from urc2_tasks.ledger.database import insert_frame, insert_row, read_frame
 from urc2_tasks.ledger.datasets import Dataset
 
 
@@ -25,6 +25,19 @@ def add_training_set(
     return set_id
 
 
+def training_rows(connection: Connection, dataset: Dataset, artifact: str) -> pd.DataFrame:
+    rows = t.training_rows
+    query = (
+        select(rows.c.revision_id, *t.contents.c["text_a", "text_b"], t.classes.c.position.label("label"))
+        .add_columns(rows.c.weight)
+        .select_from(rows.join(t.training_sets).join(t.classes, t.classes.c.id == rows.c.class_id))
+        .join(t.revisions, t.revisions.c.id == rows.c.revision_id)
+        .join(t.contents, t.contents.c.id == t.revisions.c.content_id)
+        .where(t.training_sets.c.dataset_id == dataset.id, t.training_sets.c.artifact == artifact)
+    )
+    return read_frame(connection, query.order_by(t.revisions.c.example_id))
+
+
 def add_version(connection: Connection, dataset: Dataset, fingerprint: str, **columns: Any) -> int:
     identity = {"dataset_id": dataset.id, "fingerprint": fingerprint}
     known = connection.scalar(select(t.teacher_versions.c.id).filter_by(**identity))
@@ -38,17 +51,17 @@ def add_to_run(connection: Connection, run_id: int, phase: str, name: str, versi
 
 
 def promote(
-    connection: Connection, event_id: int, lineage: str, version_id: int, problem: str | None
+    connection: Connection, event_id: int, lineage: str, version_id: int, *, promoted: bool, reason: str
 ) -> None:
-    """Make a version the current one of its lineage or, given a problem, record why it is not."""
+    """Make a version the current one of its lineage, or record why it is not."""
     insert_row(
         connection,
         t.promotions,
         event_id=event_id,
         lineage=lineage,
         teacher_version_id=version_id,
-        promoted=problem is None,
-        reason=problem or "trained",
+        promoted=promoted,
+        reason=reason,
     )
 
 
@@ -65,6 +78,13 @@ def promoted_spec(connection: Connection, dataset: Dataset, lineage: str) -> dic
     )
     spec: dict[str, Any] | None = connection.scalar(query.order_by(t.promotions.c.id.desc()).limit(1))
     return spec
+
+
+def specs_after(connection: Connection, run_id: int) -> dict[str, dict[str, Any]]:
+    """The versions that a published run ended with, by name."""
+    query = select(t.run_teachers.c.name, t.teacher_versions.c.spec).join(t.teacher_versions)
+    query = query.where(t.run_teachers.c.run_id == run_id, t.run_teachers.c.phase == "after")
+    return {row.name: row.spec for row in connection.execute(query)}
 
 
 def specs_in_use(connection: Connection, dataset: Dataset, runs: int) -> list[dict[str, Any]]:

@@ -6,7 +6,7 @@ and pairs that share a first text never vouch for each other. Any other row is s
 
 import hashlib
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -14,9 +14,6 @@ from scipy.special import log_softmax
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
-from urc2_tasks.config import Device
-from urc2_tasks.models.checkpoint import Checkpoint
-from urc2_tasks.models.embedding import embed
 from urc2_tasks.models.rows import LabelledRows, Texts, TrainingResult, collapse, require_rows
 from urc2_tasks.task import Progress, fold
 
@@ -27,36 +24,37 @@ C_VALUES = (0.01, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1000.0)
 C_WITHOUT_DEV = 10.0
 PATIENCE = 2
 PRIOR_WEIGHT = 0.1
+LEAST_SHARE = 1e-3
+"""A soft label becomes one weighted row for each class that has at least this share of its largest."""
 BLOCK_ROWS = 8192
+
+Embed = Callable[[Sequence[str]], np.ndarray]
 
 
 def train_linear(
-    encoder: Checkpoint,
+    embed: Embed,
     classes: Sequence[str],
     train: LabelledRows,
     dev: LabelledRows,
     folder: Path,
     *,
-    device: Device,
     progress: Progress,
 ) -> TrainingResult:
     """A step of the result is one value of C."""
     train, dev = train.counted(), dev.counted()
     require_rows(train)
     texts = [[*first, *second] for first, second in zip(train.texts, dev.texts, strict=True)]
-    features, dev_features = np.split(_features(_embed(encoder, texts, device, progress)), [len(train)])
-    history, best, whole = _search(features, train, dev_features, dev, len(classes))
-    keys, c = _keys(train.texts[0]), history[best]["c"]
-    held_in = [keys % FOLDS != left_out for left_out in range(FOLDS)]
-    heads = np.stack(
-        [
-            *(
-                _fit(features[rows], train.labels[rows], train.weights[rows], len(classes), c)
-                for rows in held_in
-            ),
-            whole,
-        ]
-    )
+    features, dev_features = np.split(_features(_embed(embed, texts)), [len(train)])
+    mass = _mass(train, len(classes))
+    history, best, whole = _search(features, mass, dev_features, dev)
+    keys, fitted = _keys(train.texts[0]), []
+    for left_out in range(FOLDS):
+        progress(left_out, FOLDS)
+        rows = keys % FOLDS != left_out
+        # From a cold start: one from the head of all rows would carry the fold's own labels.
+        fitted.append(next(_fits(features[rows], mass[rows], [history[best]["c"]])))
+    progress(FOLDS, FOLDS)
+    heads = np.stack([*fitted, whole])
     folder.mkdir(parents=True, exist_ok=True)
     np.savez(folder / FILE_NAME, heads=heads, seen=np.unique(keys))
     log_probabilities = _cross_fitted(heads, _head_numbers(dev.texts[0], keys), dev_features)
@@ -71,12 +69,12 @@ def train_linear(
     )
 
 
-def score_linear(
-    encoder: Checkpoint, folder: Path, texts: Texts, *, device: Device, progress: Progress
-) -> np.ndarray:
+def score_linear(embed: Embed, folder: Path, texts: Texts, *, by_fold: bool = False) -> np.ndarray:
+    """With `by_fold` no row gets the head of all rows, so that unseen ones are scored no better."""
     with np.load(folder / FILE_NAME, allow_pickle=False) as saved:
-        heads, numbers = saved["heads"], _head_numbers(texts[0], saved["seen"])
-    vectors = _embed(encoder, texts, device, progress)
+        heads = saved["heads"]
+        numbers = _keys(texts[0]) % FOLDS if by_fold else _head_numbers(texts[0], saved["seen"])
+    vectors = _embed(embed, texts)
     probabilities = np.empty((len(numbers), heads.shape[1]), np.float32)
     for start in range(0, len(numbers), BLOCK_ROWS):
         block = slice(start, start + BLOCK_ROWS)
@@ -85,9 +83,16 @@ def score_linear(
     return probabilities
 
 
-def _embed(encoder: Checkpoint, texts: Texts, device: Device, progress: Progress) -> list[np.ndarray]:
-    vectors = embed(encoder, [text for column in texts for text in column], device=device, progress=progress)
-    return np.split(vectors, len(texts))
+def _embed(embed: Embed, texts: Texts) -> list[np.ndarray]:
+    return np.split(embed([text for column in texts for text in column]), len(texts))
+
+
+def _mass(train: LabelledRows, classes: int) -> np.ndarray:
+    """Each row's weight, shared out over the classes."""
+    targets = np.eye(classes)[train.labels] if train.targets is None else train.targets
+    kept = np.where(targets >= LEAST_SHARE * targets.max(axis=1, keepdims=True), targets, 0)
+    mass: np.ndarray = kept * (train.weights / kept.sum(axis=1))[:, None]
+    return mass
 
 
 def _features(vectors: list[np.ndarray]) -> np.ndarray:
@@ -109,17 +114,17 @@ def _head_numbers(first_texts: Sequence[str], seen: np.ndarray) -> np.ndarray:
 
 
 def _search(
-    features: np.ndarray, train: LabelledRows, dev_features: np.ndarray, dev: LabelledRows, classes: int
+    features: np.ndarray, mass: np.ndarray, dev_features: np.ndarray, dev: LabelledRows
 ) -> tuple[list[dict[str, int | float]], int, np.ndarray]:
     """Every value of C that was tried, the position of the best, and its head."""
     if not len(dev):
-        head = _fit(features, train.labels, train.weights, classes, C_WITHOUT_DEV)
+        head = next(_fits(features, mass, [C_WITHOUT_DEV]))
         return [{"step": 1, "c": C_WITHOUT_DEV}], 0, head
     history: list[dict[str, int | float]] = []
     heads, best = [], 0
-    for position, c in enumerate(C_VALUES):
-        heads.append(_fit(features, train.labels, train.weights, classes, c))
-        history.append({"step": position + 1, "c": c, "dev_nll": dev.nll(_apply(heads[-1], dev_features))})
+    for position, (c, head) in enumerate(zip(C_VALUES, _fits(features, mass, C_VALUES), strict=True)):
+        heads.append(head)
+        history.append({"step": position + 1, "c": c, "dev_nll": dev.nll(_apply(head, dev_features))})
         if history[-1]["dev_nll"] < history[best]["dev_nll"]:
             best = position
         if position - best >= PATIENCE:
@@ -127,20 +132,20 @@ def _search(
     return history, best, heads[best]
 
 
-def _fit(features: np.ndarray, labels: np.ndarray, weights: np.ndarray, classes: int, c: float) -> np.ndarray:
-    """A row of coefficients per class, with the intercept last."""
+def _fits(features: np.ndarray, mass: np.ndarray, c_values: Sequence[float]) -> Iterator[np.ndarray]:
+    """A head for each C, started from the last: a row of coefficients per class, with the intercept last."""
+    classes, (rows, labels) = mass.shape[1], np.nonzero(mass)
     centre = features.sum(axis=0) / max(1, len(features))
     # A light row for each class at the centre of the data lets a class, or a whole fold, have no examples.
-    centred = np.vstack([features, np.tile(centre, (classes, 1))])
+    centred = np.vstack([features[rows], np.tile(centre, (classes, 1))])
     centred -= centre
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        model = LogisticRegression(C=c, max_iter=500, tol=1e-5).fit(
-            centred,
-            np.concatenate([labels, np.arange(classes)]),
-            sample_weight=np.concatenate([weights, np.full(classes, PRIOR_WEIGHT)]),
-        )
-    head = np.column_stack([model.coef_, model.intercept_ - model.coef_ @ centre]).astype(np.float64)
-    return np.vstack([np.zeros_like(head), head]) if classes == 2 else head
+    weights = np.concatenate([mass[rows, labels], np.full(classes, PRIOR_WEIGHT)])
+    model = LogisticRegression(max_iter=500, tol=1e-5, warm_start=True)
+    for c in c_values:
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            model.set_params(C=c).fit(centred, np.concatenate([labels, np.arange(classes)]), weights)
+        head = np.column_stack([model.coef_, model.intercept_ - model.coef_ @ centre]).astype(np.float64)
+        yield np.vstack([np.zeros_like(head), head]) if classes == 2 else head
 
 
 def _apply(head: np.ndarray, features: np.ndarray) -> np.ndarray:

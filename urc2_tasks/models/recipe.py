@@ -86,7 +86,8 @@ class Recipe:
         self.rows = classifier.encoder.encode(train.texts)
         self.steps_per_epoch = math.ceil(len(train) / settings.batch_size)
         self.steps = settings.epochs * self.steps_per_epoch
-        self._labels = torch.tensor(train.labels, device=classifier.device)
+        targets = train.labels if train.targets is None else train.targets.astype(np.float32)
+        self._targets = torch.tensor(targets, device=classifier.device)
         # Scaled over the whole set, not per batch, so a light row is light whichever rows it is batched with.
         self._weights = torch.tensor(train.weights / train.weights.mean()).to(
             classifier.device, torch.float32
@@ -123,7 +124,7 @@ class Recipe:
             part = list(rows)
             losses = nn.functional.cross_entropy(
                 self.classifier.logits([self.rows[row] for row in part]),
-                self._labels[part],
+                self._targets[part],
                 label_smoothing=self.settings.label_smoothing,
                 reduction="none",
             )

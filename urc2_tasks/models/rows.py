@@ -19,6 +19,8 @@ class LabelledRows:
     labels: np.ndarray
     """Positions in the task's classes."""
     weights: np.ndarray
+    targets: np.ndarray | None = None
+    """A distribution over the classes for each row, to train on in place of its label."""
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -27,7 +29,8 @@ class LabelledRows:
         """Without the rows of weight 0, which must not even affect how the others are batched."""
         kept = np.flatnonzero(self.weights > 0)
         texts = [[column[row] for row in kept.tolist()] for column in self.texts]
-        return LabelledRows(texts, self.labels[kept].astype(np.int64), self.weights[kept].astype(np.float64))
+        labels, weights = self.labels[kept].astype(np.int64), self.weights[kept].astype(np.float64)
+        return LabelledRows(texts, labels, weights, None if self.targets is None else self.targets[kept])
 
     def nll(self, log_probabilities: np.ndarray) -> float:
         return float(-np.average(log_probabilities[np.arange(len(self)), self.labels], weights=self.weights))

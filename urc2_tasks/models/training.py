@@ -191,4 +191,5 @@ def _evaluation_is_due(step: int, steps_per_epoch: int, per_epoch: int) -> bool:
 
 
 def _renumbered(rows: LabelledRows, ranks: Sequence[int]) -> LabelledRows:
-    return replace(rows, labels=np.array(ranks, np.int64)[rows.labels])
+    targets = None if rows.targets is None else rows.targets[:, np.argsort(ranks)]
+    return replace(rows, labels=np.array(ranks, np.int64)[rows.labels], targets=targets)

@@ -17,14 +17,30 @@ COLUMNS = ["revision_id", "split", "held_out", "text_a", "twin", "label", "weigh
 
 def adjust_holdout(connection: Connection, run: Run) -> None:
     """Hold out a dev set while the user has supplied none, and give it back once there is one."""
-    rows = with_flags(examples.states(connection, run.dataset, COLUMNS))
+    moving, held_out = _moves(connection, run)
+    if moving:
+        event_id = datasets.add_event(connection, run.dataset, "hold_out", run.id)
+        examples.set_held_out(connection, event_id, moving, held_out)
+
+
+def as_if_adjusted(connection: Connection, run: Run, rows: pd.DataFrame, event_id: int) -> pd.DataFrame:
+    """The rows of that event as `adjust_holdout` would leave them, with nothing written."""
+    moving, held_out = _moves(connection, run, event_id)
+    rows = rows.copy()
+    rows.loc[rows["revision_id"].isin(moving), ["split", "held_out"]] = (
+        "dev" if held_out else "train",
+        held_out,
+    )
+    return rows
+
+
+def _moves(connection: Connection, run: Run, event_id: int | None = None) -> tuple[list[int], bool]:
+    """The revisions that change sides, and whether they become held out."""
+    rows = with_flags(examples.states(connection, run.dataset, COLUMNS, event_id))
     supplied = (rows["trusted"] & (rows["split"] == "dev") & rows["label"].notna()).any()
     moving = (
         rows[rows["held_out"]] if supplied else _to_hold_out(rows, run.settings.dev_share, run.settings.seed)
     )
-    if len(moving):
-        event_id = datasets.add_event(connection, run.dataset, "hold_out", run.id)
-        examples.set_held_out(connection, event_id, moving["revision_id"].tolist(), not supplied)
     if not supplied:
         log.warning(
             "No dev split was ingested, so %d training examples are held out as one, marked unverified. "
@@ -33,6 +49,7 @@ def adjust_holdout(connection: Connection, run: Run) -> None:
         )
     elif len(moving):
         log.info("There is a dev split now, so %d held-out examples return to training.", len(moving))
+    return moving["revision_id"].tolist(), not supplied
 
 
 def _to_hold_out(rows: pd.DataFrame, share: float, seed: int) -> pd.DataFrame:

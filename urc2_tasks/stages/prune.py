@@ -56,7 +56,7 @@ def _wanted(ledger: Ledger, store: Store, dataset: Dataset, keep_runs: int) -> s
         run = Run(ledger, store, dataset, latest)
         for plan in ("teachers-before", "teachers-refreshed"):
             if store.find(run.key(plan)):
-                kept += run.frozen(plan, Ensemble).teachers.values()
+                kept += run.frozen(plan, Ensemble).models().values()
     return {key for teacher in kept for key in (teacher.artifact, teacher.checkpoints)}
 
 

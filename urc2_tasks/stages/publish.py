@@ -8,6 +8,7 @@ import pandas as pd
 from urc2_tasks.ledger import datasets, queue, results, runs, teachers
 from urc2_tasks.ledger.database import Connection
 from urc2_tasks.ledger.results import Release
+from urc2_tasks.stages.findings import record_findings
 from urc2_tasks.stages.prune import prune
 from urc2_tasks.stages.release import move_latest, write_release
 from urc2_tasks.stages.score import Scoring
@@ -69,6 +70,7 @@ def _commit(run: Run) -> None:
             stop_reason=stop_reason(record, metrics),
         )
         results.add_release(connection, release, manifest.facts["validation"], metrics)
+        record_findings(connection, run)
         queue.settle(connection, run.dataset, record)
         runs.end(connection, run.id, "published")
 
@@ -84,7 +86,15 @@ def _record_teachers(connection: Connection, run: Run, event_id: int) -> None:
         for teacher in dict.fromkeys([refreshed.get(name, after[name]), after[name]]):
             if teacher.training and (current is None or teacher != Teacher.model_validate(current)):
                 version_id = _version(connection, run, teacher)
-                teachers.promote(connection, event_id, member.lineage, version_id, teacher.problem(run.store))
+                problem = teacher.problem(run.store)
+                teachers.promote(
+                    connection,
+                    event_id,
+                    member.lineage,
+                    version_id,
+                    promoted=not problem,
+                    reason=problem or "trained",
+                )
 
 
 def _version(connection: Connection, run: Run, teacher: Teacher) -> int:

@@ -10,7 +10,9 @@ from urc2_tasks.artifacts import save_table
 from urc2_tasks.ledger import datasets, examples, schedule, teachers
 from urc2_tasks.ledger.database import Connection
 from urc2_tasks.ledger.schedule import Refresh, Start
-from urc2_tasks.stages.holdout import adjust_holdout
+from urc2_tasks.stages.announce import announce
+from urc2_tasks.stages.crossfit import name_rare_classes, plan_folds
+from urc2_tasks.stages.holdout import adjust_holdout, as_if_adjusted
 from urc2_tasks.stages.job import Job
 from urc2_tasks.stages.sources import Member, Sources
 from urc2_tasks.stages.teacher import Ensemble, Teacher
@@ -29,7 +31,9 @@ COLUMNS = [
 
 def snapshot(run: Run) -> list[Job]:
     run.store.make(run.key("snapshot"), lambda folder: _save(run, folder))
-    return training_jobs(run, run.freeze("teachers-before", lambda: _ensemble(run), Ensemble))
+    ensemble = run.freeze("teachers-before", lambda: _ensemble(run), Ensemble)
+    announce(run)
+    return training_jobs(run, ensemble)
 
 
 def load_snapshot(run: Run) -> pd.DataFrame:
@@ -39,12 +43,26 @@ def load_snapshot(run: Run) -> pd.DataFrame:
 
 def start(run: Run) -> Start:
     """Fix in the ledger, once, which state of the dataset the run works on and whether it retrains."""
+    if run.settings.dry_run:
+        return _unrecorded_start(run)
     with run.writing() as connection:
         while (known := schedule.start_of(connection, run.id)) is None:
             datasets.lock_history(connection, run.dataset.name)
             adjust_holdout(connection, run)
             schedule.add_start(connection, run.dataset, run.id, _refresh(connection, run))
         return known
+
+
+def _unrecorded_start(run: Run) -> Start:
+    with run.ledger.read() as connection:
+        return Start(
+            run_id=run.id,
+            event_id=datasets.latest_event(connection, run.dataset),
+            refresh=_refresh(connection, run),
+            settings_id=schedule.settings_id(connection, run.dataset.name),
+            chain_id=run.record.chain_id,
+            created_at=datetime.now(UTC),
+        )
 
 
 def _refresh(connection: Connection, run: Run) -> Refresh:
@@ -63,6 +81,8 @@ def _save(run: Run, folder: Path) -> None:
         rows = examples.states(connection, run.dataset, COLUMNS, event_id).rename(
             columns={"reason": "last_reason"}
         )
+        if run.settings.dry_run:
+            rows = as_if_adjusted(connection, run, rows, event_id)
     positions = {name: position for position, name in enumerate(run.dataset.task.classes)}
     for name in ("original_label", "label"):
         rows[name] = rows[name].map(positions).fillna(-1).astype(int)
@@ -70,15 +90,32 @@ def _save(run: Run, folder: Path) -> None:
 
 
 def _ensemble(run: Run) -> Ensemble:
-    members = run.frozen("sources", Sources).members
+    members, rows = run.frozen("sources", Sources).members, load_snapshot(run)
+    name_rare_classes(run, rows)
     current = {member.name: _current(run, member) for member in members}
     if headless := [member for member in members if not current[member.name].can_score]:
         log.info("With no head for these classes, %s must train first.", ", ".join(m.name for m in headless))
-        current |= plan_training(run, headless, load_snapshot(run))
-    return Ensemble(teachers=current)
+        current |= plan_training(run, headless, rows)
+    folds = plan_folds(run, current, rows) if run.settings.routing.policy == "belief" else {}
+    return Ensemble(teachers=current, folds=folds)
 
 
 def _current(run: Run, member: Member) -> Teacher:
     with run.ledger.read() as connection:
         promoted = teachers.promoted_spec(connection, run.dataset, member.lineage)
-    return Teacher.model_validate(promoted) if promoted and member.trainable else member.base
+    if not promoted or not member.trainable:
+        return member.base
+    teacher = Teacher.model_validate(promoted)
+    if teacher.training:
+        _keep_training_rows(run, teacher.training.rows)
+    return teacher
+
+
+def _keep_training_rows(run: Run, key: str) -> None:
+    """They say which scores are out of sample, so the ledger's copy replaces them if the store loses them."""
+
+    def restore(folder: Path) -> None:
+        with run.ledger.read() as connection:
+            save_table(folder, teachers.training_rows(connection, run.dataset, key))
+
+    run.store.make(key, restore)

@@ -4,13 +4,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal
 
+import numpy as np
+import pandas as pd
 from pydantic import BaseModel, ConfigDict
 
 from urc2_tasks.artifacts import Store, fingerprint
 from urc2_tasks.config import Device, TrainingSettings
+from urc2_tasks.methods.arrays import Mask
 from urc2_tasks.models.checkpoint import Checkpoint
 from urc2_tasks.models.rows import TrainingResult
 from urc2_tasks.stages.shipping import at_hand
+from urc2_tasks.stages.twins import with_hashes
 
 
 class Training(BaseModel):
@@ -62,6 +66,17 @@ class Teacher(BaseModel):
         result = self.result(store)
         return result.problem if result else None
 
+    def trained_on(self, store: Store, rows: pd.DataFrame) -> Mask:
+        """The rows whose text, or a duplicate of it, is among the training rows."""
+        if self.training is None:
+            return np.zeros(len(rows), dtype=bool)
+        trained = with_hashes(store.table(self.training.rows, columns=["text_a", "text_b"]))
+        return rows["twin"].isin(trained["twin"]).to_numpy()
+
+    def out_of_sample(self, store: Store, rows: pd.DataFrame) -> Mask:
+        """A linear teacher scores a row that it trained on with a head that did not."""
+        return np.ones(len(rows), dtype=bool) if self.kind == "embedding" else ~self.trained_on(store, rows)
+
     @contextmanager
     def classifier(self, store: Store, classes: int) -> Iterator[tuple[Checkpoint, tuple[int, ...]]]:
         """The weights to score with, and their output for each class."""
@@ -73,6 +88,33 @@ class Teacher(BaseModel):
                 yield Checkpoint(source=str(folder), digest=self.fingerprint), tuple(range(classes))
 
 
+class Fold(BaseModel):
+    """A model that stands in for a teacher on the rows that it was kept from."""
+
+    teacher: Teacher
+    rows: str
+    """The key of a table of their text hashes."""
+
+    def holds(self, store: Store, rows: pd.DataFrame) -> Mask:
+        return rows["text_hash"].isin(store.table(self.rows)["text_hash"]).to_numpy()
+
+
 class Ensemble(BaseModel):
     teachers: dict[str, Teacher]
     """By name, in the order of the settings."""
+    folds: dict[str, list[Fold]] = {}
+    """For those teachers that cannot judge the round themselves."""
+
+    def titled_folds(self) -> Iterator[tuple[str, str, Fold]]:
+        """Each fold, after its teacher's name and a title for its jobs."""
+        for name, folds in self.folds.items():
+            for number, fold in enumerate(folds, 1):
+                which = f"fold {number} of {len(folds)}" if len(folds) > 1 else "by fold"
+                yield name, f"{name}, {which}", fold
+
+    def models(self) -> dict[str, Teacher]:
+        """The teachers and the models of their folds, by title."""
+        folds = {title: fold.teacher for _, title, fold in self.titled_folds()}
+        return self.teachers | {
+            title: one for title, one in folds.items() if one not in self.teachers.values()
+        }

@@ -1,21 +1,25 @@
 """Training a teacher from its base checkpoint, before its first scores or as a refresh."""
 
+import time
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from urc2_tasks.artifacts import Facts, Store
 from urc2_tasks.errors import InputError
-from urc2_tasks.models.checkpoint import Checkpoint
-from urc2_tasks.models.rows import LabelledRows
+from urc2_tasks.models.rows import LabelledRows, TrainingResult
 from urc2_tasks.stages.checkpoints import Checkpoints
 from urc2_tasks.stages.job import Job, Track
+from urc2_tasks.stages.rates import record, timed, tokens
 from urc2_tasks.stages.shipping import at_hand
 from urc2_tasks.stages.sources import Member
 from urc2_tasks.stages.teacher import Ensemble, Teacher, Training
+from urc2_tasks.stages.vectors import Vectors
 from urc2_tasks.stages.workspace import Run
+from urc2_tasks.task import Progress, Task
 
 
 class TrainJob(Job):
@@ -25,38 +29,72 @@ class TrainJob(Job):
 
     def execute(self, store: Store, track: Track) -> None:
         checkpoints = Checkpoints(store, self.teacher.checkpoints, self.checkpoint_minutes)
-        with at_hand(store, self.teacher.base) as base:
-            store.make(self.output, partial(self._train, store, track, base, checkpoints))
+        store.make(self.output, partial(self._train, store, track, checkpoints))
         checkpoints.clear()
 
-    def _train(
-        self, store: Store, track: Track, base: Checkpoint, checkpoints: Checkpoints, folder: Path
-    ) -> Facts:
-        training, classes = self.training, self.task.classes
-        train, dev = (self._rows(store.table(key)) for key in (training.rows, training.dev))
-        progress = track(self.title)
+    def _train(self, store: Store, track: Track, checkpoints: Checkpoints, folder: Path) -> Facts:
+        train, dev = (self._rows(store.table(key)) for key in (self.training.rows, self.training.dev))
         if self.teacher.kind == "embedding":
-            from urc2_tasks.models.linear import train_linear
-
-            result = train_linear(
-                base, classes, train, dev, folder, device=training.device, progress=progress
-            )
+            result = self._fit_head(store, train, dev, folder, track(self.title))
         else:
-            from urc2_tasks.models.training import train_teacher
+            result = self._fine_tune(store, train, dev, folder, track(self.title), checkpoints)
+        return result.model_dump(mode="json")
 
-            result = train_teacher(
-                *(base, self.teacher.head, classes, train, dev, folder),
+    def _fit_head(
+        self, store: Store, train: LabelledRows, dev: LabelledRows, folder: Path, progress: Progress
+    ) -> TrainingResult:
+        from urc2_tasks.models.linear import train_linear
+
+        device, classes = self.training.device, self.task.classes
+        vectors = Vectors(store, self.teacher, device, progress)
+        # Embedded first, so that only the fit is timed.
+        vectors.of([text for column in (*train.texts, *dev.texts) for text in column])
+        began = time.monotonic()
+        result = train_linear(vectors.of, classes, train, dev, folder, progress=progress)
+        record(
+            store, "fit", self.teacher.base, device, fit_size(len(train), self.task), time.monotonic() - began
+        )
+        return result
+
+    def _fine_tune(
+        self,
+        store: Store,
+        train: LabelledRows,
+        dev: LabelledRows,
+        folder: Path,
+        progress: Progress,
+        checkpoints: Checkpoints,
+    ) -> TrainingResult:
+        from urc2_tasks.models.training import train_teacher
+
+        training = self.training
+        size = tokens(train.texts, training.max_length) * training.recipe.epochs
+        with (
+            at_hand(store, self.teacher.base) as base,
+            timed(store, "train", self.teacher.base, training.device, size, progress) as report,
+        ):
+            return train_teacher(
+                *(base, self.teacher.head, self.task.classes, train, dev, folder),
                 settings=training.recipe,
                 max_length=training.max_length,
                 device=training.device,
                 seed=training.seed,
-                progress=progress,
+                progress=report,
                 checkpoints=checkpoints,
             )
-        return result.model_dump(mode="json")
 
     def _rows(self, table: pd.DataFrame) -> LabelledRows:
-        return LabelledRows(self.texts(table), table["label"].to_numpy(), table["weight"].to_numpy())
+        labels, targets = table["label"].to_numpy(), None
+        if "soft_label" in table:
+            targets = np.eye(len(self.task.classes))[labels]
+            soft = table["soft_label"].notna().to_numpy()
+            targets[soft] = table.loc[soft, "soft_label"].tolist()
+        return LabelledRows(self.texts(table), labels, table["weight"].to_numpy(), targets)
+
+
+def fit_size(rows: int, task: Task) -> float:
+    """What the time to fit a linear head grows with. A pair has four times the features of one text."""
+    return rows * len(task.classes) * len(task.fields) ** 2
 
 
 def usable(rows: pd.DataFrame, split: str) -> "pd.Series[bool]":
@@ -74,11 +112,11 @@ def plan_training(run: Run, members: Sequence[Member], rows: pd.DataFrame) -> di
         raise InputError(
             f"{run.dataset.name} needs labelled train and dev examples to train {members[0].name}."
         )
-    columns = ["revision_id", "text_a", "text_b", "label", "weight"]
-    train, dev = (
-        run.store.put_table(f"{run.dataset.name}/training", rows.loc[usable(rows, split), columns])
-        for split in ("train", "dev")
-    )
+    return trained_versions(run, members, rows)
+
+
+def trained_versions(run: Run, members: Sequence[Member], rows: pd.DataFrame) -> dict[str, Teacher]:
+    train, dev = (run.store.put_table(f"{run.dataset.name}/training", table) for table in _tables(run, rows))
     settings, planned = run.settings, {}
     for member in members:
         rate = member.learning_rate or settings.training.learning_rate
@@ -94,6 +132,18 @@ def plan_training(run: Run, members: Sequence[Member], rows: pd.DataFrame) -> di
     return planned
 
 
+def _tables(run: Run, rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    columns = ["revision_id", "text_a", "text_b", "label", "weight"]
+    train, dev = (rows.loc[usable(rows, split), columns] for split in ("train", "dev"))
+    if run.settings.routing.policy == "paper":
+        return train, dev
+    soft = rows.loc[usable(rows, "train"), "soft_label"]
+    if soft.notna().any():
+        train = train.assign(soft_label=[list(map(float, one)) if np.ndim(one) else None for one in soft])
+    # Holding out makes new revisions, which must not keep a real run from using what its dry run trained.
+    return train, dev.drop(columns="revision_id")
+
+
 def training_jobs(run: Run, ensemble: Ensemble) -> list[Job]:
     return [
         TrainJob(
@@ -104,6 +154,6 @@ def training_jobs(run: Run, ensemble: Ensemble) -> list[Job]:
             training=teacher.training,
             checkpoint_minutes=run.settings.checkpoint_minutes,
         )
-        for name, teacher in ensemble.teachers.items()
+        for name, teacher in ensemble.models().items()
         if teacher.training
     ]

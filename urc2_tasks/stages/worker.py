@@ -18,7 +18,7 @@ from urc2_tasks.errors import DamagedError, InputError, Urc2Error
 from urc2_tasks.stages.adjudicate import AdjudicateJob
 from urc2_tasks.stages.calibrate import CalibrateJob
 from urc2_tasks.stages.job import Job, Track
-from urc2_tasks.stages.score import ScoreJob
+from urc2_tasks.stages.score_job import ScoreJob
 from urc2_tasks.stages.train import TrainJob
 from urc2_tasks.task import Progress
 

@@ -1,0 +1,24 @@
+"""Which examples a run may pass judgement on."""
+
+import pandas as pd
+
+from urc2_tasks.methods.arrays import Mask
+from urc2_tasks.methods.routing import Reason
+from urc2_tasks.stages.workspace import Run
+
+NOT_RUN = "not_run"
+
+
+def to_judge(run: Run, rows: pd.DataFrame) -> Mask:
+    """The snapshot's rows whose label still rests on its source's word alone."""
+    wanted = (rows["label"] >= 0) & ~rows["trusted"] & ~rows["leaked"] & (rows["decided_by"] == "source")
+    if run.settings.routing.scope == "new":
+        wanted &= ~before_this_chain(run, rows)
+    return wanted.to_numpy(bool, copy=True)
+
+
+def before_this_chain(run: Run, rows: pd.DataFrame) -> Mask:
+    """The rows that an earlier chain has seen, whatever `routing.scope` is."""
+    if run.record.iteration > 1:
+        return rows["last_reason"].isin([Reason.EARLIER_ROUND]).to_numpy(bool, copy=True)
+    return ~rows["last_reason"].isin([NOT_RUN, Reason.UNSCORED]).to_numpy(bool)

@@ -1,0 +1,77 @@
+"""Sentence embeddings, kept by encoder and text so that no job or run embeds a text twice."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from urc2_tasks.artifacts import Store, fingerprint, save_table
+from urc2_tasks.config import Device
+from urc2_tasks.errors import DamagedError
+from urc2_tasks.stages.rates import timed, tokens
+from urc2_tasks.stages.shipping import at_hand
+from urc2_tasks.stages.teacher import Teacher
+from urc2_tasks.stages.twins import text_hash
+from urc2_tasks.task import Progress
+
+log = logging.getLogger(__name__)
+
+PART_ROWS = 50_000
+"""Texts are saved this many at a time, which is the most that a retry embeds again."""
+
+
+class Vectors:
+    def __init__(
+        self, store: Store, teacher: Teacher, device: Device, progress: Progress = lambda done, total: None
+    ) -> None:
+        self._store, self._encoder, self._device, self._progress = store, teacher.base, device, progress
+        self._prefix = f"{teacher.dataset}/vectors/{fingerprint(teacher.base.digest)}"
+
+    def of(self, texts: Sequence[str]) -> np.ndarray:
+        """One float32 row per text. The encoder is loaded only if a text is new."""
+        wanted = {text_hash(text): text for text in texts}
+        found: dict[str, np.ndarray] = {}
+        for part, keys in self._parts():
+            if any(key in wanted and key not in found for key in keys):
+                found = {key: row for key, row in self._load(part, keys) if key in wanted} | found
+        new = sorted(wanted.keys() - found.keys())
+        for start in range(0, len(new), PART_ROWS):
+            keys = new[start : start + PART_ROWS]
+            found.update(zip(keys, self._add(keys, [wanted[key] for key in keys]), strict=True))
+        return np.array([found[text_hash(text)] for text in texts], np.float32)
+
+    def missing(self, texts: Sequence[str]) -> list[str]:
+        known = {key for _, keys in self._parts() for key in keys}
+        return [text for text in dict.fromkeys(texts) if text_hash(text) not in known]
+
+    def _parts(self) -> Iterator[tuple[str, list[str]]]:
+        for part in self._store.finished_under(self._prefix):
+            try:
+                yield part, self._store.table(part)["key"].tolist()
+            except DamagedError as error:
+                log.warning("%s Its texts are embedded again.", error)
+
+    def _load(self, part: str, keys: list[str]) -> Iterator[tuple[str, np.ndarray]]:
+        try:
+            yield from zip(keys, self._store.table(part, "vectors")["vector"], strict=True)
+        except DamagedError as error:
+            log.warning("%s Its texts are embedded again.", error)
+
+    def _add(self, keys: list[str], texts: list[str]) -> np.ndarray:
+        from urc2_tasks.models.embedding import embed
+
+        store, size = self._store, tokens([texts])
+        with (
+            at_hand(store, self._encoder) as encoder,
+            timed(store, "embed", self._encoder, self._device, size, self._progress) as progress,
+        ):
+            vectors = embed(encoder, texts, device=self._device, progress=progress)
+
+        def save(folder: Path) -> None:
+            save_table(folder, pd.DataFrame({"key": keys}))
+            save_table(folder, pd.DataFrame({"vector": list(vectors)}), "vectors")
+
+        store.make(f"{self._prefix}/{fingerprint(keys)}", save)
+        return vectors
