@@ -9,6 +9,7 @@ x-environment: &environment
   URC2_INBOX: /urc2/inbox
   HF_HOME: /urc2/home/huggingface
   HF_TOKEN: ${HF_TOKEN:-}
+  URC2_LLM_API_KEY: ${URC2_LLM_API_KEY:-}
   DOCKER_HOST: unix:///urc2/relay/docker.sock
   AIRFLOW__API__BASE_URL: http://127.0.0.1:${URC2_PORT:-8080}
   AIRFLOW__CORE__AUTH_MANAGER: airflow.providers.fab.auth_manager.fab_auth_manager.FabAuthManager

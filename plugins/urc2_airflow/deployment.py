@@ -1,5 +1,6 @@
 """Where this Airflow's ledger, artifacts and inbox are, and the secrets that open them."""
 
+import json
 import os
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ from airflow.sdk.log import mask_secret
 
 from urc2_airflow.options import Options, options
 from urc2_tasks import home
+from urc2_tasks.config.llm import KEY_VARIABLE, KEY_VARIABLES
 from urc2_tasks.errors import Urc2Error
 
 if TYPE_CHECKING:
@@ -38,13 +40,15 @@ class Deployment:
     options: Options
     database_url: str = field(repr=False)
     credentials: dict[str, str] = field(repr=False)
+    llm_key: str | None = field(default=None, repr=False)
 
     @classmethod
     def load(cls) -> Self:
         """Asks Airflow for the Connections, and touches neither the ledger nor the store."""
         url, extra = _ledger(options().ledger_conn_id)
         chosen = options(extra)
-        return cls(chosen, url, _storage(chosen.storage_conn_id) | _hub(chosen.hub_conn_id))
+        credentials = _storage(chosen.storage_conn_id) | _hub(chosen.hub_conn_id)
+        return cls(chosen, url, credentials, _password(chosen.llm_conn_id))
 
     @property
     def artifact_root(self) -> str:
@@ -72,6 +76,23 @@ class Deployment:
             inherited.pop("AWS_SESSION_TOKEN", None)
         return inherited | self.credentials
 
+    def llm_credentials(self, job_file: str) -> dict[str, str]:
+        """The key of the LLM's server, if this is the job that asks it."""
+        from urc2_tasks.artifacts import Store
+
+        keys = self.api_keys()
+        # The job itself reports a file that is gone or damaged.
+        with suppress(FileNotFoundError, ValueError):
+            job = keys and json.loads(Store(self.artifact_root, self.credentials).read(job_file))["job"]
+            if job and job.get("service") and (name := job["settings"]["api_key_env"]) in keys:
+                return {name: keys[name]}
+        return {}
+
+    def api_keys(self) -> dict[str, str]:
+        """By variable, all that `llm.api_key_env` could name."""
+        keys = {name: key for name, key in os.environ.items() if key and KEY_VARIABLES.fullmatch(name)}
+        return keys | ({KEY_VARIABLE: self.llm_key} if self.llm_key else {})
+
 
 def in_task() -> Deployment:
     """For a task's own process, whose environment and log are its alone."""
@@ -80,8 +101,9 @@ def in_task() -> Deployment:
     deployment = Deployment.load()
     if token := deployment.credentials.get("HF_TOKEN"):
         os.environ["HF_TOKEN"] = token
-    credentials = deployment.job_credentials()
-    for secret in filter(None, [Ledger(deployment.database_url).url.password, *map(credentials.get, SECRET)]):
+    os.environ.update(keys := deployment.api_keys())
+    secrets = [*map(deployment.job_credentials().get, SECRET), *keys.values()]
+    for secret in filter(None, [Ledger(deployment.database_url).url.password, *secrets]):
         mask_secret(secret)
     return deployment
 
@@ -125,5 +147,9 @@ def _storage(conn_id: str | None) -> dict[str, str]:
 
 
 def _hub(conn_id: str | None) -> dict[str, str]:
-    token = conn_id and Connection.get(conn_id).password
+    token = _password(conn_id)
     return {"HF_TOKEN": token} if token else {}
+
+
+def _password(conn_id: str | None) -> str | None:
+    return Connection.get(conn_id).password if conn_id else None

@@ -12,6 +12,7 @@ IN_CONNECTION = (
     "inbox",
     "storage_conn_id",
     "hub_conn_id",
+    "llm_conn_id",
     "runner",
     "image",
     "gpus",
@@ -24,6 +25,7 @@ class Options(BaseModel):
     ledger_conn_id: str = "urc2_ledger"
     storage_conn_id: str | None = None
     hub_conn_id: str | None = None
+    llm_conn_id: str | None = None
     artifact_root: str | None = None
     inbox: str | None = None
     settle_seconds: NonNegativeFloat = 30

@@ -42,7 +42,9 @@ def test_the_cpu_profile_answers_clear_pairs_rightly():
 
 def test_json_is_refused_where_the_tokenizer_has_no_braces():
     with pytest.raises(InputError, match='answer_format = "plain"'):
-        Adjudicator(resolve("google/flan-t5-small"), NLI, LlmSettings(), device="cpu", seed=0)
+        Adjudicator(resolve("google/flan-t5-small"), NLI, LlmSettings(), device="cpu", seed=0).judge(
+            [("a", "b")], [[]]
+        )
 
 
 @pytest.mark.parametrize(("name", "architecture"), [("paper", "llama"), ("gpu", "qwen2")])

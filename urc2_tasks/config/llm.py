@@ -1,10 +1,16 @@
-"""The settings of the LLM lane."""
+"""The settings of the LLM lane. docs/llm.md explains each."""
 
-from typing import Annotated, Literal
+import re
+from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
 
-from pydantic import Field, NonNegativeInt, PositiveInt
+from pydantic import ConfigDict, Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
-from urc2_tasks.config.base import Positive, Precision, Section
+from urc2_tasks.config.base import NonNegative, Positive, Precision, Section
+
+KEY_VARIABLE = "URC2_LLM_API_KEY"
+KEY_VARIABLES = re.compile("[A-Z0-9_]*API_KEY")
+"""The only names that settings may give. With any other, a settings file could send off a password."""
 
 
 class Anchor(Section):
@@ -13,12 +19,16 @@ class Anchor(Section):
 
 
 class LlmSettings(Section):
-    backend: Literal["transformers", "none"] = "transformers"
+    model_config = ConfigDict(hide_input_in_errors=True)
+
+    backend: Literal["transformers", "openai", "none"] = "transformers"
     model: str = "google/flan-t5-base"
     revision: str | None = None
     load_in_8bit: bool | Literal["auto"] = False
     precision: Precision | Literal["auto"] = "auto"
     max_examples: NonNegativeInt = 6000
+    method: Literal["auto", "probabilities", "samples"] = "auto"
+    rotations: NonNegativeInt = 3
     samples: PositiveInt = 3
     agreement: Annotated[float, Field(gt=0.5, le=1)] = 0.7
     temperature: Positive = 0.7
@@ -27,6 +37,7 @@ class LlmSettings(Section):
     max_new_tokens: PositiveInt = 256
     answer_format: Literal["json", "plain"] = "json"
     instruction: str = "Choose the class that fits the text best."
+    descriptions: dict[str, str] = {}
     answers: dict[str, str] = {}
     anchors: tuple[Anchor, ...] = ()
     demonstrations: NonNegativeInt = 6
@@ -34,3 +45,62 @@ class LlmSettings(Section):
     ascii_only: bool = False
     max_characters: tuple[PositiveInt, ...] = ()
     chunk_size: PositiveInt = 32
+
+    base_url: str | None = None
+    api_key_env: str = KEY_VARIABLE
+    concurrency: Annotated[int, Field(ge=1, le=256)] = 4
+    retries: NonNegativeInt = 6
+    timeout_seconds: Positive = 300
+
+    prompt_price: NonNegative | None = None
+    completion_price: NonNegative | None = None
+    max_cost: NonNegative | None = None
+    max_total_tokens: NonNegativeInt | None = None
+
+    def under(self, policy: str) -> Self:
+        """With `method` decided. Until then, "auto" acts as "samples"."""
+        if self.method != "auto":
+            return self
+        return self.model_copy(update={"method": "samples" if policy == "paper" else "probabilities"})
+
+    @property
+    def reads_probabilities(self) -> bool:
+        return self.method == "probabilities"
+
+    @field_validator("base_url")
+    @classmethod
+    def _holds_no_secret(cls, url: str | None) -> str | None:
+        if url is None:
+            return None
+        if any(mark in url for mark in "@?#"):
+            raise ValueError("it may hold no user, password or query; the key goes in the environment")
+        if not _is_http(url):
+            raise ValueError("it must be a URL such as http://127.0.0.1:8000/v1")
+        return url.rstrip("/")
+
+    @field_validator("api_key_env")
+    @classmethod
+    def _names_a_key(cls, name: str) -> str:
+        if not KEY_VARIABLES.fullmatch(name):
+            raise ValueError("give the name of an environment variable that ends in API_KEY, not the key")
+        return name
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if self.backend == "openai" and self.base_url is None:
+            raise ValueError('backend = "openai" needs base_url')
+        if self.backend == "openai" and not self.rotations:
+            raise ValueError("a server must be shown the options, so rotations must be 1 or more")
+        if (self.prompt_price is None) != (self.completion_price is None):
+            raise ValueError("give both prompt_price and completion_price, or neither")
+        if self.max_cost is not None and self.prompt_price is None:
+            raise ValueError("max_cost needs prompt_price and completion_price")
+        return self
+
+
+def _is_http(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False

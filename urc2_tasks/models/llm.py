@@ -1,4 +1,4 @@
-"""The transformers back end: prompts in, sampled answers out."""
+"""A local model: prompts in, sampled answers out."""
 
 import hashlib
 import re
@@ -20,6 +20,7 @@ from urc2_tasks.models.prompts import Prompt
 
 BATCH_TOKENS = {"cpu": 4096, "cuda": 24_576}
 """The most tokens in a batch's attention cache, counting every sample at its longest."""
+NOT_FINITE = 'The LLM\'s output is not finite. Set llm.precision to "bf16" or "fp32".'
 
 
 @dataclass(frozen=True)
@@ -42,12 +43,23 @@ class LocalLlm:
         # A space breaks up each special token's spelling. `split_special_tokens` would not do: it also
         # splits the chat template's own, and SentencePiece vocabularies hold them as ordinary pieces.
         prompt = Prompt(tuple(self._reserved.sub(r"\g<0> ", turn) for turn in prompt.turns))
-        if not self.tokenizer.chat_template:
-            return list(self.tokenizer.encode(prompt.as_text(), verbose=False))
-        chat = self.tokenizer.apply_chat_template(
-            prompt.as_messages(), add_generation_prompt=True, enable_thinking=False, tokenize=False
-        )
-        return list(self.tokenizer.encode(chat, add_special_tokens=False, verbose=False))
+        return self._tokens(self._render(prompt), special=not self.tokenizer.chat_template)
+
+    def encode_reply(self, text: str) -> list[int]:
+        """The tokens with which the model would write `text` as its answer."""
+        if not self._causal:
+            return self._tokens(text)
+        # A tokenizer may spell the start of a text otherwise than the same word after a prompt.
+        cue, text = self._render(Prompt(("?",))), text if self.tokenizer.chat_template else f" {text}"
+        before, whole = self._tokens(cue), self._tokens(cue + text)
+        return whole[len(before) :] if whole[: len(before)] == before else self._tokens(text)
+
+    def pad(self, prompts: list[list[int]]) -> tuple[torch.Tensor, torch.Tensor]:
+        """The tokens and the attention mask."""
+        rows = [torch.tensor(prompt, device=self._device) for prompt in prompts]
+        side = "left" if self._causal else "right"
+        ids = pad_sequence(rows, True, self.model.generation_config.pad_token_id, side)
+        return ids, pad_sequence([torch.ones_like(row) for row in rows], True, 0, side)
 
     def fits(self, prompt: Prompt) -> bool:
         return len(self.encode(prompt)) <= self._room
@@ -68,6 +80,17 @@ class LocalLlm:
         for batch in self._batches([len(tokens) for tokens in encoded]):
             self._memory.in_pieces(batch, draw, cost=len(encoded[batch[0]]) + self._settings.max_new_tokens)
         return [drawn[n] for n in range(len(prompts))]
+
+    def _render(self, prompt: Prompt) -> str:
+        if not self.tokenizer.chat_template:
+            return prompt.as_text()
+        chat = self.tokenizer.apply_chat_template(
+            prompt.as_messages(), add_generation_prompt=True, enable_thinking=False, tokenize=False
+        )
+        return str(chat)
+
+    def _tokens(self, text: str, *, special: bool = False) -> list[int]:
+        return list(self.tokenizer.encode(text, add_special_tokens=special, verbose=False))
 
     def _prompt_room(self) -> int:
         """A table of positions is a hard limit. T5 has none, so the settings may exceed its nominal 512."""
@@ -116,11 +139,8 @@ class LocalLlm:
 
     def _read(self, prompts: list[list[int]]) -> dict[str, Any]:
         """Run each prompt through the model once, and give `generate` one copy of the result per sample."""
-        rows = [torch.tensor(prompt, device=self._device) for prompt in prompts]
-        side = "left" if self._causal else "right"
-        ids = pad_sequence(rows, True, self.model.generation_config.pad_token_id, side)
-        mask = pad_sequence([torch.ones_like(row) for row in rows], True, 0, side)
-        copies = torch.arange(len(rows), device=self._device).repeat_interleave(self._settings.samples)
+        ids, mask = self.pad(prompts)
+        copies = torch.arange(len(prompts), device=self._device).repeat_interleave(self._settings.samples)
         if not self._causal:
             encoded = self.model.get_encoder()(input_ids=ids, attention_mask=mask)
             encoded.last_hidden_state = encoded.last_hidden_state[copies]
@@ -154,7 +174,7 @@ class _Draw:
     def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
         chances = scores.softmax(dim=-1)
         if chances.isnan().any():
-            raise InputError('The LLM\'s output is not finite. Set llm.precision to "bf16" or "fp32".')
+            raise InputError(NOT_FINITE)
         prompts = zip(chances.chunk(len(self._generators)), self._generators, strict=True)
         tokens = torch.cat([torch.multinomial(rows, 1, generator=generator) for rows, generator in prompts])
         return torch.full_like(scores, -torch.inf).scatter(1, tokens, 0.0)

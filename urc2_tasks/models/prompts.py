@@ -14,9 +14,13 @@ from urc2_tasks.task import Task, fold
 
 # The label is a JSON string, or a bare number where the classes are numbers.
 JSON_ANSWER = re.compile(r'\{\s*"label"\s*:\s*("(?:[^"\\]|\\.)*"|-?[\d.]+)\s*\}')
+JSON_START = re.compile(r'\{\s*"label"\s*:\s*(?:"((?:[^"\\]|\\.)*)("?)|(-?[\d.]+)([\s}]?))')
 PLAIN_DECORATION = "\"'*.! "
 PLAIN_SLACK = 8
 """How many characters of such decoration a plain answer may run to."""
+PLAIN_ENDINGS = ("", "\n", "\n\n", ".")
+BYTES_PER_TOKEN, TOKENS_AROUND_A_TURN = 4, 5
+"""Typical of English and of chat templates."""
 
 # Tokenizers normalise their input, which would turn look-alikes into real quotes and special tokens,
 # and drop or break lines at the control characters that JSON leaves bare.
@@ -32,6 +36,10 @@ class Prompt:
     @property
     def digest(self) -> str:
         return hashlib.sha256(json.dumps(self.turns).encode()).hexdigest()
+
+    @property
+    def estimated_tokens(self) -> int:
+        return sum(len(turn.encode()) // BYTES_PER_TOKEN + TOKENS_AROUND_A_TURN for turn in self.turns)
 
     def as_messages(self) -> list[dict[str, str]]:
         # No system message: some chat templates refuse one.
@@ -52,17 +60,24 @@ class Wording:
         self._positions = {fold(word): position for position, word in enumerate(words)}
         self.replies = [_dumps({"label": word}) if self._json else word for word in words]
         """What the model should say for each class."""
-        self._head = f"{settings.instruction.strip()}\n{self._options(words)}\n\n"
+        self._meanings = _meanings(settings, task, words)
+        self._written = [_as_bytes(_dumps(word)[1:-1] if self._json else word) for word in words]
+        self.rotations = _rotations(settings, len(words))
+        """Where the list of options starts, in each of the prompts whose answers are averaged."""
+        listed = sorted(words, key=fold) if settings.reads_probabilities else words
+        self._heads = {turn: self._head(listed[turn:] + listed[:turn]) for turn in self.rotations}
 
-    def prompt(self, texts: Sequence[str], shots: Sequence[Anchor]) -> Prompt:
+    def prompt(self, texts: Sequence[str], shots: Sequence[Anchor], rotation: int = 0) -> Prompt:
         turns = []
         for shot in shots:
             turns += [self._question(shot.texts), self.replies[_position(shot.label, self._task, "anchors")]]
         first, *rest = [*turns, self._question(texts)]
-        return Prompt((self._head + first, *rest))
+        return Prompt((self._heads[rotation] + first, *rest))
 
-    def parse(self, answer: str) -> int:
+    def parse(self, answer: str, *, cut_short: bool = False) -> int:
         """The position of the class that an answer names, or `NO_CLASS`."""
+        if cut_short and len(self.begun(answer) or ()) > 1:
+            return NO_CLASS
         for word in _json_labels(answer) if self._json else _plain_labels(answer):
             if fold(word) in self._positions:
                 return self._positions[fold(word)]
@@ -74,6 +89,37 @@ class Wording:
             return JSON_ANSWER.search(answer) is not None
         line = answer.lstrip()
         return "\n" in line or len(line) > max(map(len, self.replies)) + PLAIN_SLACK
+
+    def begun(self, start: str) -> frozenset[int] | None:
+        """The classes that an answer with this start can still name. None until the name begins."""
+        name, ended = _json_start(start) if self._json else _plain_start(start)
+        if not name.strip(PLAIN_DECORATION):
+            return None
+        for spelling in (name, name.lstrip(PLAIN_DECORATION), name.strip(PLAIN_DECORATION)):
+            begun, whole = _as_bytes(spelling), ended or spelling != name[-len(spelling) :]
+            found = [
+                n for n, word in enumerate(self._written) if (word if whole else word[: len(begun)]) == begun
+            ]
+            if found:
+                return frozenset(found)
+        return frozenset()
+
+    def spellings(self) -> dict[str, str]:
+        """The reply that each likely way of writing one stands for, the exact ones first."""
+        replies = sorted(self.replies)
+        found = {reply: reply for reply in replies}
+        for ending in () if self._json else PLAIN_ENDINGS:
+            for reply in replies:
+                for spelling in (reply, reply[0].upper() + reply[1:]):
+                    found.setdefault(spelling + ending, reply)
+        return found
+
+    def _head(self, words: Sequence[str]) -> str:
+        lines = [self._settings.instruction.strip()]
+        lines += [f"{word}: {self._meanings[word]}" for word in words if word in self._meanings]
+        if self._settings.rotations or not self._settings.reads_probabilities:
+            lines.append(self._options(words))
+        return "\n".join(lines) + "\n\n"
 
     def _options(self, words: Sequence[str]) -> str:
         if self._json:
@@ -94,8 +140,8 @@ class Wording:
 
 
 def check_settings(settings: LlmSettings, task: Task) -> None:
-    """Refuse anchors and answer words that do not fit the task."""
-    _answer_words(settings, task)
+    """Refuse anchors, descriptions and answer words that do not fit the task."""
+    _meanings(settings, task, _answer_words(settings, task))
     for number, anchor in enumerate(settings.anchors, start=1):
         _position(anchor.label, task, "anchors")
         if len(anchor.texts) != len(task.fields):
@@ -127,6 +173,19 @@ def _answer_words(settings: LlmSettings, task: Task) -> list[str]:
     return words
 
 
+def _meanings(settings: LlmSettings, task: Task, words: Sequence[str]) -> dict[str, str]:
+    return {
+        words[_position(name, task, "descriptions")]: " ".join(meaning.split())
+        for name, meaning in settings.descriptions.items()
+        if meaning.strip()
+    }
+
+
+def _rotations(settings: LlmSettings, classes: int) -> list[int]:
+    count = max(1, min(settings.rotations, classes)) if settings.reads_probabilities else 1
+    return [n * classes // count for n in range(count)]
+
+
 def _position(name: str, task: Task, key: str) -> int:
     position = task.class_index(name)
     if position is None:
@@ -146,6 +205,21 @@ def _json_labels(answer: str) -> list[str]:
 def _plain_labels(answer: str) -> list[str]:
     line = answer.strip().partition("\n")[0]
     return [line, line.strip(PLAIN_DECORATION)]
+
+
+def _json_start(start: str) -> tuple[str, bool]:
+    """The class name so far, and whether it has ended."""
+    match = JSON_START.search(start)
+    return (match[1] or match[3] or "", bool(match[2] or match[4])) if match else ("", False)
+
+
+def _plain_start(start: str) -> tuple[str, bool]:
+    line, ending, _ = start.lstrip().partition("\n")
+    return line, bool(ending)
+
+
+def _as_bytes(name: str) -> bytes:
+    return name.casefold().encode(errors="surrogateescape")
 
 
 def _dumps(value: object) -> str:

@@ -8,7 +8,6 @@ import pandas as pd
 from urc2_tasks.config import Anchor, Device, LlmSettings
 from urc2_tasks.methods.neighbours import nearest
 from urc2_tasks.models.checkpoint import Checkpoint
-from urc2_tasks.models.embedding import embed
 from urc2_tasks.models.prompts import clean
 from urc2_tasks.task import Progress, Task, fold
 
@@ -42,12 +41,16 @@ def choose_demonstrations(
     Both frames have the text columns and `twin`. The pool also has `label`, a class position, and
     `support`, the teachers' belief in that label. No shot duplicates the query or another shot.
     """
+    if settings.reads_probabilities:
+        pool, task = _by_name(pool, task)
     ranked = pool.sort_values(["support", "twin", "label"], ascending=[False, True, True])
     ranked = ranked.drop_duplicates("twin")
     asked = [_Example(*row) for row in zip(_texts(queries, task), queries["twin"], strict=True)]
     anchors = _anchor_choices(ranked, task, settings)
     neighbours: list[list[_Example]] = [[] for _ in asked]
     if settings.demonstrations and asked and len(ranked):
+        from urc2_tasks.models.embedding import embed
+
         known = _labelled(ranked, task)
         texts = [" [SEP] ".join(clean(example.texts, settings)) for example in asked + known]
         vectors = embed(retriever, texts, device=device, progress=progress)
@@ -59,6 +62,13 @@ def choose_demonstrations(
         _shots(query, anchors, near, settings.demonstrations)
         for query, near in zip(asked, neighbours, strict=True)
     ]
+
+
+def _by_name(pool: pd.DataFrame, task: Task) -> tuple[pd.DataFrame, Task]:
+    """With the classes sorted, so that the order in which they were declared breaks no tie."""
+    classes = tuple(sorted(task.classes, key=fold))
+    positions = {position: classes.index(name) for position, name in enumerate(task.classes)}
+    return pool.assign(label=pool["label"].map(positions)), Task(fields=task.fields, classes=classes)
 
 
 def _texts(frame: pd.DataFrame, task: Task) -> Iterable[tuple[str, ...]]:

@@ -1,19 +1,41 @@
-"""The LLM lane. Answers are saved a chunk at a time, so a retry pays for none of them twice."""
+"""The LLM lane. Each answer is saved by its prompt, so neither a retry nor a later run pays for it twice."""
 
-from dataclasses import asdict
-from functools import cache, partial
+import logging
+from contextlib import ExitStack
+from dataclasses import asdict, fields
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from urc2_tasks.artifacts import Facts, Store, fingerprint, save_table
 from urc2_tasks.config import Anchor, Device, LlmSettings
+from urc2_tasks.ledger import llm as calls
+from urc2_tasks.methods.consensus import smoothed
+from urc2_tasks.models.adjudication import Adjudicator, Verdict
 from urc2_tasks.models.checkpoint import Checkpoint
+from urc2_tasks.models.retrieval import choose_demonstrations
+from urc2_tasks.models.service import Service
+from urc2_tasks.models.spending import Usage
+from urc2_tasks.stages.answers import StoredBook
 from urc2_tasks.stages.job import Job, Track
 from urc2_tasks.stages.shipping import at_hand
 from urc2_tasks.stages.sources import Sources
 from urc2_tasks.stages.train import usable
 from urc2_tasks.stages.workspace import Run
+
+log = logging.getLogger(__name__)
+
+QUERY_COLUMNS = ["example_id", "text_a", "text_b", "twin"]
+VERDICT_COLUMNS = [
+    *("example_id", "previous_label"),
+    *(field.name for field in fields(Verdict)),
+    *("outcome", "model", "model_revision"),
+]
+NUMBERS = dict.fromkeys(
+    ("example_id", "previous_label", "label", "prompt_tokens", "completion_tokens"), "int64"
+)
 
 
 class AdjudicateJob(Job):
@@ -25,36 +47,44 @@ class AdjudicateJob(Job):
     settings: LlmSettings
     device: Device
     seed: int
+    service: Service | None = None
+    spent: Usage = Usage()
+    """What the chain has used of its spending cap. The job may use the rest."""
+    payer: str = ""
+    unbilled: tuple[str, ...] = ()
+
+    @property
+    def needs_models(self) -> bool:
+        return self.service is None or self.settings.demonstrations > 0
 
     def execute(self, store: Store, track: Track) -> None:
-        from urc2_tasks.models.memory import memory_advice
+        with ExitStack() as stack:
+            llm = self.llm
+            if self.service is None:
+                from urc2_tasks.models.memory import memory_advice
 
-        with at_hand(store, self.llm) as llm, memory_advice(self.llm, "Set llm.load_in_8bit"):
+                llm = stack.enter_context(at_hand(store, llm))
+                stack.enter_context(memory_advice(self.llm, "Set llm.load_in_8bit"))
             store.make(self.output, partial(self._judge, store, track, llm))
 
     def _judge(self, store: Store, track: Track, llm: Checkpoint, folder: Path) -> None:
-        from urc2_tasks.models.adjudication import Adjudicator
-
         queries = store.table(self.queries)
         texts = list(zip(*self.texts(queries), strict=True))
         shots = self._shots(store, track, queries)
-        load = cache(lambda: Adjudicator(llm, self.task, self.settings, device=self.device, seed=self.seed))
-
-        def answer(chunk: slice, _folder: Path) -> Facts:
-            return {"verdicts": [asdict(verdict) for verdict in load().judge(texts[chunk], shots[chunk])]}
-
-        progress, verdicts = track(self.title), []
-        for start in range(0, len(texts), self.settings.chunk_size):
-            progress(start, len(texts))
-            chunk = slice(start, start + self.settings.chunk_size)
-            asked = fingerprint(self.llm, self.task, self.settings, self.seed, texts[chunk], shots[chunk])
-            verdicts += store.make(f"{self.prefix}/answers/{asked}", partial(answer, chunk)).facts["verdicts"]
-        progress(len(texts), len(texts))
-        save_table(folder, pd.DataFrame(verdicts).assign(example_id=queries["example_id"]))
+        adjudicator = Adjudicator(
+            *(llm, self.task, self.settings),
+            device=self.device,
+            seed=self.seed,
+            service=self.service,
+            book=StoredBook(store, f"{self.prefix}/requests", self.payer, self.unbilled),
+            spent=self.spent,
+        )
+        verdicts = pd.DataFrame(map(asdict, adjudicator.judge(texts, shots, track(self.title))))
+        for failure, count in verdicts["failure"].value_counts().items():
+            log.warning("The LLM has no answer for %d of %d examples: %s.", count, len(texts), failure)
+        save_table(folder, verdicts.assign(example_id=queries["example_id"]))
 
     def _shots(self, store: Store, track: Track, queries: pd.DataFrame) -> list[list[Anchor]]:
-        from urc2_tasks.models.adjudication import choose_demonstrations
-
         def choose(_folder: Path) -> Facts:
             with at_hand(store, self.retriever) as retriever:
                 chosen = choose_demonstrations(
@@ -68,39 +98,49 @@ class AdjudicateJob(Job):
         return [list(map(Anchor.model_validate, shots)) for shots in store.make(key, choose).facts["shots"]]
 
 
-def adjudication_jobs(run: Run, rows: pd.DataFrame) -> list[Job]:
+def adjudication_jobs(run: Run, rows: pd.DataFrame, queries: pd.DataFrame | None = None) -> list[Job]:
+    """`queries` come most valuable first; by default they are the LLM's lane. Shots come from `train`."""
     sources = run.frozen("sources", Sources)
-    queries = rows.loc[rows["lane"] == "llm", ["example_id", "text_a", "text_b", "twin"]]
-    if queries.empty or sources.llm is None:
+    if sources.llm is None:
+        return []
+    asked = (rows[rows["lane"] == "llm"] if queries is None else queries).reindex(columns=QUERY_COLUMNS)
+    asked = asked.drop_duplicates("example_id")
+    run.store.make(run.key("queries"), lambda _folder: {"count": len(asked)})
+    if asked.empty:
         return []
     clear = usable(rows, "train") & (rows["weight"] == 1) & ~rows["conflict"]
     pool = rows.loc[clear, ["text_a", "text_b", "twin", "label", "support"]].fillna({"support": 0.0})
+    with run.ledger.read() as connection:
+        spent = Usage(*calls.tokens_before(connection, run.record.chain_id, run.id))
+        unbilled = calls.unbilled_runs(connection, run.dataset, run.id)
     prefix = f"{run.dataset.name}/llm"
     job = AdjudicateJob(
         title="Ask the LLM",
         output=run.key("verdicts"),
         task=run.dataset.task,
         prefix=prefix,
-        queries=run.store.put_table(f"{prefix}/queries", queries),
+        queries=run.store.put_table(f"{prefix}/queries", asked),
         pool=run.store.put_table(f"{prefix}/pools", pool),
         llm=sources.llm,
         retriever=sources.retriever or Checkpoint(source=run.settings.llm.retriever),
-        settings=run.settings.llm,
+        settings=run.settings.llm.under(run.settings.routing.policy),
         device=run.settings.device,
         seed=run.settings.seed,
+        service=sources.service,
+        spent=spent + sources.service.trial if sources.service else spent,
+        payer=run.record.folder,
+        unbilled=tuple(unbilled),
     )
     return [job]
 
 
 def load_verdicts(run: Run, rows: pd.DataFrame) -> pd.DataFrame:
-    """What the LLM said of each of its examples, with the paper's outcome. Empty if the lane was."""
-    asked = rows.loc[rows["lane"] == "llm", ["example_id", "label"]].rename(
-        columns={"label": "previous_label"}
-    )
+    """What the LLM said of each query, in their order, with the paper's outcome."""
     llm = run.frozen("sources", Sources).llm
-    if asked.empty or llm is None:
-        return asked
-    verdicts = asked.merge(run.store.table(run.key("verdicts")), on="example_id", validate="1:1")
+    if llm is None or not _has_asked(run, rows):
+        return pd.DataFrame(columns=VERDICT_COLUMNS).astype(NUMBERS | {"cost": "float64"})
+    before = rows[["example_id", "label"]].rename(columns={"label": "previous_label"})
+    verdicts = _stored_verdicts(run).merge(before, on="example_id", validate="1:1")
     outcome = pd.Series("relabelled", index=verdicts.index).case_when(
         [
             (verdicts["failure"].notna(), verdicts["failure"]),
@@ -108,4 +148,21 @@ def load_verdicts(run: Run, rows: pd.DataFrame) -> pd.DataFrame:
             (verdicts["label"] == verdicts["previous_label"], "confirmed"),
         ]
     )
-    return verdicts.assign(outcome=outcome, model=llm.source, model_revision=llm.digest)
+    verdicts = verdicts.assign(outcome=outcome, model=llm.source, model_revision=llm.digest)
+    return verdicts.reindex(columns=VERDICT_COLUMNS).astype({"cost": float})
+
+
+def _has_asked(run: Run, rows: pd.DataFrame) -> bool:
+    if noted := run.store.find(run.key("queries")):
+        return bool(noted.facts["count"])
+    return run.store.find(run.key("verdicts")) is not None or bool((rows["lane"] == "llm").any())
+
+
+def _stored_verdicts(run: Run) -> pd.DataFrame:
+    verdicts = run.store.table(run.key("verdicts"))
+    if "probabilities" in verdicts:
+        arrays = list(verdicts["probabilities"])
+    else:  # An earlier version stored only the counts.
+        arrays = [smoothed(counts) if counts.any() else None for counts in verdicts["counts"]]
+    lists = [its.tolist() if isinstance(its, np.ndarray) else None for its in arrays]
+    return verdicts.assign(probabilities=pd.Series(lists, dtype=object))

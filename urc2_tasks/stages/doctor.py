@@ -3,7 +3,7 @@
 import shutil
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from importlib.util import find_spec
@@ -15,6 +15,10 @@ from urc2_tasks.config import Settings
 from urc2_tasks.errors import DamagedError, Urc2Error, some
 from urc2_tasks.ledger import datasets, migrate, results
 from urc2_tasks.ledger.datasets import Dataset
+from urc2_tasks.models.adjudication import Adjudicator, Verdict
+from urc2_tasks.models.checkpoint import Checkpoint
+from urc2_tasks.models.questions import TRIAL_TEXTS
+from urc2_tasks.models.service import Service
 from urc2_tasks.presets import NLI
 from urc2_tasks.profiles import load_settings
 from urc2_tasks.stages import worker
@@ -23,8 +27,10 @@ from urc2_tasks.stages.inbox import Inbox
 from urc2_tasks.stages.shipping import at_hand
 from urc2_tasks.stages.sources import Sources, pin_sources
 from urc2_tasks.stages.workspace import Workspace
+from urc2_tasks.task import Task
 
 LOW_SPACE = 5 * 2**30
+LOW_COVERAGE = 0.25
 NO_TORCH = "not tried: torch is not installed here, so jobs must run in containers"
 
 
@@ -147,11 +153,26 @@ def _teachers(sources: Sources, dataset: Dataset, settings: Settings) -> str:
 def _llm(sources: Sources, dataset: Dataset, settings: Settings) -> str:
     if sources.llm is None:
         return "off"
-    _need_torch()
-    from urc2_tasks.models.trial import try_llm
-
-    with at_hand(Store(home.artifact_root()), sources.llm) as checkpoint:
-        verdict = try_llm(checkpoint, dataset.task, settings)
+    name, verdict = sources.llm.source, _try_llm(sources.llm, sources.service, dataset.task, settings)
     if not any(verdict.counts):
-        raise _Doubt(f"{sources.llm.source} named no class in a trial: {verdict.failure or verdict.answers}")
-    return f"{sources.llm.source} answered a trial with {verdict.answers[0]!r}"
+        raise _Doubt(f"{name} named no class in a trial: {verdict.failure or verdict.answers}")
+    if verdict.coverage is not None and verdict.coverage < LOW_COVERAGE:
+        raise _Doubt(f"{name} gave all the answers together only {verdict.coverage:.0%} in a trial")
+    answered = f"{name} answered a trial with {verdict.answers[0]!r}"
+    reads = settings.llm.under(settings.routing.policy).reads_probabilities
+    if reads and sources.service and not sources.service.has_logprobs:
+        raise _Doubt(f"{answered}, but gives no logprobs, so it will be sampled")
+    return answered
+
+
+def _try_llm(llm: Checkpoint, service: Service | None, task: Task, settings: Settings) -> Verdict:
+    if service is None:
+        _need_torch()
+    with nullcontext(llm) if service else at_hand(Store(home.artifact_root()), llm) as checkpoint:
+        adjudicator = Adjudicator(
+            *(checkpoint, task, settings.llm.under(settings.routing.policy)),
+            device=settings.device,
+            seed=settings.seed,
+            service=service,
+        )
+        return adjudicator.judge([TRIAL_TEXTS[: len(task.fields)]], [settings.llm.anchors])[0]

@@ -1,5 +1,6 @@
 """Pinning the models and probability files that the settings name, before a run starts."""
 
+import logging
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
@@ -8,15 +9,19 @@ import pandas as pd
 from pydantic import BaseModel
 
 from urc2_tasks.artifacts import Store, fingerprint
-from urc2_tasks.config import Settings, TeacherSettings
+from urc2_tasks.config import LlmSettings, Settings, TeacherSettings
 from urc2_tasks.errors import InputError
 from urc2_tasks.formats.posteriors import read_posteriors
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.models.checkpoint import Checkpoint
 from urc2_tasks.models.heads import match_head
-from urc2_tasks.models.prompts import check_settings
+from urc2_tasks.models.prompts import Wording, check_settings
+from urc2_tasks.models.service import Service
 from urc2_tasks.stages.shipping import pin_model
 from urc2_tasks.stages.teacher import Teacher
+from urc2_tasks.task import Task
+
+log = logging.getLogger(__name__)
 
 Pin = Callable[[str, str | None], Checkpoint]
 
@@ -36,25 +41,60 @@ class Sources(BaseModel):
     members: list[Member]
     llm: Checkpoint | None = None
     retriever: Checkpoint | None = None
+    service: Service | None = None
+    """Set when the LLM is behind a server."""
 
     @property
     def needs_torch(self) -> bool:
-        return self.llm is not None or any(member.base.kind != "posteriors" for member in self.members)
+        local = self.retriever if self.service else self.llm
+        return local is not None or any(member.base.kind != "posteriors" for member in self.members)
 
 
-def pin_sources(store: Store, dataset: Dataset, settings: Settings, *, ship: bool = False) -> Sources:
-    """With `ship`, model folders are copied into the store."""
+def pin_sources(
+    store: Store, dataset: Dataset, settings: Settings, *, ship: bool = False, frozen: str | None = None
+) -> Sources:
+    """With `ship`, model folders are copied into the store.
+
+    `frozen` is the key of a run's sources. While they are there, its LLM server is not tried again.
+    """
     pin = partial(pin_model, store, ship=ship)
     sources = Sources(members=[_member(store, dataset, entry, pin) for entry in settings.teachers])
-    if settings.llm.backend != "none":
-        check_settings(settings.llm, dataset.task)
-        sources.llm = pin(settings.llm.model, settings.llm.revision)
-        sources.retriever = pin(settings.llm.retriever, None) if settings.llm.demonstrations else None
+    llm = settings.llm.under(settings.routing.policy)
+    if llm.backend == "none":
+        return sources
+    check_settings(llm, dataset.task)
+    sources.retriever = pin(llm.retriever, None) if llm.demonstrations else None
+    if llm.backend == "openai":
+        known = store.find(frozen) if frozen else None
+        sources.service = (known and Sources(**known.facts).service) or _try_server(llm, dataset.task)
+        sources.llm = _served_model(llm, sources.service)
+    else:
+        sources.llm = pin(llm.model, llm.revision)
     return sources
 
 
 def probability_columns(classes: int) -> list[str]:
     return [f"p{position}" for position in range(classes)]
+
+
+def _try_server(llm: LlmSettings, task: Task) -> Service:
+    from urc2_tasks.models.probe import probe
+
+    bare = Wording(llm, task).prompt([""] * len(task.fields), []).estimated_tokens
+    if llm.max_prompt_tokens and bare >= llm.max_prompt_tokens:
+        raise InputError(
+            f"The instruction and classes alone take about {bare} tokens. "
+            f"Raise llm.max_prompt_tokens, which is {llm.max_prompt_tokens}."
+        )
+    service = probe(llm)
+    if llm.reads_probabilities and not service.has_logprobs:
+        log.warning("The LLM server gives no logprobs, so each example is sampled %d times.", llm.samples)
+    return service
+
+
+def _served_model(llm: LlmSettings, service: Service) -> Checkpoint:
+    place = fingerprint(llm.base_url, llm.model, llm.revision)[:12]
+    return Checkpoint(source=llm.model, digest=f"{service.served or llm.model}@{place}")
 
 
 def _member(store: Store, dataset: Dataset, entry: TeacherSettings, pin: Pin) -> Member:

@@ -4,6 +4,7 @@ import hashlib
 import logging
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.metadata import version
 from typing import Any
 
@@ -60,6 +61,10 @@ class Runner(ABC):
         """Without the secrets."""
         plain = {"URC2_ARTIFACT_ROOT": self.deployment.artifact_root, "URC2_VERSION": version("urc2")}
         return plain | ({"URC2_NEEDS_GPU": "1"} if self.gpus else {})
+
+    @cached_property
+    def secrets(self) -> dict[str, str]:
+        return self.deployment.job_credentials() | self.deployment.llm_credentials(self.job["file"])
 
     @property
     def name(self) -> str:

@@ -48,7 +48,7 @@ class DockerRunner(Runner):
             container_name=self.name,
             command=["python", *self.arguments],
             environment=own.pop("environment", {}) | self.environment,
-            private_environment=self.deployment.job_credentials(),
+            private_environment=self.secrets,
             mounts=[*mounts, *own.pop("mounts", ())],
             mount_tmp_dir=False,
             do_xcom_push=False,

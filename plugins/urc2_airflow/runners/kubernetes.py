@@ -73,8 +73,7 @@ class PodRunner(Runner):
             cmds=["python"],
             arguments=self.arguments,
             env_vars=own.pop("env_vars", {}) | self.environment,
-            env_from=([secret] if self.deployment.job_credentials() else [])
-            + more("env_from", k8s.V1EnvFromSource),
+            env_from=([secret] if self.secrets else []) + more("env_from", k8s.V1EnvFromSource),
             container_resources=k8s.V1ResourceRequirements(**resources),
             volumes=[_volume(name, claim) for name, (_, claim) in claims.items()]
             + more("volumes", k8s.V1Volume),
@@ -89,13 +88,13 @@ class PodRunner(Runner):
 
     def _store_secret(self, operator: KubernetesPodOperator, namespace: str) -> None:
         """Values in a pod's own spec would show in its events and in anyone's `kubectl describe`."""
-        if not (credentials := self.deployment.job_credentials()):
+        if not self.secrets:
             return
         self._delete_secret(operator, namespace)
         about = k8s.V1ObjectMeta(name=self.name, labels={"app.kubernetes.io/managed-by": "urc2"})
         try:
             operator.client.create_namespaced_secret(
-                namespace, k8s.V1Secret(metadata=about, string_data=credentials)
+                namespace, k8s.V1Secret(metadata=about, string_data=self.secrets)
             )
         except ApiException as error:
             raise Urc2Error(
@@ -105,7 +104,7 @@ class PodRunner(Runner):
 
     def _delete_secret(self, operator: KubernetesPodOperator, namespace: str) -> None:
         try:
-            if self.deployment.job_credentials():
+            if self.secrets:
                 operator.client.delete_namespaced_secret(self.name, namespace)
         except ApiException as error:
             if error.status != 404:

@@ -17,7 +17,7 @@ class LocalRunner(Runner):
         inherited = {name: value for name, value in os.environ.items() if not name.startswith(WITHHELD)}
         with subprocess.Popen(
             [self.options.python or sys.executable, *self.arguments],
-            env=inherited | self.environment | self.deployment.job_credentials(),
+            env=inherited | self.environment | self.secrets,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

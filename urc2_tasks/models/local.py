@@ -1,0 +1,76 @@
+"""The transformers back end: fit each question to the model's window, and sample or read its answer."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from urc2_tasks.config import Device, LlmSettings
+from urc2_tasks.errors import InputError
+from urc2_tasks.models.checkpoint import Checkpoint
+from urc2_tasks.models.llm import LocalLlm
+from urc2_tasks.models.prompts import Prompt, Wording
+from urc2_tasks.models.questions import PROMPT_TOO_LONG, Answer, Keep, Question
+from urc2_tasks.models.reading import Reader
+from urc2_tasks.models.spending import Usage
+
+
+class LocalBackend:
+    def __init__(
+        self, checkpoint: Checkpoint, settings: LlmSettings, wording: Wording, device: Device, seed: int
+    ) -> None:
+        self._settings, self._wording = settings, wording
+        self._llm = LocalLlm(checkpoint, settings, device=device, seed=seed)
+        for position, reply in enumerate(wording.replies):
+            if wording.parse(self._llm.spell(reply)) != position:
+                raise InputError(
+                    f"The tokenizer of {checkpoint.source} cannot write the answer {reply}. Set "
+                    'llm.answer_format = "plain" if it lacks braces, or give other words in llm.answers.'
+                )
+
+    def at_most(self, question: Question) -> Usage:
+        prompt, fits = self._fit(question)
+        written = 0 if question.draw is None else self._settings.samples * self._settings.max_new_tokens
+        return Usage(len(self._llm.encode(prompt)), written) if fits else Usage()
+
+    def answer(self, questions: Sequence[Question], keep: Keep) -> None:
+        fitted = [self._fit(question) for question in questions]
+        asked = list(dict.fromkeys(prompt for prompt, fits in fitted if fits))
+        ask = self._read if self._settings.reads_probabilities else self._sample
+        answers = dict(zip(asked, ask(asked), strict=True))
+        for question, (prompt, fits) in zip(questions, fitted, strict=True):
+            too_long = Answer(prompt_hash=prompt.digest, failure=PROMPT_TOO_LONG)
+            keep(question, answers[prompt] if fits else too_long)
+
+    def _fit(self, question: Question) -> tuple[Prompt, bool]:
+        for prompt in question.prompts(self._wording):
+            if self._llm.fits(prompt):
+                return prompt, True
+        return prompt, False
+
+    def _sample(self, prompts: list[Prompt]) -> list[Answer]:
+        return [
+            Answer(
+                prompt_hash=prompt.digest,
+                texts=drawn.answers,
+                usage=Usage(drawn.prompt_tokens, drawn.completion_tokens),
+            )
+            for prompt, drawn in zip(
+                prompts, self._llm.sample(prompts, self._wording.is_complete), strict=True
+            )
+        ]
+
+    @cached_property
+    def _reader(self) -> Reader:
+        return Reader(self._llm, self._wording.spellings())
+
+    def _read(self, prompts: list[Prompt]) -> list[Answer]:
+        encoded = [self._llm.encode(prompt) for prompt in prompts]
+        return [
+            Answer(
+                prompt_hash=prompt.digest,
+                texts=[max(reading.shares, key=reading.shares.__getitem__)],
+                shares=reading.shares,
+                coverage=reading.coverage,
+                usage=Usage(len(tokens), 0),
+            )
+            for prompt, tokens, reading in zip(prompts, encoded, self._reader.read(encoded), strict=True)
+        ]

@@ -1,0 +1,110 @@
+"""Class probabilities from a local model's next-token distribution, reading each prompt once."""
+
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch.nn.utils.rnn import pad_sequence
+from transformers.modeling_outputs import BaseModelOutput
+
+from urc2_tasks.errors import InputError
+from urc2_tasks.models.forks import Forks, Reading, Tokens
+from urc2_tasks.models.llm import BATCH_TOKENS, NOT_FINITE, LocalLlm
+from urc2_tasks.models.memory import Room
+
+
+@dataclass(frozen=True)
+class _State:
+    """What the model has made of a batch of prompts."""
+
+    cache: Any
+    mask: torch.Tensor
+    encoded: torch.Tensor | None
+
+
+class Reader:
+    def __init__(self, llm: LocalLlm, spellings: Mapping[str, str]) -> None:
+        """`spellings` gives the reply that each text stands for. Of two with equal tokens, the first wins."""
+        self._llm, self._model, self._device = llm, llm.model, llm.model.device
+        sequences: dict[Tokens, str] = {}
+        for text, reply in spellings.items():
+            tokens = llm.encode_reply(text)
+            for end in self._model.generation_config.eos_token_id:
+                sequences.setdefault((*tokens, end), reply)
+        self._forks = Forks(sequences)
+        self._memory = Room(BATCH_TOKENS[self._device.type])
+
+    def read(self, prompts: Sequence[list[int]]) -> list[Reading]:
+        waiting = sorted(range(len(prompts)), key=lambda n: -len(prompts[n]))
+        read: dict[int, Reading] = {}
+
+        def work(batch: Sequence[int]) -> None:
+            read.update(zip(batch, self._read_batch([prompts[n] for n in batch]), strict=True))
+
+        while waiting:
+            cost = len(prompts[waiting[0]])
+            size = max(1, self._memory.limit // cost)
+            self._memory.in_pieces(waiting[:size], work, cost=cost)
+            waiting = waiting[size:]
+        return [read[n] for n in range(len(prompts))]
+
+    @torch.inference_mode()
+    def _read_batch(self, prompts: list[list[int]]) -> list[Reading]:
+        logits, state = self._start(prompts)
+        found: dict[Tokens, np.ndarray] = {}
+        if () in self._forks.choices:
+            found[()] = self._choices(logits, ())
+        # Each path needs a copy of the attention cache, so only as many go at once as the batch has room for.
+        paths, size = self._forks.paths, max(1, self._memory.limit // state.mask.numel())
+        for start in range(0, len(paths), size):
+            group = paths[start : start + size]
+            logits = self._follow(state, group)
+            for n, path in enumerate(group):
+                for end in range(1, len(path) + 1):
+                    if path[:end] in self._forks.choices and path[:end] not in found:
+                        found[path[:end]] = self._choices(logits[:, n, end - 1], path[:end])
+        return [
+            self._forks.reading({fork: rows[n] for fork, rows in found.items()}) for n in range(len(prompts))
+        ]
+
+    def _choices(self, logits: torch.Tensor, fork: Tokens) -> np.ndarray:
+        logprobs = logits.float().log_softmax(dim=-1)[:, self._forks.choices[fork]]
+        if not logprobs.logsumexp(dim=-1).isfinite().all():
+            raise InputError(NOT_FINITE)
+        return logprobs.cpu().numpy()
+
+    def _start(self, prompts: list[list[int]]) -> tuple[torch.Tensor, _State]:
+        """The logits of the reply's first token, and the state from which to go on."""
+        ids, mask = self._llm.pad(prompts)
+        if self._model.config.is_encoder_decoder:
+            first = torch.full_like(ids[:, :1], self._model.generation_config.decoder_start_token_id)
+            output = self._model(input_ids=ids, attention_mask=mask, decoder_input_ids=first, use_cache=True)
+            return output.logits[:, -1], _State(output.cache, mask, output.encoder_last_hidden_state)
+        positions = (mask.cumsum(dim=1) - 1).clamp(min=0)
+        output = self._model(
+            input_ids=ids, attention_mask=mask, position_ids=positions, use_cache=True, logits_to_keep=1
+        )
+        return output.logits[:, -1], _State(output.cache, mask, None)
+
+    def _follow(self, state: _State, paths: Sequence[Tokens]) -> torch.Tensor:
+        """The logits after each token of each path, as (prompts, paths, tokens, vocabulary)."""
+        prompts = len(state.mask)
+        copies = torch.arange(prompts, device=self._device).repeat_interleave(len(paths))
+        # Padding comes after a path's tokens, where none of them can see it.
+        ids = pad_sequence([torch.tensor(path, device=self._device) for path in paths], True).repeat(
+            prompts, 1
+        )
+        cache, mask = deepcopy(state.cache), state.mask[copies]
+        cache.reorder_cache(copies)
+        if state.encoded is None:
+            positions = mask.sum(dim=1, keepdim=True) + torch.arange(ids.shape[1], device=self._device)
+            mask = torch.cat([mask, torch.ones_like(ids)], dim=1)
+            inputs: dict[str, Any] = {"input_ids": ids, "position_ids": positions}
+        else:
+            encoded: Any = state.encoded[copies]
+            inputs = {"decoder_input_ids": ids, "encoder_outputs": BaseModelOutput(encoded)}
+        logits: torch.Tensor = self._model(**inputs, attention_mask=mask, cache=cache, use_cache=True).logits
+        return logits.reshape(prompts, len(paths), *logits.shape[1:])
