@@ -107,6 +107,12 @@ def test_weights_count_in_proportion(fit, score):
     assert score([["dog dog"]])[0] == pytest.approx([0.8, 0.2], abs=0.01)
 
 
+def test_a_soft_label_counts_as_its_shares_of_the_weight(fit, score):
+    targets = np.array([[1, 0, 0]] + [[0.1, 0.6, 0.3]] * 80)
+    fit(LabelledRows([["dog"] * 81], np.ones(81, int), np.r_[0, np.ones(80)], targets), rows([], []))
+    assert score([["dog dog"]])[0] == pytest.approx(targets[1], abs=0.01)
+
+
 def test_classes_with_no_or_two_examples_work(fit, score):
     train = replace(TRAIN, labels=np.r_[4, 4, TRAIN.labels[2:]])
     fit(train, classes=(*COLOURS, "absent", "rare"))

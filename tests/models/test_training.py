@@ -74,6 +74,15 @@ def test_a_weight_of_zero_equals_removing_the_row(train):
     assert weights(folder) == weights(other_folder)
 
 
+def test_a_soft_label_is_learnt_whatever_the_order_of_the_classes(train):
+    shares = [0.1, 0.6, 0.3]
+    rows = LabelledRows(
+        [["a dog"] * 5], np.ones(5, int), np.r_[0, np.ones(4)], np.array([[1, 0, 0]] + [shares] * 4)
+    )
+    _, folder = train(train=rows, dev=colour_rows(0), classes=("b", "c", "a"), epochs=30, label_smoothing=0)
+    assert probabilities(folder, rows)[0] == pytest.approx(shares, abs=0.05)
+
+
 def test_the_heavier_of_two_conflicting_labels_wins_in_proportion(train):
     rows = LabelledRows([["a dog"] * 8], np.array([0, 1] * 4), np.array([1.0, 0.25] * 4))
     _, folder = train(

@@ -16,7 +16,9 @@ from urc2_tasks.stages.prune import prune
 from urc2_tasks.stages.scope import to_judge
 from urc2_tasks.stages.score import Scoring, judging_scores
 from urc2_tasks.stages.snapshot import load_snapshot, snapshot
+from urc2_tasks.stages.sources import Sources
 from urc2_tasks.stages.teacher import Ensemble
+from urc2_tasks.stages.train import plan_training, training_jobs
 from urc2_tasks.stages.workspace import Workspace
 
 pytestmark = pytest.mark.models
@@ -131,6 +133,20 @@ def test_a_linear_teacher_judges_dev_by_fold_too_and_embeds_each_text_once(space
     colours.load(space, more := colours.table(6, 0, first=100))
     assert "Train e" in colours.score(colours.begin(space, colours.settings(teachers)))
     assert sorted(embedded) == sorted(set(pd.concat([table, more])[["text", "text_pair"]].to_numpy().flat))
+
+
+@pytest.mark.parametrize("policy", ["belief", "paper"])
+def test_only_the_belief_trains_on_soft_labels_and_dev_stays_hard(space, base, policy):
+    colours.load(space, colours.table(2, 2).assign(label="red"))
+    run = colours.begin(space, colours.settings(base, f"routing.policy={policy}"))
+    snapshot(run)
+    soft = np.array([0.5, 0.25, 0.25])
+    rows = load_snapshot(run).assign(soft_label=[soft, None, soft, None])
+    planned = plan_training(run, run.frozen("sources", Sources).members, rows)
+    [job] = training_jobs(run, Ensemble(teachers=planned))
+    train, dev = (job._rows(run.store.table(key)) for key in (job.training.rows, job.training.dev))
+    assert dev.targets is None
+    assert train.targets is None if policy == "paper" else train.targets.tolist() == [[*soft], [1, 0, 0]]
 
 
 def test_a_dry_run_sees_the_split_of_a_real_one_and_writes_none(workspace, urc2, base):

@@ -63,6 +63,7 @@ class RefreshSettings(Section):
 class LoopSettings(Section):
     max_iterations: PositiveInt = 3
     ece_tolerance: NonNegative = 0.005
+    nll_tolerance: NonNegative = 0.005
     high_e_tolerance: NonNegative = 0.005
     high_e: NonNegative = 0.15
 

@@ -21,19 +21,24 @@ SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _CHUNK = 50_000
 
 
+def check_destination(path: Path) -> None:
+    if path.suffix.lower() not in (*SEPARATORS, ".parquet", ".jsonl"):
+        raise InputError(f"{path}: unknown format. End the name in .parquet, .csv, .tsv or .jsonl.")
+    _require_folder(path)
+
+
 def write_table(path: Path, rows: pd.DataFrame) -> None:
+    check_destination(path)
     suffix = path.suffix.lower()
     if suffix in SEPARATORS:
         write_delimited(path, rows, "utf-8")
     elif suffix == ".parquet":
         with _replacing(path) as draft:
             rows.to_parquet(draft, index=False)
-    elif suffix == ".jsonl":
+    else:
         with _replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as stream:
             names = list(rows.columns)
             stream.writelines(as_json(dict(zip(names, row, strict=True))) + "\n" for row in _values(rows))
-    else:
-        raise InputError(f"{path}: unknown format. End the name in .parquet, .csv, .tsv or .jsonl.")
 
 
 def write_delimited(path: Path, rows: pd.DataFrame, encoding: str) -> None:
@@ -67,11 +72,15 @@ def _values(rows: pd.DataFrame) -> Iterator[Sequence[object]]:
         yield from np.where(chunk.isna(), np.array(None), chunk.astype(object)).tolist()
 
 
+def _require_folder(path: Path) -> None:
+    if not path.parent.is_dir():
+        raise InputError(f"{path}: the folder {path.parent} does not exist. Create it, or choose another.")
+
+
 @contextmanager
 def _replacing(path: Path) -> Iterator[Path]:
     """A draft beside `path` that takes its place once it is whole."""
-    if not path.parent.is_dir():
-        raise InputError(f"{path}: the folder {path.parent} does not exist. Create it, or choose another.")
+    _require_folder(path)
     draft = path.with_name(f".{uuid.uuid4().hex}.part")
     try:
         yield draft

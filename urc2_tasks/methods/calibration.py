@@ -14,10 +14,14 @@ TEMPERATURES = (0.05, 20.0)
 """NLL has no minimum on a dev set that is all right or all wrong, so the search is bounded."""
 
 
+def bins_of(probabilities: Floats) -> Ints:
+    return np.asarray(np.clip((probabilities * BINS).astype(int), 0, BINS - 1))
+
+
 def expected_calibration_error(confidence: Floats, correct: Mask) -> float:
     """Equation 5, over equal-width bins."""
-    bins = np.clip((confidence * BINS).astype(int), 0, BINS - 1)
-    return float(np.abs(np.bincount(bins, weights=correct - confidence)).sum() / len(confidence))
+    gaps = np.bincount(bins_of(confidence), weights=correct - confidence)
+    return float(np.abs(gaps).sum() / len(confidence))
 
 
 def negative_log_likelihood(probabilities: Floats, labels: Ints) -> float:

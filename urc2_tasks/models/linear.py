@@ -6,7 +6,7 @@ and pairs that share a first text never vouch for each other. Any other row is s
 
 import hashlib
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -51,8 +51,8 @@ def train_linear(
     for left_out in range(FOLDS):
         progress(left_out, FOLDS)
         rows = keys % FOLDS != left_out
-        # From a cold start: one from the head of all rows would carry the fold's own labels.
-        fitted.append(next(_fits(features[rows], mass[rows], [history[best]["c"]])))
+        # Not started from the head of all rows, which would carry over the fold's own labels.
+        fitted.append(_fit(features[rows], mass[rows], history[best]["c"]))
     progress(FOLDS, FOLDS)
     heads = np.stack([*fitted, whole])
     folder.mkdir(parents=True, exist_ok=True)
@@ -118,13 +118,13 @@ def _search(
 ) -> tuple[list[dict[str, int | float]], int, np.ndarray]:
     """Every value of C that was tried, the position of the best, and its head."""
     if not len(dev):
-        head = next(_fits(features, mass, [C_WITHOUT_DEV]))
+        head = _fit(features, mass, C_WITHOUT_DEV)
         return [{"step": 1, "c": C_WITHOUT_DEV}], 0, head
     history: list[dict[str, int | float]] = []
     heads, best = [], 0
-    for position, (c, head) in enumerate(zip(C_VALUES, _fits(features, mass, C_VALUES), strict=True)):
-        heads.append(head)
-        history.append({"step": position + 1, "c": c, "dev_nll": dev.nll(_apply(head, dev_features))})
+    for position, c in enumerate(C_VALUES):
+        heads.append(_fit(features, mass, c))
+        history.append({"step": position + 1, "c": c, "dev_nll": dev.nll(_apply(heads[-1], dev_features))})
         if history[-1]["dev_nll"] < history[best]["dev_nll"]:
             best = position
         if position - best >= PATIENCE:
@@ -132,20 +132,21 @@ def _search(
     return history, best, heads[best]
 
 
-def _fits(features: np.ndarray, mass: np.ndarray, c_values: Sequence[float]) -> Iterator[np.ndarray]:
-    """A head for each C, started from the last: a row of coefficients per class, with the intercept last."""
+def _fit(features: np.ndarray, mass: np.ndarray, c: float) -> np.ndarray:
+    """A row of coefficients per class, with the intercept last."""
     classes, (rows, labels) = mass.shape[1], np.nonzero(mass)
     centre = features.sum(axis=0) / max(1, len(features))
     # A light row for each class at the centre of the data lets a class, or a whole fold, have no examples.
     centred = np.vstack([features[rows], np.tile(centre, (classes, 1))])
     centred -= centre
-    weights = np.concatenate([mass[rows, labels], np.full(classes, PRIOR_WEIGHT)])
-    model = LogisticRegression(max_iter=500, tol=1e-5, warm_start=True)
-    for c in c_values:
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            model.set_params(C=c).fit(centred, np.concatenate([labels, np.arange(classes)]), weights)
-        head = np.column_stack([model.coef_, model.intercept_ - model.coef_ @ centre]).astype(np.float64)
-        yield np.vstack([np.zeros_like(head), head]) if classes == 2 else head
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        model = LogisticRegression(C=c, max_iter=500, tol=1e-5).fit(
+            centred,
+            np.concatenate([labels, np.arange(classes)]),
+            sample_weight=np.concatenate([mass[rows, labels], np.full(classes, PRIOR_WEIGHT)]),
+        )
+    head = np.column_stack([model.coef_, model.intercept_ - model.coef_ @ centre]).astype(np.float64)
+    return np.vstack([np.zeros_like(head), head]) if classes == 2 else head
 
 
 def _apply(head: np.ndarray, features: np.ndarray) -> np.ndarray:

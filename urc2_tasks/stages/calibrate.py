@@ -1,26 +1,37 @@
-"""Fitting the temperature on dev, and measuring the teachers before and after the run."""
+"""Choosing between current and refreshed teachers, calibrating them, and measuring before and after."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from pydantic import BaseModel
 
 from urc2_tasks.artifacts import Facts, Store, save_table
-from urc2_tasks.methods.arrays import Floats, Mask
-from urc2_tasks.methods.calibration import fit_temperature, quality, scale
-from urc2_tasks.methods.uncertainty import decompose
+from urc2_tasks.methods.arrays import Floats
+from urc2_tasks.stages.calibrators import Calibrator, Method, chosen_method, fit_calibrator
 from urc2_tasks.stages.decide import curated
 from urc2_tasks.stages.job import Job, Track
+from urc2_tasks.stages.measures import measure
+from urc2_tasks.stages.promotion import Verdict, compare
 from urc2_tasks.stages.score import Scoring
 from urc2_tasks.stages.train import usable
 from urc2_tasks.stages.workspace import Run
-from urc2_tasks.task import SPLITS
 
-ENSEMBLE = "ensemble"
-COLUMNS = ["phase", "subject", "split", "calibrated", "metric", "value", "examples"]
 
-Measure = tuple[str, str, bool, str, float, int]
+class Calibration(BaseModel):
+    """The facts of a run's calibration, or of its release."""
+
+    temperature: float | None
+    """That of the teachers' mean, whichever calibrator is chosen. None with no dev set."""
+    calibration: Calibrator | None = None
+    verdicts: dict[str, Verdict] = {}
+    """On the refreshed teachers that had to be no worse."""
+
+    @property
+    def calibrator(self) -> Calibrator:
+        if self.calibration or self.temperature is None:
+            return self.calibration or Calibrator()
+        return Calibrator(method="temperature", temperature=self.temperature)  # From an earlier version.
 
 
 class CalibrateJob(Job):
@@ -29,6 +40,9 @@ class CalibrateJob(Job):
     before: Scoring
     after: Scoring
     high_e: float
+    method: Method = "temperature"
+    only_if_no_worse: bool = False
+    seed: int = 0
 
     @property
     def needs_models(self) -> bool:
@@ -38,63 +52,40 @@ class CalibrateJob(Job):
         store.make(self.output, lambda folder: self._calibrate(store, folder))
 
     def _calibrate(self, store: Store, folder: Path) -> Facts:
-        """Before means the earlier teachers on the earlier labels; after, the refreshed on the curated."""
-        given = store.table(self.snapshot)
-        phases = [
-            ("before", self.before, given),
-            ("after", self.after, curated(given, store.table(self.decisions))),
+        """Before means the earlier teachers on the earlier labels; after, the promoted on the curated."""
+        given, names = store.table(self.snapshot), list(self.before.teachers)
+        rows = curated(given, store.table(self.decisions))
+        before, after, verdicts = self._choose(store, rows)
+        metrics = [
+            measure(names, teachers, labelled, self.high_e, self.seed).assign(phase=phase)
+            for phase, teachers, labelled in [("before", before, given), ("after", after, rows)]
         ]
-        measures = []
-        for phase, scoring, rows in phases:
-            teachers, _ = scoring.load(store, rows, len(self.task.classes))
-            mean = teachers.mean(axis=0)
-            scored = ~np.isnan(mean).any(axis=1)
-            splits = {split: usable(rows, split).to_numpy() & scored for split in SPLITS}
-            splits = {split: where for split, where in splits.items() if where.any()}
-            found = list(self._landscape(teachers, splits))
-            for subject, probabilities in [*zip(scoring.teachers, teachers, strict=True), (ENSEMBLE, mean)]:
-                temperature = _temperature(probabilities, rows, splits)
-                found += _quality(subject, probabilities, temperature, rows, splits)
-            measures += [(phase, *measure) for measure in found]
-        # The loops end on the ensemble after the run, which is the one that is published.
-        save_table(folder, pd.DataFrame(measures, columns=COLUMNS), "metrics")
-        calibrated = scale(mean, temperature or 1.0)
-        save_table(folder, given[["example_id"]].assign(teacher_probabilities=list(calibrated))[scored])
-        return {"temperature": temperature}
+        save_table(folder, pd.concat(metrics), "metrics")
+        scored = np.asarray(~np.isnan(after).any(axis=(0, 2)))
+        dev = usable(rows, "dev").to_numpy() & scored
+        examples = after[:, dev], rows["label"].to_numpy()[dev]
+        calibrator = fit_calibrator(self.method, *examples)
+        calibrated = list(calibrator.apply(after[:, scored]))
+        save_table(folder, given.loc[scored, ["example_id"]].assign(teacher_probabilities=calibrated))
+        temperature = fit_calibrator("temperature", *examples).temperature if dev.any() else None
+        return Calibration(temperature=temperature, calibration=calibrator, verdicts=verdicts).model_dump()
 
-    def _landscape(self, teachers: Floats, splits: dict[str, Mask]) -> Iterator[Measure]:
-        measured = decompose(teachers)
-        for split, where in splits.items():
-            for metric, values in [
-                ("mean_total", measured.total),
-                ("mean_aleatoric", measured.aleatoric),
-                ("mean_epistemic", measured.epistemic),
-                ("mean_epistemic_share", measured.share),
-                ("high_e_share", measured.epistemic > self.high_e),
-            ]:
-                yield ENSEMBLE, split, False, metric, float(values[where].mean()), int(where.sum())
-
-
-def _temperature(probabilities: Floats, rows: pd.DataFrame, splits: dict[str, Mask]) -> float | None:
-    dev = splits.get("dev")
-    return None if dev is None else fit_temperature(probabilities[dev], rows["label"].to_numpy()[dev])
-
-
-def _quality(
-    subject: str,
-    probabilities: Floats,
-    temperature: float | None,
-    rows: pd.DataFrame,
-    splits: dict[str, Mask],
-) -> Iterator[Measure]:
-    forms = {False: probabilities}
-    if temperature is not None:
-        forms[True] = scale(probabilities, temperature)
-        yield subject, "dev", True, "temperature", temperature, int(splits["dev"].sum())
-    for calibrated, form in forms.items():
-        for split, where in splits.items():
-            for metric, value in quality(form[where], rows["label"].to_numpy()[where]).items():
-                yield subject, split, calibrated, metric, value, int(where.sum())
+    def _choose(self, store: Store, rows: pd.DataFrame) -> tuple[Floats, Floats, dict[str, Verdict]]:
+        """The scores of the teachers that were current, and of those that are to be."""
+        before, _, unseen = self.before.with_flags(store, rows, len(self.task.classes))
+        after, _ = self.after.load(store, rows, len(self.task.classes))
+        old, new = self.before.teachers, self.after.teachers
+        changed = {name: layer for layer, name in enumerate(old) if new[name] != old[name]}
+        if not (changed and self.only_if_no_worse):
+            return before, after, {}
+        dev = usable(rows, "dev").to_numpy()
+        # A dev set that came later may hold texts that a current teacher has learnt by heart.
+        dev = dev & unseen if (dev & unseen).any() else dev
+        labels = rows["label"].to_numpy()[dev]
+        verdicts = compare(changed, before[:, dev], after[:, dev], labels, self.method, self.seed)
+        refused = [layer for name, layer in changed.items() if not verdicts[name].promoted]
+        after[refused] = before[refused]
+        return before, after, verdicts
 
 
 def plan_calibration(run: Run) -> list[Job]:
@@ -107,5 +98,8 @@ def plan_calibration(run: Run) -> list[Job]:
         before=run.frozen("scores-before", Scoring),
         after=run.frozen("scores-after", Scoring),
         high_e=run.settings.loop.high_e,
+        method=chosen_method(run.settings),
+        only_if_no_worse=run.settings.routing.policy == "belief",
+        seed=run.settings.seed,
     )
     return [job]

@@ -38,6 +38,8 @@ def measured(store: Store, work: Work, model: Checkpoint, device: Device) -> flo
 
 
 def record(store: Store, work: Work, model: Checkpoint, device: Device, size: float, seconds: float) -> None:
+    if not size:
+        return
     name = _name(work, model, device)
     known = _read(store, name)
     tally = Tally(seconds=MEMORY * known.seconds + seconds, size=MEMORY * known.size + size)
@@ -45,21 +47,36 @@ def record(store: Store, work: Work, model: Checkpoint, device: Device, size: fl
         store.write(name, tally.model_dump_json())
 
 
+class Stopwatch:
+    """Times work by its progress reports, which leaves out loading and allows for an early stop."""
+
+    def __init__(self) -> None:
+        self.reports: list[tuple[float, float]] = []
+        """The share done and the time, at the first two reports and the latest."""
+
+    def around(self, progress: Progress) -> Progress:
+        def report(done: int, total: int) -> None:
+            self.reports[2:] = [(done / max(1, total), time.monotonic())]
+            progress(done, total)
+
+        return report
+
+    def since(self, report: int) -> tuple[float, float]:
+        """The share of the work that came after this report, and its seconds."""
+        if report >= len(self.reports):
+            return 0, 0
+        (share, began), (done, ended) = self.reports[report], self.reports[-1]
+        return done - share, ended - began
+
+
 @contextmanager
 def timed(
     store: Store, work: Work, model: Checkpoint, device: Device, size: float, progress: Progress
 ) -> Iterator[Progress]:
-    """Time from the first report to the last, which leaves out loading and allows for an early stop."""
-    reports: list[tuple[float, float]] = []
-
-    def report(done: int, total: int) -> None:
-        reports[1:] = [(done / max(1, total), time.monotonic())]
-        progress(done, total)
-
-    yield report
-    if len(reports) == 2:
-        share, seconds = np.subtract(reports[1], reports[0])
-        record(store, work, model, device, size * share, seconds)
+    watch = Stopwatch()
+    yield watch.around(progress)
+    share, seconds = watch.since(0)
+    record(store, work, model, device, size * share, seconds)
 
 
 def _name(work: Work, model: Checkpoint, device: Device) -> str:

@@ -12,6 +12,7 @@ from urc2_tasks.formats.validation import validate_release
 from urc2_tasks.ledger import datasets, results
 from urc2_tasks.ledger.database import Ledger
 from urc2_tasks.ledger.datasets import Dataset
+from urc2_tasks.stages.calibrate import Calibration
 from urc2_tasks.stages.decide import curated
 from urc2_tasks.stages.snapshot import load_snapshot
 from urc2_tasks.stages.train import usable
@@ -49,7 +50,7 @@ def move_latest(ledger: Ledger, store: Store, dataset: Dataset) -> None:
 
 
 def _fill(run: Run, decisions: pd.DataFrame, folder: Path) -> Facts:
-    task = run.dataset.task
+    task, calibration = run.dataset.task, run.frozen("calibration", Calibration)
     rows = curated(load_snapshot(run), decisions)
     rows = pd.concat([rows[usable(rows, split)] for split in SPLITS])
     rows = rows.merge(run.store.table(run.key("calibration")), on="example_id", how="left", validate="1:1")
@@ -74,6 +75,7 @@ def _fill(run: Run, decisions: pd.DataFrame, folder: Path) -> Facts:
         "classes": task.classes,
         "rows": table["split"].value_counts().to_dict(),
         "dev_verified": bool((rows["trusted"] & (rows["split"] == "dev")).any()),
-        "temperature": run.store.get(run.key("calibration")).facts["temperature"],
+        "temperature": calibration.temperature,
+        "calibration": calibration.calibrator.model_dump(),
         "validation": validation,
     }

@@ -10,7 +10,6 @@ from urc2_tasks.artifacts import save_table
 from urc2_tasks.ledger import datasets, examples, schedule, teachers
 from urc2_tasks.ledger.database import Connection
 from urc2_tasks.ledger.schedule import Refresh, Start
-from urc2_tasks.stages.announce import announce
 from urc2_tasks.stages.crossfit import name_rare_classes, plan_folds
 from urc2_tasks.stages.holdout import adjust_holdout, as_if_adjusted
 from urc2_tasks.stages.job import Job
@@ -30,6 +29,8 @@ COLUMNS = [
 
 
 def snapshot(run: Run) -> list[Job]:
+    from urc2_tasks.stages.announce import announce  # Its forecast imports this module.
+
     run.store.make(run.key("snapshot"), lambda folder: _save(run, folder))
     ensemble = run.freeze("teachers-before", lambda: _ensemble(run), Ensemble)
     announce(run)

@@ -139,7 +139,7 @@ def _tables(run: Run, rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
         return train, dev
     soft = rows.loc[usable(rows, "train"), "soft_label"]
     if soft.notna().any():
-        train = train.assign(soft_label=[list(map(float, one)) if np.ndim(one) else None for one in soft])
+        train = train.assign(soft_label=soft.map(lambda one: list(map(float, one)) if np.ndim(one) else None))
     # Holding out makes new revisions, which must not keep a real run from using what its dry run trained.
     return train, dev.drop(columns="revision_id")
 

@@ -18,6 +18,7 @@ from urc2_tasks.errors import DamagedError, InputError, Urc2Error
 from urc2_tasks.stages.adjudicate import AdjudicateJob
 from urc2_tasks.stages.calibrate import CalibrateJob
 from urc2_tasks.stages.job import Job, Track
+from urc2_tasks.stages.rates import Stopwatch, record
 from urc2_tasks.stages.score_job import ScoreJob
 from urc2_tasks.stages.train import TrainJob
 from urc2_tasks.task import Progress
@@ -51,9 +52,23 @@ def quieten() -> None:
 
 def execute(job: Job, store: Store, track: Track) -> None:
     quieten()
-    with _naming_the_extra():
-        job.execute(store, track)
-    gc.collect()  # Models sit in reference cycles, and the next job needs their memory.
+    with naming_the_extra():
+        if isinstance(job, AdjudicateJob) and job.settings.backend == "transformers":
+            _time_the_llm(job, store, track)
+        else:
+            job.execute(store, track)
+    if job.needs_models:
+        gc.collect()  # Models sit in reference cycles, and the next job needs their memory.
+
+
+def _time_the_llm(job: AdjudicateJob, store: Store, track: Track) -> None:
+    watch = Stopwatch()
+    job.execute(store, lambda title: watch.around(track(title)) if title == job.title else track(title))
+    # The first report counts the answers that were known, and the model loads before the second.
+    (asked, _), (share, seconds) = watch.since(0), watch.since(1)
+    if share:
+        size = store.table(job.output, columns=["prompt_tokens"])["prompt_tokens"].sum()
+        record(store, "llm", job.llm, job.device, size * share / asked, seconds)
 
 
 def log_progress(title: str) -> Progress:
@@ -85,7 +100,7 @@ def _check_surroundings() -> None:
     if (wanted := os.environ.get("URC2_VERSION", CODE_VERSION)) != CODE_VERSION:
         raise InputError(f"This image has urc2 {CODE_VERSION} and Airflow has {wanted}. Rebuild the image.")
     if os.environ.get("URC2_NEEDS_GPU"):
-        with _naming_the_extra():
+        with naming_the_extra():
             from urc2_tasks.models.device import pick_device
         if pick_device("auto").type != "cuda":
             raise InputError(
@@ -103,7 +118,7 @@ def _load_job(store: Store, name: str) -> Job:
 
 
 @contextmanager
-def _naming_the_extra() -> Iterator[None]:
+def naming_the_extra() -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:

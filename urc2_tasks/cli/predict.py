@@ -1,0 +1,32 @@
+"""The command that puts a release's teachers to work on a file."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from urc2_tasks.cli.data import _role
+from urc2_tasks.cli.output import DatasetName, say
+from urc2_tasks.errors import InputError
+
+
+def predict(
+    dataset: DatasetName,
+    file: Annotated[Path, Argument(metavar="FILE", help="Any file that ingest reads, labelled or not.")],
+    out: Annotated[Path, Argument(metavar="OUT", help="A .parquet, .csv, .tsv or .jsonl file.")],
+    column: Annotated[
+        list[str] | None, Option(metavar="ROLE=NAME", help="The column for id, text or text_pair.")
+    ] = None,
+    device: Annotated[Literal["auto", "cpu", "cuda"], Option(help="Where the models run.")] = "auto",
+) -> None:
+    """Write calibrated probabilities, a label, A and E for each row, by the latest release's teachers."""
+    from urc2_tasks.formats.exports import check_destination, write_table
+    from urc2_tasks.predict import load_ensemble
+
+    check_destination(out)
+    if out.resolve() == file.resolve():
+        raise InputError(f"{out} is the file to predict on, and would be overwritten. Choose another name.")
+    ensemble = load_ensemble(dataset, device)
+    found = ensemble.predict_file(file, dict(map(_role, column or ())))
+    write_table(out, found)
+    say(f"Wrote {len(found):,} predictions to {out}, by the teachers of run {ensemble.run_id}.")
