@@ -39,6 +39,11 @@ def test_the_cpu_profile_answers_clear_pairs_rightly():
     assert [verdict.label for verdict in verdicts] == [0, 1, 2]
     assert verdicts[0].answers == ["yes"] * 3
 
+    reader = Adjudicator(resolve(settings.model), NLI, settings.under("belief"), device="cpu", seed=0)
+    read = reader.judge([(premise, text) for text in hypotheses], [[]] * 3)
+    assert [verdict.label for verdict in read] == [0, 1, 2]
+    assert min(verdict.coverage for verdict in read) > 0.9
+
 
 def test_json_is_refused_where_the_tokenizer_has_no_braces():
     with pytest.raises(InputError, match='answer_format = "plain"'):

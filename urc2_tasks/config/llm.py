@@ -8,6 +8,7 @@ from pydantic import ConfigDict, Field, NonNegativeInt, PositiveInt, field_valid
 
 from urc2_tasks.config.base import NonNegative, Positive, Precision, Section
 
+ROTATIONS = 3
 KEY_VARIABLE = "URC2_LLM_API_KEY"
 KEY_VARIABLES = re.compile("[A-Z0-9_]*API_KEY")
 """The only names that settings may give. With any other, a settings file could send off a password."""
@@ -28,7 +29,7 @@ class LlmSettings(Section):
     precision: Precision | Literal["auto"] = "auto"
     max_examples: NonNegativeInt = 6000
     method: Literal["auto", "probabilities", "samples"] = "auto"
-    rotations: NonNegativeInt = 3
+    rotations: NonNegativeInt = ROTATIONS
     samples: PositiveInt = 3
     agreement: Annotated[float, Field(gt=0.5, le=1)] = 0.7
     temperature: Positive = 0.7
@@ -67,6 +68,13 @@ class LlmSettings(Section):
     def reads_probabilities(self) -> bool:
         return self.method == "probabilities"
 
+    @property
+    def option_lists(self) -> int:
+        """In how many orders the options are listed. A model that writes its answer must be shown them."""
+        if not self.reads_probabilities:
+            return 1
+        return self.rotations or (ROTATIONS if self.backend == "openai" else 0)
+
     @field_validator("base_url")
     @classmethod
     def _holds_no_secret(cls, url: str | None) -> str | None:
@@ -89,8 +97,6 @@ class LlmSettings(Section):
     def _is_whole(self) -> Self:
         if self.backend == "openai" and self.base_url is None:
             raise ValueError('backend = "openai" needs base_url')
-        if self.backend == "openai" and not self.rotations:
-            raise ValueError("a server must be shown the options, so rotations must be 1 or more")
         if (self.prompt_price is None) != (self.completion_price is None):
             raise ValueError("give both prompt_price and completion_price, or neither")
         if self.max_cost is not None and self.prompt_price is None:

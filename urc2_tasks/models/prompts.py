@@ -117,7 +117,7 @@ class Wording:
     def _head(self, words: Sequence[str]) -> str:
         lines = [self._settings.instruction.strip()]
         lines += [f"{word}: {self._meanings[word]}" for word in words if word in self._meanings]
-        if self._settings.rotations or not self._settings.reads_probabilities:
+        if self._settings.option_lists:
             lines.append(self._options(words))
         return "\n".join(lines) + "\n\n"
 
@@ -182,7 +182,7 @@ def _meanings(settings: LlmSettings, task: Task, words: Sequence[str]) -> dict[s
 
 
 def _rotations(settings: LlmSettings, classes: int) -> list[int]:
-    count = max(1, min(settings.rotations, classes)) if settings.reads_probabilities else 1
+    count = max(1, min(settings.option_lists, classes))
     return [n * classes // count for n in range(count)]
 
 
