@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from urc2_tasks.config.base import Device, NonNegative, Precision, Section, Share
 from urc2_tasks.config.llm import Anchor, LlmSettings
@@ -17,6 +17,7 @@ from urc2_tasks.config.teachers import (
 
 __all__ = [
     "Anchor",
+    "ApprovalSettings",
     "CalibrationSettings",
     "Device",
     "IntakeSettings",
@@ -34,18 +35,32 @@ __all__ = [
 
 
 class RoutingSettings(Section):
-    policy: Literal["belief", "paper"] = "paper"
+    policy: Literal["belief", "paper"] = "belief"
     scope: Literal["all", "new"] = "all"
     epistemic_share: Share = 0.35
     margin: Share = 0.20
+    caution: Annotated[float, Field(ge=1)] = 2
+    max_class_loss: Share = 0.5
+    llm_trial: NonNegativeInt = 200
 
 
 class ReviewSettings(Section):
     budget: NonNegativeInt = 500
+    max_votes: Annotated[int, Field(ge=1, le=25)] = 4
+    waves: PositiveInt = 6
+    audit: NonNegativeInt = 50
+    llm_audit: NonNegativeInt = 0
+    random_share: Annotated[float, Field(ge=0, le=0.5)] = 0.05
+    min_gain: NonNegative = 0.002
     keep_hard_weight: Share = 0.3
     overdue_hours: NonNegative = 24
     timeout_hours: NonNegative = 72
     on_timeout: Literal["publish", "fail"] = "publish"
+
+
+class ApprovalSettings(Section):
+    max_share: Share = 0.25
+    timeout_hours: NonNegative = 72
 
 
 class IntakeSettings(Section):
@@ -69,6 +84,7 @@ class Settings(Section):
     routing: RoutingSettings = RoutingSettings()
     llm: LlmSettings = LlmSettings()
     review: ReviewSettings = ReviewSettings()
+    approval: ApprovalSettings = ApprovalSettings()
     refresh: RefreshSettings = RefreshSettings()
     calibration: CalibrationSettings = CalibrationSettings()
     loop: LoopSettings = LoopSettings()

@@ -19,6 +19,7 @@ class Release(BaseModel):
     temperature: float | None
     stop_reason: str | None
     """Why the chain ends here; None when another run should follow."""
+    calibrator: str | None = None
 
 
 def is_routed(connection: Connection, run_id: int) -> bool:

@@ -1,4 +1,4 @@
-"""The paper's two lanes (URC² §4.2.1 and table 7). Ties go to the earlier row."""
+"""Why an example is doubtful, and the paper's two lanes (URC² §4.2.1 and table 7). Ties go to the earlier row."""
 
 from enum import StrEnum
 
@@ -6,14 +6,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from urc2_tasks.methods.arrays import Floats, Ints, Mask
-from urc2_tasks.methods.uncertainty import Uncertainty, margin
+from urc2_tasks.methods.uncertainty import Uncertainty, decompose, margin
 
 
 class Reason(StrEnum):
-    """Why an example went where it went. The reason determines the lane."""
+    """Why an example went where it went."""
 
     TEACHERS_DISAGREE = "teachers_disagree"
+    TEACHERS_AGAINST_LABEL = "teachers_against_label"
     AMBIGUOUS = "ambiguous"
+    LABEL_SUPPORTED = "label_supported"
+    AUDIT = "audit"
+    LLM_AUDIT = "llm_audit"
+    SPOT_CHECK = "spot_check"
+    IN_SAMPLE = "in_sample"
     CONFLICTING_LABELS = "conflicting_labels"
     CARRIED_OVER = "carried_over"
     LESS_AMBIGUOUS = "less_ambiguous"
@@ -30,6 +36,7 @@ class Reason(StrEnum):
 
 
 def lanes(reasons: NDArray[np.object_]) -> NDArray[np.str_]:
+    """Under the paper's policy the reason determines the lane."""
     human = np.isin(reasons, [Reason.AMBIGUOUS, Reason.CONFLICTING_LABELS, Reason.CARRIED_OVER])
     return np.where(reasons == Reason.TEACHERS_DISAGREE, "llm", np.where(human, "human", "none"))
 
@@ -69,3 +76,19 @@ def route_paper(
     reasons[top(hardness, eligible & pool, llm_limit)] = Reason.TEACHERS_DISAGREE.value
     reasons[top(uncertainty.aleatoric, eligible & ~epistemic, budget)] = Reason.AMBIGUOUS.value
     return reasons
+
+
+def why_doubtful(teachers: Floats, given: Ints, *, share_cut: float, min_margin: float) -> NDArray[np.object_]:
+    """The paper's two reasons, and a third that looks at the given label."""
+    against = teachers.argmax(axis=-1) != given
+    reasons = np.full(len(given), Reason.LABEL_SUPPORTED.value, dtype=object)
+    reasons[against.any(axis=0)] = Reason.AMBIGUOUS.value
+    epistemic = decompose(teachers).share > share_cut
+    reasons[epistemic & confident_disagreement(teachers, min_margin)] = Reason.TEACHERS_DISAGREE.value
+    reasons[against.all(axis=0)] = Reason.TEACHERS_AGAINST_LABEL.value
+    return reasons
+
+
+def suits_llm(reasons: NDArray[np.object_]) -> Mask:
+    """An LLM cannot settle what is ambiguous."""
+    return np.isin(reasons, [Reason.TEACHERS_DISAGREE, Reason.TEACHERS_AGAINST_LABEL])

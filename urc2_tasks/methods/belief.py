@@ -1,0 +1,158 @@
+"""One probability over classes for each example, from every source weighted by its measured reliability.
+
+    belief(y) ∝ teachers(y)^a · P(given | y) · exp(c·[y = given]) · llm(y)^d · ∏ P(vote | y)
+
+An attentive voter names the true class with log-odds h. Otherwise the vote goes to a class that the teachers
+favour (by e) or that the label names (by f), since what misleads one reader misleads the next. Each voter is
+attentive for a share of their votes, and answers at random in the rest. All of these are fitted to the votes,
+which are asked for by what is already known, so the likelihood needs no sampling weights.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.optimize import approx_fprime, minimize
+from scipy.special import expit, log_softmax, logsumexp, softmax
+
+from urc2_tasks.methods.arrays import Floats, Ints
+from urc2_tasks.methods.evidence import Ballots, Case, Evidence
+
+WEIGHTS = ("teachers", "label", "llm", "voters", "teachers_lure", "label_lure")
+"""a, c, d, h, e and f."""
+LABEL, LLM, VOTERS = 1, 2, 3
+PRIOR = np.array([1.0, 0.0, 0.0, 2.0, 0.5, 1.0])
+SPREAD = np.array([0.25, 3.0, 0.5, 1.0, 0.25, 1.0])
+"""Normal priors, which take teachers and labels as they appear, and the LLM as worthless until measured."""
+ATTENTION, ATTENTION_SPREAD = 3.0, 2.0
+"""The prior of a voter's attention, in log-odds."""
+UNSEEN = 1e-3
+"""The belief that is kept for an error which no source hints at, so that enough votes always win."""
+
+
+@dataclass(frozen=True)
+class Reliability:
+    weights: Floats
+    attention: Floats
+    """Each voter's, in log-odds."""
+    mix: Floats
+
+    @property
+    def accuracy(self) -> float:
+        """Of an attentive voter, on examples like those that were asked about."""
+        return float(expit(self.weights[VOTERS]))
+
+    def before_votes(self, evidence: Evidence) -> Floats:
+        return (1 - UNSEEN) * _sourced(self.weights, evidence) + UNSEEN * self.mix
+
+    def belief(self, evidence: Evidence, ballots: Ballots) -> Floats:
+        votes, belief = ballots.naming_classes(), self.before_votes(evidence)
+        voted, rows = np.unique(votes.example, return_inverse=True)
+        logs = np.log(belief[voted])
+        np.add.at(logs, rows, np.log(_Votes(self, evidence, votes).likelihood))
+        belief[voted] = softmax(logs, axis=1)
+        return belief
+
+    def temptation(self, evidence: Evidence) -> Floats:
+        """Where a voter's slips go."""
+        lure = np.tensordot(self.weights[VOTERS + 1 :], _lures(evidence, self.mix), 1)
+        return np.asarray(softmax(lure + np.log(self.mix), axis=1))
+
+
+class Measurement:
+    """The posterior of the reliabilities.
+
+    `llm_trial` lists the trusted examples that the LLM was asked about whatever their labels.
+    """
+
+    def __init__(self, case: Case, ballots: Ballots, llm_trial: Ints) -> None:
+        votes, voters = ballots.naming_classes(), int(ballots.voter.max(initial=-1)) + 1
+        voted, rows = np.unique(votes.example, return_inverse=True)
+        self._evidence, self._votes = case.examples[voted], replace(votes, example=rows)
+        self._trial, self._mix = case.trusted[llm_trial], case.mix
+        self._centre = np.append(PRIOR, np.full(voters, ATTENTION))
+        self._spread = np.append(SPREAD, np.full(voters, ATTENTION_SPREAD))
+        self.best = self._reliability(self._likeliest())
+
+    def draws(self, count: int, random: np.random.Generator) -> tuple[list[Reliability], Floats]:
+        """An importance sample of the weights, and the logarithms of its importance."""
+        best = self.best
+
+        def loss(weights: Floats) -> tuple[float, Floats]:
+            return self._loss(np.append(weights, best.attention))
+
+        curvature = approx_fprime(best.weights, lambda weights: loss(weights)[1][: len(PRIOR)], 1e-5)
+        sharpness, axes = np.linalg.eigh((curvature + curvature.T) / 2 * np.outer(SPREAD, SPREAD))
+        steps = random.standard_normal((count, len(PRIOR)))
+        # A little wider than the Laplace approximation, as the posterior is skewed.
+        drawn = best.weights + 1.2 * (steps / np.sqrt(np.maximum(sharpness, 1))) @ axes.T * SPREAD
+        logs = np.array([-loss(weights)[0] if weights[VOTERS] >= 0 else -np.inf for weights in drawn])
+        return [replace(best, weights=weights) for weights in drawn], logs + (steps**2).sum(axis=1) / 2
+
+    def _likeliest(self) -> Floats:
+        # The true class is the one that most people name. Otherwise bad labels and bad voters look alike.
+        bounds = [(0.0 if position == VOTERS else -np.inf, np.inf) for position in range(len(self._centre))]
+        sceptical = self._centre.copy()
+        sceptical[LABEL] -= 2 * SPREAD[LABEL]
+        fits = [
+            minimize(self._loss, start, jac=True, method="L-BFGS-B", bounds=bounds)
+            for start in (self._centre, sceptical)
+        ]
+        return np.asarray(min(fits, key=lambda fit: fit.fun).x)
+
+    def _reliability(self, values: Floats) -> Reliability:
+        return Reliability(values[: len(PRIOR)], values[len(PRIOR) :], self._mix)
+
+    def _loss(self, values: Floats) -> tuple[float, Floats]:
+        value, gradient = _vote_likelihood(self._reliability(values), self._evidence, self._votes)
+        trial, distance = self._trial, (values - self._centre) / self._spread
+        logs = log_softmax(trial.teachers + values[LLM] * trial.llm, axis=1)
+        truth = np.eye(len(self._mix))[trial.given]
+        gradient[LLM] += ((truth - np.exp(logs)) * trial.llm).sum()
+        return distance @ distance / 2 - value - (truth * logs).sum(), distance / self._spread - gradient
+
+
+class _Votes:
+    """Each vote's chance under each true class, (votes, classes), with the parts of its derivatives."""
+
+    def __init__(self, reliability: Reliability, evidence: Evidence, votes: Ballots) -> None:
+        evidence, rows = evidence[votes.example], np.arange(len(votes))
+        tempted, self.classes = reliability.temptation(evidence), len(reliability.mix)
+        self.named, elsewhere = np.eye(self.classes)[votes.answer], 1 - np.eye(self.classes)
+        slip = (1 - reliability.accuracy) * tempted[rows, votes.answer, None] / (tempted @ elsewhere)
+        self.careful = np.where(self.named, reliability.accuracy, slip)
+        self.attention = expit(reliability.attention[votes.voter, None])
+        self.likelihood = self.attention * self.careful + (1 - self.attention) / self.classes
+        lures = _lures(evidence, reliability.mix)
+        usual = (tempted * lures) @ elsewhere / (tempted @ elsewhere)
+        self.lured = (1 - self.named) * (lures[:, rows, votes.answer, None] - usual)
+
+
+def _lures(evidence: Evidence, mix: Floats) -> Floats:
+    return np.stack([evidence.teachers - np.log(mix), np.eye(len(mix))[evidence.given]])
+
+
+def _sourced(weights: Floats, evidence: Evidence) -> Floats:
+    logits = weights[0] * evidence.teachers + evidence.label + weights[LLM] * evidence.llm
+    logits[np.arange(len(evidence)), evidence.given] += weights[LABEL]
+    return np.asarray(softmax(logits, axis=1))
+
+
+def _vote_likelihood(reliability: Reliability, evidence: Evidence, votes: Ballots) -> tuple[float, Floats]:
+    """The log-likelihood of the votes, and its gradient."""
+    sourced, start = _sourced(reliability.weights, evidence), reliability.before_votes(evidence)
+    each, joint = _Votes(reliability, evidence, votes), np.log(start)
+    np.add.at(joint, votes.example, np.log(each.likelihood))
+    belief = softmax(joint, axis=1)
+    explained = belief * (1 - UNSEEN) * sourced / start
+    surprise = explained - explained.sum(axis=1, keepdims=True) * sourced
+    per_vote = belief[votes.example] * each.attention / each.likelihood
+    weights = [
+        (surprise * evidence.teachers).sum(),
+        surprise[np.arange(len(evidence)), evidence.given].sum(),
+        (surprise * evidence.llm).sum(),
+        (per_vote * each.careful * (each.named - reliability.accuracy)).sum(),
+        *(per_vote * each.careful * each.lured).sum(axis=(1, 2)),
+    ]
+    heed = (per_vote * (1 - each.attention) * (each.careful - 1 / each.classes)).sum(axis=1)
+    attention = np.bincount(votes.voter, heed, len(reliability.attention))
+    return float(logsumexp(joint, axis=1).sum()), np.append(weights, attention)

@@ -1,0 +1,107 @@
+"""The belief policy: what follows from the evidence and the votes so far."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from scipy.special import softmax
+
+from urc2_tasks.methods.arrays import Floats, Ints, Mask
+from urc2_tasks.methods.belief import Measurement, Reliability
+from urc2_tasks.methods.evidence import Ballots, Case
+from urc2_tasks.methods.gate import Audit, Trial, collapsing, dev_trial, is_as_hard
+from urc2_tasks.methods.routing import top
+from urc2_tasks.methods.rulings import Rules, Rulings
+from urc2_tasks.methods.uncertainty import entropy
+
+
+def llm_trial(case: Case, size: int) -> Ints:
+    """The trusted examples on which the LLM is measured: those that the teachers are least sure of."""
+    doubt = entropy(softmax(case.trusted.teachers, axis=1))
+    return top(doubt, np.ones(len(doubt), dtype=bool), size)
+
+
+@dataclass(frozen=True)
+class Judgement:
+    case: Case
+    rules: Rules
+    editable: Mask
+    """The other examples only help to measure the sources."""
+    ballots: Ballots = field(default_factory=Ballots)
+    audit: Audit | None = None
+
+    @property
+    def given(self) -> Ints:
+        return self.case.examples.given
+
+    @cached_property
+    def measurement(self) -> Measurement:
+        return Measurement(self.case, self.ballots, llm_trial(self.case, self.rules.llm_trial))
+
+    @property
+    def reliability(self) -> Reliability:
+        return self.measurement.best
+
+    @cached_property
+    def rulings(self) -> Rulings:
+        belief = self.reliability.belief(self.case.examples, self.ballots)
+        return Rulings(belief, self.given, self.ballots, self.rules)
+
+    @cached_property
+    def doubt(self) -> Floats:
+        """The belief that the given label is wrong."""
+        return 1 - self.rulings.belief[np.arange(len(self.given)), self.given]
+
+    @cached_property
+    def proposals(self) -> Mask:
+        """The labels that the belief would change, though nobody has voted on them."""
+        return self.editable & ~self.rulings.answered & (self.rulings.favoured != self.given)
+
+    @cached_property
+    def dev_is_alike(self) -> bool:
+        sets = self.case.trusted, self.case.examples
+        return all(map(len, sets)) and is_as_hard(*(softmax(rows.teachers, axis=1) for rows in sets))
+
+    @cached_property
+    def by_audit(self) -> Trial | None:
+        return self.audit.trial(self.ballots, self.given) if self.audit else None
+
+    @cached_property
+    def by_dev(self) -> Trial | None:
+        """Votes have gone to the surest edits, so the rule is judged by the edits that are left."""
+        if not self.dev_is_alike:
+            return None
+        trusted = self.case.trusted
+        picks = Rulings(self.reliability.before_votes(trusted), trusted.given, Ballots(), self.rules).favoured
+        accuracy = float(np.mean(trusted.teachers.argmax(axis=1) == trusted.given))
+        return dev_trial(self.proposals, picks != trusted.given, accuracy)
+
+    @cached_property
+    def dev_vouches(self) -> bool:
+        """An audit that goes against the proposals outweighs dev."""
+        audit, dev = self.by_audit, self.by_dev
+        return bool(dev and dev.passes and not (audit and audit.for_label >= audit.for_edit))
+
+    @cached_property
+    def vouched(self) -> Mask:
+        """The proposals that evidence supports. An audit speaks only for those that it was drawn from."""
+        covered = np.full(len(self.given), self.dev_vouches)
+        if self.audit and self.by_audit and self.by_audit.passes:
+            covered[self.audit.examples] |= self.rulings.favoured[self.audit.examples] == self.audit.proposed
+        return self.proposals & covered
+
+    @cached_property
+    def machine_edits(self) -> Mask:
+        after = np.where(self.vouched, self.rulings.favoured, self.given)
+        return self.vouched & ~collapsing(self.given, after, len(self.case.mix), self.rules.max_class_loss)
+
+    @cached_property
+    def labels(self) -> Ints:
+        voted = np.where(self.editable, self.rulings.labels, self.given)
+        return np.where(self.machine_edits, self.rulings.favoured, voted)
+
+    @cached_property
+    def held_for(self) -> np.ndarray:
+        """Why the gate holds a proposal back."""
+        failed = self.by_audit is not None and not self.by_audit.passes
+        return np.where(self.vouched, "class_collapse", "audit_failed" if failed else "no_evidence")
