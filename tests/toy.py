@@ -46,7 +46,7 @@ def write(folder):
         )
     (folder / "settings.toml").write_text(
         'profile = "cpu"\nteachers = [{posteriors = ["a.csv"]}, {posteriors = ["b.csv"]}]\n'
-        f"review.budget = {BUDGET}\n"
+        f'review.budget = {BUDGET}\nrouting.policy = "paper"\napproval.max_share = 1\n'
     )
     return folder
 
@@ -80,7 +80,8 @@ def write_models(folder):
     (folder / "models.toml").write_text(
         'profile = "cpu"\nteachers = [{model = "teacher"}, {posteriors = "b.csv"}]\n'
         'llm = {backend = "transformers", model = "llm", demonstrations = 0, max_examples = 2}\n'
-        f"routing = {{margin = 0, epistemic_share = 0.1}}\nreview.budget = {BUDGET}\n"
+        'routing = {policy = "paper", margin = 0, epistemic_share = 0.1}\n'
+        f"review.budget = {BUDGET}\napproval.max_share = 1\n"
         "training = {learning_rate = 0.003, epochs = 30, batch_size = 4, patience = 30}\n"
     )
     write_votes(folder / "all.csv", dict.fromkeys(AMBIGUOUS + CLEAR, "red"))
