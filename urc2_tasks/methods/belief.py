@@ -11,7 +11,7 @@ which are asked for by what is already known, so the likelihood needs no samplin
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.optimize import approx_fprime, minimize
+from scipy.optimize import minimize
 from scipy.special import expit, log_softmax, logsumexp, softmax
 
 from urc2_tasks.methods.arrays import Floats, Ints
@@ -27,6 +27,8 @@ ATTENTION, ATTENTION_SPREAD = 3.0, 2.0
 """The prior of a voter's attention, in log-odds."""
 UNSEEN = 1e-3
 """The belief that is kept for an error which no source hints at, so that enough votes always win."""
+STEP = 1e-5
+"""Of the finite differences that give the posterior's curvature."""
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,8 @@ class Measurement:
         def loss(weights: Floats) -> tuple[float, Floats]:
             return self._loss(np.append(weights, best.attention))
 
-        curvature = approx_fprime(best.weights, lambda weights: loss(weights)[1][: len(PRIOR)], 1e-5)
+        slopes = np.array([loss(best.weights + step)[1] for step in STEP * np.eye(len(PRIOR))])
+        curvature = (slopes - loss(best.weights)[1])[:, : len(PRIOR)] / STEP
         sharpness, axes = np.linalg.eigh((curvature + curvature.T) / 2 * np.outer(SPREAD, SPREAD))
         steps = random.standard_normal((count, len(PRIOR)))
         # A little wider than the Laplace approximation, as the posterior is skewed.

@@ -82,7 +82,7 @@ class Ballots:
 
 
 def build_case(teachers: Floats, given: Ints, dev_teachers: Floats, dev_labels: Ints, seed: int) -> Case:
-    """Teachers are (teachers, examples, classes), out of sample. Without dev, the pool learns from `given`."""
+    """Teachers are (teachers, examples, classes), out of sample. Without dev, `given` fits the pool."""
     calibrated = len(dev_labels) > 0
     pool = fit_pool(*((dev_teachers, dev_labels) if calibrated else (teachers, given)))
     logits = log_of(pool.apply(teachers))

@@ -51,7 +51,7 @@ class Audit:
         return self.size / len(self.examples)
 
     def trial(self, ballots: Ballots, given: Ints) -> Trial | None:
-        """A sign test on the first vote that each sampled edit got. Voters' slips push it towards one half."""
+        """A sign test on each sampled edit's first vote. Voters' slips push it towards one half."""
         votes = ballots.naming_classes()
         voted, firsts = np.unique(votes.example, return_index=True)
         heard = np.flatnonzero(np.isin(self.sample, voted))

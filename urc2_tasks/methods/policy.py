@@ -55,7 +55,7 @@ class Judgement:
     @cached_property
     def proposals(self) -> Mask:
         """The labels that the belief would change, though nobody has voted on them."""
-        return self.editable & ~self.rulings.answered & (self.rulings.favoured != self.given)
+        return np.asarray(self.editable & ~self.rulings.answered & (self.rulings.favoured != self.given))
 
     @cached_property
     def dev_is_alike(self) -> bool:
@@ -88,7 +88,7 @@ class Judgement:
         covered = np.full(len(self.given), self.dev_vouches)
         if self.audit and self.by_audit and self.by_audit.passes:
             covered[self.audit.examples] |= self.rulings.favoured[self.audit.examples] == self.audit.proposed
-        return self.proposals & covered
+        return np.asarray(self.proposals & covered)
 
     @cached_property
     def machine_edits(self) -> Mask:

@@ -54,4 +54,5 @@ def pooled_out_of_fold(teachers: Floats, labels: Ints, seed: int) -> Floats:
 
 
 def _features(teachers: Floats) -> Floats:
-    return np.log(np.maximum(np.concatenate([teachers, teachers.mean(axis=0, keepdims=True)]), LEAST))
+    with_mean: Floats = np.concatenate([teachers, teachers.mean(axis=0, keepdims=True)])
+    return np.log(np.maximum(with_mean, LEAST))

@@ -1,4 +1,7 @@
-"""Why an example is doubtful, and the paper's two lanes (URC² §4.2.1 and table 7). Ties go to the earlier row."""
+"""Why an example is doubtful, and the paper's two lanes (URC² §4.2.1 and table 7).
+
+Ties go to the earlier row.
+"""
 
 from enum import StrEnum
 
@@ -78,7 +81,9 @@ def route_paper(
     return reasons
 
 
-def why_doubtful(teachers: Floats, given: Ints, *, share_cut: float, min_margin: float) -> NDArray[np.object_]:
+def why_doubtful(
+    teachers: Floats, given: Ints, *, share_cut: float, min_margin: float
+) -> NDArray[np.object_]:
     """The paper's two reasons, and a third that looks at the given label."""
     against = teachers.argmax(axis=-1) != given
     reasons = np.full(len(given), Reason.LABEL_SUPPORTED.value, dtype=object)

@@ -39,7 +39,7 @@ class Rulings:
 
     @cached_property
     def favoured(self) -> Ints:
-        return self.stakes.argmax(axis=1)
+        return np.asarray(self.stakes.argmax(axis=1))
 
     @cached_property
     def answered(self) -> Mask:
@@ -56,7 +56,8 @@ class Rulings:
     @cached_property
     def set_aside(self) -> Mask:
         """Where at least half of the answers are keep-hard or drop."""
-        return self.answered & (self._count(DROP) + self._count(KEEP_HARD) >= self.tally.sum(axis=1))
+        aside: Mask = self._count(DROP) + self._count(KEEP_HARD) >= self.tally.sum(axis=1)
+        return self.answered & aside
 
     @cached_property
     def labels(self) -> Ints:
