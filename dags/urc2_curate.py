@@ -11,12 +11,13 @@ calibrates the teachers, and publishes a release. While calibration improves, it
 |---|---|---|
 | `take_turn` deferred | Another run holds the dataset | Wait, or `urc2 cancel DATASET` |
 | `wait_for_review` deferred | Votes are needed | `urc2 review export`, fill in, `urc2 review import` |
+| `wait_for_approval` deferred | Many labels would change | Read its log; trigger `urc2_approve` or stop |
 | A stage skipped | It had no work, or an earlier run did it | Nothing |
 | Every stage skipped | A run that was triggered just before did the same work | Nothing |
 | A task failed | No label changed, and the dataset is free | Fix what the log names, then trigger again |
 
-A new run reuses the scores, models, LLM answers and votes of a failed one. A review ends by itself after
-`review.timeout_hours`; later votes count in the next run.
+A new run reuses the scores, models, LLM answers and votes of a failed one. A review comes in waves, and
+ends by itself after `review.timeout_hours`; later votes count in the next run.
 
 **Stop:** mark the DAG run failed, or `urc2 cancel DATASET`.
 
@@ -28,7 +29,7 @@ from airflow.sdk import DAG, BaseOperator, Param, chain
 
 from urc2_airflow.defaults import task_defaults, trigger_curation
 from urc2_airflow.operators import PublishOperator, StepOperator
-from urc2_airflow.sensors import ReviewSensor, TurnSensor
+from urc2_airflow.sensors import ApprovalSensor, ReviewSensor, TurnSensor
 from urc2_airflow.stage import StageOperator
 from urc2_tasks.stages.order import AFTER_REVIEW, BEFORE_REVIEW, Step
 
@@ -52,6 +53,12 @@ PARAMS = {
         type=["null", "string"],
         title="Recorded votes",
         description="The path or URL of a vote file that answers the review in place of people.",
+    ),
+    "dry_run": Param(
+        False,
+        type="boolean",
+        title="Dry run",
+        description="Change nothing, and show what would change in the log of wait_for_review.",
     ),
     "follows_run": Param(
         None,
@@ -87,6 +94,7 @@ with DAG(
         TurnSensor(task_id="take_turn"),
         *steps(BEFORE_REVIEW),
         ReviewSensor(task_id="wait_for_review"),
+        ApprovalSensor(task_id="wait_for_approval"),
         *steps(AFTER_REVIEW),
         publish := PublishOperator(task_id="publish"),
     )

@@ -6,7 +6,9 @@ from typing import Any
 from airflow.sdk import BaseOperator, Context
 
 from urc2_airflow.assets import RELEASES, release_asset
+from urc2_airflow.deployment import in_task
 from urc2_airflow.driver import driving
+from urc2_airflow.ownership import no_pointless_retries
 from urc2_tasks.stages.order import STEPS
 
 
@@ -25,6 +27,18 @@ class StepOperator(ShortOperator):
             return [driver.save(job) for job in jobs]
 
 
+class ApproveOperator(ShortOperator):
+    """Approves the run that the form names, in the name of whoever triggered the DAG."""
+
+    def execute(self, context: Context) -> None:
+        from urc2_tasks.stages import approval
+
+        form, user = context["params"], context["dag_run"].triggering_user_name
+        with no_pointless_retries():
+            run = approval.waiting_run(in_task().workspace(), form["dataset"].strip(), form["run"])
+            approval.grant(run, user or "Airflow")
+
+
 class PublishOperator(ShortOperator):
     """Publishes, emits the dataset's Asset, and returns the arguments that trigger the next pass, if any."""
 
@@ -36,7 +50,7 @@ class PublishOperator(ShortOperator):
         from urc2_tasks.stages.release import describe
 
         with driving(context) as driver:
-            if not driver.owns_run:
+            if not driver.owns_run or driver.run.settings.dry_run:
                 return []
             run = driver.run
             release = driver.repairer.after(STEPS, lambda: publish(driver.workspace.run(run.id)))

@@ -1,4 +1,4 @@
-"""The two places where a run sleeps, holding no worker."""
+"""The places where a run sleeps, holding no worker."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +9,8 @@ from urc2_airflow.deployment import Deployment, in_task
 from urc2_airflow.driver import driving
 from urc2_airflow.notifications import notify
 from urc2_airflow.ownership import find_run, no_pointless_retries, owner_of, release_orphan
-from urc2_airflow.triggers import ReviewTrigger, TurnTrigger
+from urc2_airflow.triggers import ApprovalTrigger, ReviewTrigger, TurnTrigger
+from urc2_tasks.errors import InputError
 from urc2_tasks.stages.order import BEFORE_REVIEW
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ class TurnSensor(BaseSensorOperator):
         with no_pointless_retries():
             deployment = in_task()
             workspace = deployment.workspace()
-            if (earlier := find_run(workspace, owner_of(dag_run))) and earlier.record.state == "published":
+            if (earlier := find_run(workspace, owner_of(dag_run))) and earlier.record.is_complete:
                 return earlier.id
             release_orphan(workspace, workspace.dataset(name).name, context)
             # Check the form at first, and again when the turn has come.
@@ -43,23 +44,40 @@ class TurnSensor(BaseSensorOperator):
 
 
 class ReviewSensor(BaseSensorOperator):
-    """Waits until every request has its vote, or until `review.timeout_hours` have passed."""
+    """Asks for votes wave by wave, for at most `review.timeout_hours`. A dry run ends here."""
 
     def execute(self, context: Context, event: object = None) -> None:
-        from urc2_tasks.stages import review
+        from urc2_tasks.stages import dry_run, review
 
         with driving(context) as driver:
             run = driver.run
-            if run.record.state == "published":
+            if run.record.is_complete:
                 return
             run.require_active()
-            if event is None:
-                replay = _typed(context["params"]["replay_votes"])
-                driver.repairer.after(BEFORE_REVIEW, lambda: review.begin(run, replay))
-            if not review.is_over(run.ledger, run.id):
+            replay = _typed(context["params"]["replay_votes"])
+            if run.settings.dry_run:
+                preview = driver.repairer.after(BEFORE_REVIEW, lambda: dry_run.finish(run, replay))
+                self.log.info("%s", "\n".join(preview.lines))
+            elif driver.repairer.after(BEFORE_REVIEW, lambda: review.begin(run, replay)):
                 self.log.info("To review: urc2 review export %s queue.csv", run.dataset.name)
                 notify(driver.workspace, context)
                 self.defer(trigger=ReviewTrigger(run.id), method_name="execute")
+
+
+class ApprovalSensor(BaseSensorOperator):
+    """Freezes the decisions, and waits for an operator if they change too many labels."""
+
+    def execute(self, context: Context, event: object = None) -> None:
+        from urc2_tasks.stages import approval
+
+        with driving(context) as driver:
+            run = driver.run
+            if not run.record.is_complete and driver.repairer.after(
+                BEFORE_REVIEW, lambda: approval.begin(run)
+            ):
+                self.log.info("To approve: trigger urc2_approve for run %d of %s.", run.id, run.dataset.name)
+                notify(driver.workspace, context)
+                self.defer(trigger=ApprovalTrigger(run.id), method_name="execute")
 
 
 def _apply(deployment: Deployment, workspace: "Workspace", name: str, form: Any) -> "Application":
@@ -71,11 +89,14 @@ def _apply(deployment: Deployment, workspace: "Workspace", name: str, form: Any)
     if replay := _typed(form["replay_votes"]):
         recorded_votes(workspace.store, dataset, replay)
     if form["follows_run"]:
+        if form["dry_run"]:
+            raise InputError("A dry run starts a chain of its own; leave `follows_run` empty.")
         return Application(workspace, dataset, workspace.run(form["follows_run"]))
     # What counts is the GPU of the job's container, not this worker's.
     profile = "gpu" if options.gpus else None if options.runner == "local" else "cpu"
+    overrides = [*(form["set"] or ()), *["dry_run=true"] * form["dry_run"]]
     return Application(
-        workspace, dataset, settings_for(workspace, name, _typed(form["config"]), form["set"] or (), profile)
+        workspace, dataset, settings_for(workspace, name, _typed(form["config"]), overrides, profile)
     )
 
 

@@ -31,7 +31,7 @@ class StageOperator(BaseOperator):
     def execute(self, context: Context) -> None:
         context["job_title"] = self.job["title"]  # type: ignore[typeddict-unknown-key]
         with driving(context) as self._driver:
-            if self._driver.run.record.state == "published":
+            if self._driver.run.record.is_complete:
                 return
             try:
                 self._driver.launch(self.job)

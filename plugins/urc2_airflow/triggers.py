@@ -55,19 +55,28 @@ class LedgerTrigger(BaseTrigger):
 
 
 class ReviewTrigger(LedgerTrigger):
-    """Fires when the votes are in, the deadline passes, or the run ends."""
+    """Fires when a wave's votes are in, the deadline passes, or the run ends."""
 
     def __init__(self, ledger_run: int) -> None:
         super().__init__()
         self.ledger_run = ledger_run
 
     def serialize(self) -> tuple[str, dict[str, Any]]:
-        return f"{__name__}.ReviewTrigger", {"ledger_run": self.ledger_run}
+        return f"{__name__}.{type(self).__name__}", {"ledger_run": self.ledger_run}
 
     def is_due(self, workspace: "Workspace") -> bool:
         from urc2_tasks.stages.review import is_over
 
         return is_over(workspace.ledger, self.ledger_run)
+
+
+class ApprovalTrigger(ReviewTrigger):
+    """Fires when the run is approved, its deadline passes, or it ends."""
+
+    def is_due(self, workspace: "Workspace") -> bool:
+        from urc2_tasks.stages.approval import is_pending
+
+        return not is_pending(workspace.ledger, self.ledger_run)
 
 
 class TurnTrigger(LedgerTrigger):

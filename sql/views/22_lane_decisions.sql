@@ -5,21 +5,25 @@ SELECT
     ex.key AS id,
     rd.name AS round,
     rev.split,
-    rt.lane,
-    rt.reason,
+    COALESCE(de.lane, CASE WHEN rq.id IS NULL THEN rt.lane ELSE 'human' END) AS lane,
+    COALESCE(de.reason, rq.reason, rt.reason) AS reason,
     rt.total,
     rt.aleatoric,
     rt.epistemic,
     rt.epistemic_share,
     rt.truncated,
-    COALESCE(de.outcome, lc.outcome) AS outcome,
+    COALESCE(de.outcome, CASE WHEN he.run_id IS NULL THEN lc.outcome ELSE 'held' END) AS outcome,
     was.name AS previous_label,
     cl.name AS label,
     de.weight,
     de.decided_by,
     de.decider,
     lc.prompt_hash,
-    la.answers AS llm_answers
+    la.answers AS llm_answers,
+    rt.out_of_sample,
+    rt.doubt,
+    lc.probabilities AS llm_probabilities,
+    de.soft_label
 FROM routings rt
 JOIN examples ex ON ex.id = rt.example_id
 JOIN datasets ds ON ds.id = ex.dataset_id
@@ -28,5 +32,10 @@ JOIN revisions rev ON rev.id = rt.revision_id
 LEFT JOIN decisions de ON de.run_id = rt.run_id AND de.example_id = rt.example_id
 LEFT JOIN classes was ON was.id = de.previous_class_id
 LEFT JOIN classes cl ON cl.id = de.class_id
+LEFT JOIN requests rq ON rq.example_id = rt.example_id AND rq.id = (
+    SELECT MIN(q.id) FROM requests q
+    WHERE q.example_id = rt.example_id AND q.run_id = rt.run_id AND q.reason <> 'llm_audit'
+)
+LEFT JOIN held_edits he ON he.run_id = rt.run_id AND he.example_id = rt.example_id
 LEFT JOIN llm_calls lc ON lc.run_id = rt.run_id AND lc.example_id = rt.example_id
 LEFT JOIN llm_answers la ON la.run_id = rt.run_id AND la.example_id = rt.example_id

@@ -1,4 +1,4 @@
--- One row per run. The dev figures are the ensemble's, after temperature scaling.
+-- One row per run. The dev figures are the ensemble's, under the run's calibrator.
 SELECT
     ds.name AS dataset,
     ru.id AS run_id,
@@ -12,7 +12,9 @@ SELECT
     ru.review_deadline,
     (SELECT COUNT(*) FROM routings r WHERE r.run_id = ru.id) AS examples,
     (SELECT COUNT(*) FROM routings r WHERE r.run_id = ru.id AND r.lane = 'llm') AS llm_lane,
-    (SELECT COUNT(*) FROM routings r WHERE r.run_id = ru.id AND r.lane = 'human') AS human_lane,
+    (
+        SELECT COUNT(DISTINCT q.example_id) FROM requests q WHERE q.run_id = ru.id AND q.reason <> 'llm_audit'
+    ) AS human_lane,
     (SELECT COUNT(*) FROM votes v JOIN requests q ON q.id = v.request_id WHERE q.run_id = ru.id) AS votes,
     ru.unanswered,
     (SELECT COUNT(*) FROM decisions d WHERE d.run_id = ru.id AND d.class_id <> d.previous_class_id) AS relabelled,
@@ -25,18 +27,28 @@ SELECT
     dev.nll_after AS dev_nll_after,
     re.stop_reason,
     re.artifact AS release,
-    ru.note
+    ru.note,
+    re.calibrator,
+    (SELECT COUNT(*) FROM held_edits h WHERE h.run_id = ru.id) AS held,
+    (SELECT SUM(c.prompt_tokens + c.completion_tokens) FROM llm_calls c WHERE c.run_id = ru.id) AS llm_tokens,
+    (SELECT SUM(c.cost) FROM llm_calls c WHERE c.run_id = ru.id) AS llm_cost,
+    (SELECT a.actor FROM approvals a WHERE a.run_id = ru.id AND a.state = 'granted') AS approved_by
 FROM runs ru
 JOIN datasets ds ON ds.id = ru.dataset_id
 LEFT JOIN releases re ON re.run_id = ru.id
 LEFT JOIN (
     SELECT
-        run_id,
+        m.run_id,
         MAX(value) FILTER (WHERE metric = 'accuracy' AND phase = 'before') AS accuracy_before,
         MAX(value) FILTER (WHERE metric = 'accuracy' AND phase = 'after') AS accuracy_after,
         MAX(value) FILTER (WHERE metric = 'nll' AND phase = 'before') AS nll_before,
         MAX(value) FILTER (WHERE metric = 'nll' AND phase = 'after') AS nll_after
-    FROM metrics
-    WHERE subject = 'ensemble' AND split = 'dev' AND calibrated
-    GROUP BY run_id
+    FROM metrics m
+    JOIN releases p ON p.run_id = m.run_id
+    WHERE split = 'dev'
+      AND calibrated = (COALESCE(p.calibrator, '') <> 'mean')
+      AND subject = CASE p.calibrator
+        WHEN 'pool' THEN 'ensemble_pooled' WHEN 'histogram' THEN 'ensemble_binned' ELSE 'ensemble'
+      END
+    GROUP BY m.run_id
 ) dev ON dev.run_id = ru.id

@@ -10,7 +10,8 @@ SELECT
     qu.belief,
     rq.votes_wanted,
     rq.sampling_chance,
-    rq.created_at AS asked_at
+    rq.created_at AS asked_at,
+    rq.wave
 FROM queue qu
 JOIN datasets ds ON ds.id = qu.dataset_id
 JOIN examples ex ON ex.id = qu.example_id

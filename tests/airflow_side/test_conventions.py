@@ -63,5 +63,5 @@ def test_the_curate_dag_follows_the_order_of_a_run(parsed):
         [name for step in steps for name in (step.name, step.stage)]
         for steps in (BEFORE_REVIEW, AFTER_REVIEW)
     )
-    expected = ["take_turn", *before, "wait_for_review", *after, "publish", "next_pass"]
+    expected = ["take_turn", *before, "wait_for_review", "wait_for_approval", *after, "publish", "next_pass"]
     assert list(parsed["dags"]["urc2_curate"]["tasks"]) == expected

@@ -15,6 +15,9 @@ from urc2_tasks.stages.workspace import Workspace
 
 RUN = ("run", "toy", "--config", "settings.toml")
 SINCE_0001 = ["run_starts", "round_measures", "arrivals", "notices", "dataset_settings"]
+SINCE_0001 += ["approvals", "audited", "estimates", "gate_trials", "held_edits", "reliabilities"]
+COLUMNS_SINCE_0001 = [("routings", "out_of_sample"), ("routings", "doubt"), ("releases", "calibrator")]
+COLUMNS_SINCE_0001 += [("llm_calls", "probabilities"), ("llm_calls", "cost")]
 
 
 @pytest.fixture
@@ -26,8 +29,9 @@ def shared(home, postgres, monkeypatch):
 def back_to_0001(ledger):
     with ledger.write() as connection:
         for statement in [
-            *(f"DROP VIEW {view}" for view in ("round_differences", "inbox_files")),
+            *(f"DROP VIEW {view}" for view in reversed(migrate._views())),
             *(f"DROP TABLE {table}" for table in SINCE_0001),
+            *(f"ALTER TABLE {table} DROP COLUMN {column}" for table, column in COLUMNS_SINCE_0001),
             f"UPDATE {migrate.VERSION_TABLE} SET version_num = '0001'",
         ]:
             connection.exec_driver_sql(statement)

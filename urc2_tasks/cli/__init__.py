@@ -5,13 +5,13 @@ import sys
 
 import typer
 
-from urc2_tasks.cli import airflow, care, data, review, runs
+from urc2_tasks.cli import airflow, care, data, oversight, predict, review, runs
 from urc2_tasks.cli.output import printable, show_log, stderr
 from urc2_tasks.errors import Urc2Error
 
 app = typer.Typer(
     help="Find and settle the doubtful labels of a text data set.",
-    epilog="Exit codes: 0 done, 2 bad input or settings, 3 waiting for reviewers, 1 anything else.",
+    epilog="Exit codes: 0 done, 2 bad input or settings, 3 waiting for people, 1 anything else.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -24,7 +24,10 @@ for command in (
     runs.configure,
     runs.status,
     runs.cancel,
+    oversight.approve,
+    oversight.accept,
     data.export,
+    predict.predict,
     data.sql,
 ):
     app.command()(command)

@@ -11,13 +11,16 @@ app = Typer(help="Review in a spreadsheet.", no_args_is_help=True)
 
 Sheet = Annotated[Path, Argument(metavar="FILE", help="A .csv or .tsv file.")]
 Voter = Annotated[str | None, Option(metavar="NAME", help="The voter, for rows that name none.")]
+Reader = Annotated[
+    str | None, Option(metavar="NAME", help="Fill in this voter, and leave out what they answered.")
+]
 
 
 @app.command("export")
 def export_queue(
     dataset: DatasetName,
     file: Sheet,
-    voter: Voter = None,
+    voter: Reader = None,
     limit: Annotated[int | None, Option(min=1, help="Only this many, the most valuable first.")] = None,
 ) -> None:
     """Write the examples that wait for a vote, without their labels."""
@@ -39,3 +42,5 @@ def import_votes(dataset: DatasetName, file: Sheet, voter: Voter = None) -> None
     done, left = review.import_votes(Workspace.open(), dataset, file, voter)
     say(f"Recorded {done.new:,} new votes and {done.corrected:,} corrections; {done.unchanged:,} were known.")
     say(f"{left:,} examples still wait for a vote." if left else "No example waits for a vote.")
+    if left and done.unchanged:
+        say("Nobody votes twice on an example. `urc2 review export --voter NAME` leaves out that voter's.")

@@ -5,6 +5,8 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from urc2_tasks.cli.output import Config, DatasetName, Overrides, progress_bars, say
+from urc2_tasks.cli.oversight import ChangesFile, show_changes
+from urc2_tasks.errors import InputError
 
 WAITING = 3
 
@@ -16,24 +18,39 @@ def run(
     replay_votes: Annotated[
         str | None, Option(metavar="FILE", help="Answer the review from a file of recorded votes.")
     ] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Show what would change, and change nothing.")] = False,
+    changes_file: ChangesFile = None,
 ) -> None:
-    """Curate a dataset in this process. Exits with 3 to wait for reviewers; the same command resumes."""
+    """Curate a dataset in this process. Exits with 3 to wait for people; the same command resumes."""
     from urc2_tasks.cli.summary import show_run
+    from urc2_tasks.formats.exports import check_destination
     from urc2_tasks.stages.configure import settings_for
     from urc2_tasks.stages.local import curate
     from urc2_tasks.stages.workspace import Workspace
 
     workspace = Workspace.open()
-    settings = settings_for(workspace, workspace.dataset(dataset).name, config, overrides or ())
+    overrides = [*(overrides or ()), *["dry_run=true"] * dry_run]
+    settings = settings_for(workspace, workspace.dataset(dataset).name, config, overrides)
+    if changes_file:
+        if not settings.dry_run:
+            raise InputError("--changes goes with --dry-run. For a real run's labels, use `urc2 export`.")
+        check_destination(changes_file)
     with progress_bars() as track:
         outcome = curate(workspace, dataset, settings, replay_votes, track)
     for release in outcome.published:
         show_run(workspace, release.run_id)
+    if outcome.preview:
+        say("\n".join(outcome.preview.lines))
+        show_changes(outcome.preview.changes, changes_file)
     if waiting := outcome.waiting:
         then = "run this command again" if waiting.runner == "cli" else "Airflow will go on with it"
-        say(f"Run {waiting.id} is waiting for reviewers:")
-        say(f"  urc2 review export {dataset} queue.csv\n  urc2 review import {dataset} queue.csv")
-        say(f"Once the votes are in, {then}.")
+        if waiting.vote_cutoff is None:
+            say(f"Run {waiting.id} is waiting for reviewers:")
+            say(f"  urc2 review export {dataset} queue.csv\n  urc2 review import {dataset} queue.csv")
+            say(f"Once the votes are in, {then}.")
+        else:
+            say(f"Run {waiting.id} is waiting for approval:\n  urc2 approve {dataset}")
+            say(f"Once it is approved, {then}. `urc2 cancel {dataset}` refuses.")
         raise Exit(WAITING)
 
 

@@ -3,10 +3,13 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
+from urc2_tasks.cli.findings import describe_findings
 from urc2_tasks.cli.output import say, show_table
 from urc2_tasks.ledger import datasets, reading, results, runs
+from urc2_tasks.stages.calibrators import ENSEMBLE, SUBJECTS, Method, chosen_method
 from urc2_tasks.stages.differences import describe as describe_differences
 from urc2_tasks.stages.release import describe
 from urc2_tasks.stages.workspace import Workspace
@@ -20,6 +23,7 @@ METRICS = {
     "nll": "NLL",
     "brier": "Brier",
 }
+CALIBRATORS = {"pool": "Calibrated by a learned pool of the teachers", "histogram": "Calibrated by bins"}
 STOPS = {
     "plateau": "calibration and disagreement no longer improve",
     "max_iterations": "it reached loop.max_iterations",
@@ -32,18 +36,22 @@ def show_run(workspace: Workspace, run_id: int) -> None:
     with workspace.ledger.read() as connection:
         summary = reading.view(connection, "run_summary", run_id=run_id).iloc[0]
         lanes = reading.counts(connection, "lane_decisions", ["lane", "reason", "outcome"], run_id=run_id)
-        metrics = reading.view(connection, "run_metrics", run_id=run_id, subject="ensemble")
+        metrics = reading.view(connection, "run_metrics", run_id=run_id)
+        findings = list(describe_findings(connection, run.dataset.name, run_id))
         release = results.release_of(connection, run.dataset, run_id)
     say(
         f"\nRun {run_id} of {run.dataset.name}: {summary.relabelled:,} relabelled, "
         f"{summary.down_weighted:,} down-weighted and {summary.dropped:,} dropped, of {summary.examples:,}."
     )
     _show_frame(lanes)
-    show_table(["split", "ensemble", *METRICS.values()], _metric_rows(metrics))
+    show_table(["split", "ensemble", *METRICS.values()], _metric_rows(metrics, chosen_method(run.settings)))
+    for line in findings:
+        say(line)
     facts = describe(workspace.store, release.artifact)
     if release.temperature is not None:
         dev = "dev" if facts["dev_verified"] else "unverified dev"
-        say(f"Temperature {release.temperature:.2f}, fitted on {dev}.")
+        temperature = f"Temperature {release.temperature:.2f}"
+        say(f"{CALIBRATORS.get(release.calibrator or '', temperature)}, fitted on {dev}.")
     say(f"Release: {facts['url']}")
     if release.stop_reason:
         say(f"The chain ends here: {STOPS[release.stop_reason]}.")
@@ -71,6 +79,7 @@ def show_dataset(workspace: Workspace, name: str) -> None:
         waiting = reading.counts(connection, "review_queue", ["dataset"], dataset=name)["examples"].sum()
         differences = reading.view(connection, "round_differences", dataset=name)
         active, release = runs.active(connection, name), results.latest_release(connection, dataset)
+        findings = list(describe_findings(connection, name, release.run_id)) if release else []
     say(f"{name}. {dataset.task.summary}")
     sizes["split"] = sizes["split"].mask(sizes.pop("held_out").astype(bool), "dev (held out, unverified)")
     _show_frame(sizes)
@@ -86,11 +95,14 @@ def show_dataset(workspace: Workspace, name: str) -> None:
     if pd.notna((last := history.iloc[-1])["note"]):
         say(f"Run {last['run_id']} is {last['state']}: {last['note']}")
     if active and active.state == "waiting" and active.review_deadline:
-        say(f"Run {active.id} is waiting for reviewers until {active.review_deadline:%Y-%m-%d %H:%M %Z}.")
+        whom = "reviewers" if active.vote_cutoff is None else f"`urc2 approve {name}`"
+        say(f"Run {active.id} is waiting for {whom} until {active.review_deadline:%Y-%m-%d %H:%M %Z}.")
     say(
         f"{waiting:,} examples wait for a vote"
         + (f": urc2 review export {name} queue.csv" if waiting else ".")
     )
+    for line in findings:
+        say(line)
     if release:
         say(
             f"Latest release, from run {release.run_id}: {describe(workspace.store, release.artifact)['url']}"
@@ -121,10 +133,11 @@ def _show_frame(frame: pd.DataFrame) -> None:
     show_table(list(frame.columns), frame.astype(object).where(frame.notna(), None).itertuples(index=False))
 
 
-def _metric_rows(metrics: pd.DataFrame) -> Iterable[Sequence[str]]:
+def _metric_rows(metrics: pd.DataFrame, method: Method) -> Iterable[Sequence[str]]:
+    metrics = metrics[metrics["subject"] == np.where(metrics["calibrated"], SUBJECTS[method], ENSEMBLE)]
     values = metrics.set_index(["split", "phase", "calibrated", "metric"])["value"].to_dict()
     for split in SPLITS:
         for phase, calibrated in [("before", False), ("before", True), ("after", False), ("after", True)]:
             if (split, phase, calibrated, "nll") in values:
                 figures = (f"{values[split, phase, calibrated, metric]:.3f}" for metric in METRICS)
-                yield [split, phase + (", scaled" if calibrated else ""), *figures]
+                yield [split, phase + (", calibrated" if calibrated else ""), *figures]

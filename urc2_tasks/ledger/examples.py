@@ -60,6 +60,11 @@ def round_names(connection: Connection, dataset: Dataset) -> list[str]:
     return list(connection.scalars(select(rounds.c.name).where(rounds.c.dataset_id == dataset.id)))
 
 
+def round_ids(connection: Connection, dataset: Dataset) -> dict[str, int]:
+    known = connection.execute(select(rounds.c.name, rounds.c.id).filter_by(dataset_id=dataset.id))
+    return {one.name: one.id for one in known}
+
+
 def add_delivery(
     connection: Connection, dataset: Dataset, event_id: int, round_name: str, rows: pd.DataFrame, **about: Any
 ) -> None:

@@ -15,15 +15,14 @@ from sqlalchemy import Connection, Row, bindparam, column, exists, func, select,
 from urc2_tasks.ledger.database import batches, insert_frame, lock, read_frame
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.ledger.runs import RunRecord
-from urc2_tasks.ledger.tables import chains, queue, reliabilities, requests, runs, votes
+from urc2_tasks.ledger.tables import chains, examples, queue, requests, routings, runs, voter_aliases, votes
+from urc2_tasks.methods.routing import Reason
 from urc2_tasks.methods.votes import update_belief
-from urc2_tasks.task import SKIP
+from urc2_tasks.task import SKIP, fold
 
 standing_votes = table(
     "standing_votes", *map(column, ["id", "example_id", "voter_id", "answer", "class_id", "request_id"])
 )
-VOTERS = "voters"
-"""The source in `reliabilities` that stands for any voter."""
 
 
 def lock_queue(connection: Connection, dataset: Dataset) -> None:
@@ -37,13 +36,26 @@ def entries(connection: Connection, dataset: Dataset) -> pd.DataFrame:
     )
 
 
-def waiting(connection: Connection, dataset_name: str, limit: int | None = None) -> pd.DataFrame:
+def open_requests(connection: Connection, dataset: Dataset) -> pd.DataFrame:
+    query = select(requests).join(queue).where(queue.c.dataset_id == dataset.id, queue.c.state == "open")
+    return read_frame(connection, query.order_by(requests.c.id))
+
+
+def waiting(
+    connection: Connection, dataset: Dataset, limit: int | None = None, voter: str | None = None
+) -> pd.DataFrame:
+    """The most valuable first, and none that `voter` has answered."""
     query = (
         select(text("id, text_a, text_b"))
         .select_from(table("review_queue"))
-        .where(column("dataset") == dataset_name)
+        .where(column("dataset") == dataset.name)
         .order_by(column("priority").desc(), column("id"))
     )
+    if voter:
+        theirs = select(voter_aliases.c.voter_id).filter_by(dataset_id=dataset.id, alias=fold(voter))
+        answered = select(examples.c.key).join(standing_votes, standing_votes.c.example_id == examples.c.id)
+        answered = answered.where(standing_votes.c.voter_id.in_(theirs), standing_votes.c.answer != SKIP)
+        query = query.where(column("id").not_in(answered))
     return read_frame(connection, query.limit(limit))
 
 
@@ -60,18 +72,23 @@ def budget_left(connection: Connection, chain_id: int) -> int:
     )
 
 
-def asked_in_chain(connection: Connection, chain_id: int) -> list[int]:
-    return list(
-        connection.scalars(select(requests.c.example_id).join(runs).where(runs.c.chain_id == chain_id))
-    )
+def asked_in_chain(connection: Connection, chain_id: int) -> pd.DataFrame:
+    query = select(*requests.c["example_id", "run_id", "wave", "reason", "votes_wanted"]).join(runs)
+    return read_frame(connection, query.where(runs.c.chain_id == chain_id).order_by(requests.c.id))
 
 
-def ask(connection: Connection, dataset: Dataset, run_id: int, wanted: pd.DataFrame, accuracy: float) -> None:
+def last_wave(connection: Connection, run_id: int) -> tuple[int, int]:
+    """Its number and the id of its first request. Both are 0 before the first wave."""
+    query = select(requests.c.wave, requests.c.id).filter_by(run_id=run_id)
+    row = connection.execute(query.order_by(requests.c.wave.desc(), requests.c.id).limit(1)).first()
+    return (row.wave, row.id) if row else (0, 0)
+
+
+def ask(connection: Connection, dataset: Dataset, run_id: int, wave: int, wanted: pd.DataFrame) -> None:
     """Make `wanted` the open requests. Votes that its examples already have count at once."""
-    connection.execute(reliabilities.insert().values(run_id=run_id, source=VOTERS, accuracy=accuracy))
-    insert_frame(connection, requests, wanted, run_id=run_id)
+    insert_frame(connection, requests, wanted, run_id=run_id, wave=wave)
     lock_queue(connection, dataset)
-    asked = select(requests.c.example_id).where(requests.c.run_id == run_id)
+    asked = select(requests.c.example_id).filter_by(run_id=run_id, wave=wave)
     stale = (queue.c.state != "answered") | queue.c.example_id.in_(asked)
     connection.execute(queue.delete().where(queue.c.dataset_id == dataset.id, stale))
     sync(connection, dataset, wanted["example_id"].tolist())
@@ -92,12 +109,8 @@ def sync(connection: Connection, dataset: Dataset, example_ids: Sequence[int]) -
             .where(requests.c.example_id.in_(some))
             .group_by(requests.c.example_id)
         )
-        frozen = (reliabilities.c.run_id == requests.c.run_id) & (reliabilities.c.source == VOTERS)
-        query = select(requests, reliabilities.c.accuracy).join(reliabilities, frozen)
-        rows = [
-            _entry(request, cast[request.example_id], positions)
-            for request in connection.execute(query.where(requests.c.id.in_(latest.correlate(None))))
-        ]
+        query = select(requests).where(requests.c.id.in_(latest.correlate(None)))
+        rows = [_entry(request, cast[request.example_id], positions) for request in connection.execute(query)]
         connection.execute(queue.delete().where(queue.c.example_id.in_(some)))
         insert_frame(connection, queue, pd.DataFrame(rows), dataset_id=dataset.id)
 
@@ -111,7 +124,7 @@ def _entry(request: Row[Any], cast: list[Row[Any]], positions: dict[int, int]) -
         "example_id": request.example_id,
         "request_id": request.id,
         "state": "answered" if answered else "open",
-        "belief": update_belief(np.array(request.belief), labels, request.accuracy).tolist(),
+        "belief": update_belief(np.array(request.belief), labels, request.voter_accuracy).tolist(),
         "priority": 0.0 if answered else request.priority,
     }
 
@@ -126,5 +139,9 @@ def settle(connection: Connection, dataset: Dataset, run: RunRecord) -> None:
     """Remove what the run has dealt with. Open entries, and those with later votes, carry over."""
     lock_queue(connection, dataset)
     late = exists().where(votes.c.example_id == queue.c.example_id, votes.c.id > run.vote_cutoff)
-    ours = queue.c.request_id.in_(select(requests.c.id).where(requests.c.run_id == run.id))
-    connection.execute(queue.delete().where(ours, queue.c.state != "open", ~late))
+    ours = select(requests.c.id).filter_by(run_id=run.id)
+    weighed = routings.c.doubt.is_not(None) | (routings.c.reason == Reason.CARRIED_OVER.value)
+    judged = queue.c.example_id.in_(select(routings.c.example_id).filter_by(run_id=run.id).where(weighed))
+    done = (queue.c.request_id.in_(ours) | judged) & (queue.c.state != "open")
+    pointless = queue.c.request_id.in_(ours.filter_by(reason=Reason.LLM_AUDIT.value))
+    connection.execute(queue.delete().where(done | pointless, ~late))

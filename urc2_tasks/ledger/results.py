@@ -8,8 +8,9 @@ from sqlalchemy import Connection, Table, exists, func, select
 
 from urc2_tasks.errors import InputError
 from urc2_tasks.ledger import tables as t
-from urc2_tasks.ledger.database import insert_frame, read_frame
+from urc2_tasks.ledger.database import batches, insert_frame, read_frame
 from urc2_tasks.ledger.datasets import Dataset
+from urc2_tasks.ledger.examples import round_ids
 
 
 class Release(BaseModel):
@@ -34,6 +35,17 @@ def reasons(connection: Connection, run_id: int) -> pd.DataFrame:
     return read_frame(connection, select(*t.routings.c["example_id", "reason"]).filter_by(run_id=run_id))
 
 
+def last_weighed(connection: Connection, example_ids: list[int]) -> dict[int, int]:
+    """For those of the examples that the belief has judged, the latest run in which it did."""
+    query = select(t.routings.c.example_id, func.max(t.routings.c.run_id)).group_by(t.routings.c.example_id)
+    query = query.where(t.routings.c.doubt.is_not(None))
+    return {
+        example_id: run_id
+        for some in batches(example_ids)
+        for example_id, run_id in connection.execute(query.where(t.routings.c.example_id.in_(some)))
+    }
+
+
 def first_measures(connection: Connection, dataset: Dataset) -> pd.DataFrame:
     """Each example's A and E in the first published run that measured it."""
     first = (
@@ -52,8 +64,7 @@ def first_measures(connection: Connection, dataset: Dataset) -> pd.DataFrame:
 
 
 def add_round_measures(connection: Connection, dataset: Dataset, run_id: int, rows: pd.DataFrame) -> None:
-    known = connection.execute(select(t.rounds.c.name, t.rounds.c.id).filter_by(dataset_id=dataset.id))
-    ids = {one.name: one.id for one in known}
+    ids = round_ids(connection, dataset)
     rows = rows.assign(round_id=rows["round"].map(ids), class_id=dataset.to_class_ids(rows["label"]))
     insert_frame(connection, t.round_measures, rows, run_id=run_id)
 

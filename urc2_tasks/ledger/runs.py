@@ -18,6 +18,8 @@ from urc2_tasks.ledger.tables import ACTIVE, chains, datasets, run_states, runs
 State = Literal["running", "waiting", "published", "failed", "cancelled"]
 Runner = Literal["cli", "airflow"]
 
+DRY_RUN = "a dry run"
+"""The note of one that came to its end."""
 WITH_NAME = select(runs, datasets.c.name.label("dataset")).join(datasets)
 
 
@@ -44,6 +46,10 @@ class RunRecord(BaseModel):
     def is_active(self) -> bool:
         return self.state in ("running", "waiting")
 
+    @property
+    def is_complete(self) -> bool:
+        return self.state == "published" or (self.state, self.note) == ("cancelled", DRY_RUN)
+
 
 def get(connection: Connection, run_id: int) -> RunRecord:
     if run := _latest(connection, runs.c.id == run_id):
@@ -69,6 +75,12 @@ def recent(connection: Connection, since: datetime) -> list[RunRecord]:
     return [RunRecord.model_validate(dict(row)) for row in rows.mappings()]
 
 
+def hold_turn(connection: Connection, dataset: Dataset) -> RunRecord | None:
+    """No run can start until the transaction ends. Returns the one that is active already."""
+    lock(connection, f"turn:{dataset.id}")
+    return active(connection, dataset.name)
+
+
 def start(
     connection: Connection,
     dataset: Dataset,
@@ -80,8 +92,7 @@ def start(
     follows: RunRecord | None = None,
 ) -> RunRecord | None:
     """A new run, or None while another holds the dataset. `follows` continues that run's chain."""
-    lock(connection, f"turn:{dataset.id}")
-    if active(connection, dataset.name):
+    if hold_turn(connection, dataset):
         return None
     budget = settings.review.budget
     run_id = insert_row(

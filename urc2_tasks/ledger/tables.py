@@ -215,16 +215,10 @@ routings = Table(
     Column("epistemic_share", Double),
     _needs("truncated", Boolean),
     Column("out_of_sample", Boolean),
+    Column("doubt", Double),
     PrimaryKeyConstraint("example_id", "run_id"),
     _one_of("lane", "llm", "human", "none"),
     Index(None, "run_id", "lane"),
-)
-reliabilities = Table(
-    "reliabilities",
-    metadata,
-    _ref("run_id", "runs", primary_key=True),
-    Column("source", Text, primary_key=True),
-    _needs("accuracy", Double),
 )
 llm_calls = Table(
     "llm_calls",
@@ -266,12 +260,14 @@ requests = Table(
     _ref("example_id", "examples"),
     _ref("run_id", "runs", index=True),
     _needs("reason", Text),
+    _needs("wave", Integer),
     _needs("votes_wanted", Integer),
+    _needs("voter_accuracy", Double),
     _needs("sampling_chance", Double),
     _needs("belief", Json),
     _needs("priority", Double),
     _created(),
-    UniqueConstraint("example_id", "run_id"),
+    UniqueConstraint("example_id", "run_id", "wave"),
     CheckConstraint("sampling_chance > 0 AND sampling_chance <= 1", name="sampling_chance"),
 )
 queue = Table(
@@ -305,6 +301,28 @@ votes = Table(
 )
 vote_comments = Table(
     "vote_comments", metadata, _ref("vote_id", "votes", primary_key=True), _needs("comment", Text)
+)
+
+audited = Table(
+    "audited",
+    metadata,
+    _ref("run_id", "runs", primary_key=True),
+    _ref("example_id", "examples"),
+    _ref("class_id", "classes"),
+    Column("kind", Text, primary_key=True),
+    Column("position", Integer, primary_key=True),
+    _needs("sampled", Boolean),
+)
+approvals = Table(
+    "approvals",
+    metadata,
+    _ref("run_id", "runs", primary_key=True),
+    Column("state", Text, primary_key=True),
+    _needs("changes", Integer),
+    _needs("examples", Integer),
+    Column("actor", Text),
+    _created(),
+    _one_of("state", "asked", "granted"),
 )
 
 # Teachers
@@ -418,6 +436,49 @@ releases = Table(
     _needs("validation", Json),
     Column("stop_reason", Text),
     Column("calibrator", Text),
+)
+
+gate_trials = Table(
+    "gate_trials",
+    metadata,
+    _ref("run_id", "runs", primary_key=True),
+    Column("kind", Text, primary_key=True),
+    _needs("examples", Integer),
+    _needs("for_edit", Integer),
+    _needs("for_label", Integer),
+    _needs("bound", Double),
+    _needs("passed", Boolean),
+)
+held_edits = Table(
+    "held_edits",
+    metadata,
+    _ref("run_id", "runs", primary_key=True),
+    _ref("example_id", "examples", primary_key=True),
+    _ref("class_id", "classes"),
+    _needs("probability", Double),
+    _needs("soft_label", Json),
+    _needs("held_for", Text),
+)
+estimates = Table(
+    "estimates",
+    metadata,
+    _id(),
+    _ref("run_id", "runs"),
+    _ref("round_id", "rounds", nullable=True),
+    _needs("measure", Text),
+    _needs("examples", Integer),
+    _needs("value", Double),
+    _needs("low", Double),
+    _needs("high", Double),
+)
+reliabilities = Table(
+    "reliabilities",
+    metadata,
+    _id(),
+    _ref("run_id", "runs"),
+    _needs("measure", Text),
+    _ref("voter_id", "voters", nullable=True),
+    _needs("value", Double),
 )
 
 # The schedule

@@ -11,7 +11,7 @@ from urc2_tasks.ledger import queue, runs
 from urc2_tasks.ledger import tables as t
 from urc2_tasks.ledger.database import batches, insert_row, read_frame
 from urc2_tasks.ledger.datasets import Dataset
-from urc2_tasks.task import fold
+from urc2_tasks.task import SKIP, fold
 
 
 @dataclass(frozen=True)
@@ -30,29 +30,31 @@ def record(connection: Connection, dataset: Dataset, cast: pd.DataFrame, source:
     queue.lock_queue(connection, dataset)
     voter_ids = {name: _voter_id(connection, dataset, name) for name in cast["voter"].unique()}
     example_ids = cast["example_id"].unique().tolist()
-    standing: dict[tuple[int, int], Any] = {}
+    cast_before: dict[tuple[int, int], Any] = {}
     open_requests: dict[int, Any] = {}
     for some in batches(example_ids):
         earlier = select(queue.standing_votes).where(queue.standing_votes.c.example_id.in_(some))
-        standing |= {(vote.example_id, vote.voter_id): vote for vote in connection.execute(earlier)}
+        cast_before |= {(vote.example_id, vote.voter_id): vote for vote in connection.execute(earlier)}
         asked = (
-            select(t.requests.c.example_id, t.requests.c.id, t.requests.c.votes_wanted, t.runs.c.chain_id)
+            select(t.requests.c.example_id, t.requests.c.id, t.runs.c.chain_id)
             .select_from(t.queue.join(t.requests).join(t.runs))
             .where(t.queue.c.example_id.in_(some), t.queue.c.state == "open")
         )
         open_requests |= {request.example_id: request for request in connection.execute(asked)}
 
     tally: Counter[str] = Counter()
-    charged: Counter[int] = Counter()
+    charged: set[int] = set()
+    changed: dict[int, None] = {}
     vote: Any
     for vote in cast.itertuples():
         class_id = dataset.class_ids[vote.label] if vote.label >= 0 else None
-        old = standing.get((vote.example_id, voter_ids[vote.voter]))
+        old = cast_before.get((vote.example_id, voter_ids[vote.voter]))
         request = open_requests.get(vote.example_id)
-        if old and (old.answer, old.class_id) == (vote.answer, class_id) and not request:
+        # Someone who skipped an earlier request may answer this one, but nobody answers twice.
+        answers = request and (not old or (old.answer == SKIP and old.request_id != request.id))
+        if old and (old.answer, old.class_id) == (vote.answer, class_id) and not answers:
             tally["unchanged"] += 1
             continue
-        charged[vote.example_id] += 1
         vote_id = insert_row(
             connection,
             t.votes,
@@ -64,14 +66,17 @@ def record(connection: Connection, dataset: Dataset, cast: pd.DataFrame, source:
             source=source,
             request_id=request and request.id,
             charged_chain_id=request.chain_id
-            if request and charged[vote.example_id] <= request.votes_wanted
+            if request and answers and vote.example_id not in charged
             else None,
             supersedes_id=old and old.id,
         )
+        changed[vote.example_id] = None
+        if answers:
+            charged.add(vote.example_id)
         if vote.comment:
             connection.execute(t.vote_comments.insert().values(vote_id=vote_id, comment=vote.comment))
         tally["corrected" if old else "new"] += 1
-    queue.sync(connection, dataset, list(charged))
+    queue.sync(connection, dataset, list(changed))
     return Recorded(**tally)
 
 
@@ -95,14 +100,14 @@ def cut_off(connection: Connection, dataset: Dataset, run_id: int) -> None:
             connection,
             run_id,
             state="running",
-            vote_cutoff=connection.scalar(select(func.max(t.votes.c.id))) or 0,
+            vote_cutoff=_latest(connection),
             unanswered=queue.open_count(connection, run_id),
         )
 
 
-def up_to_cutoff(connection: Connection, run_id: int) -> pd.DataFrame:
-    """The votes that stood at the run's cut-off, on the examples that it asked about."""
-    cutoff = runs.get(connection, run_id).vote_cutoff
+def standing(connection: Connection, dataset: Dataset, cutoff: int | None) -> pd.DataFrame:
+    """The votes that stood at the cut-off, or else stand now, in their order."""
+    cutoff = _latest(connection) if cutoff is None else cutoff
     later = t.votes.alias()
     query = (
         select(
@@ -111,17 +116,22 @@ def up_to_cutoff(connection: Connection, run_id: int) -> pd.DataFrame:
             t.votes.c.answer,
             func.coalesce(t.classes.c.position, -1).label("label"),
             t.votes.c.source,
+            t.votes.c.charged_chain_id,
         )
         .select_from(t.votes.join(t.voters).outerjoin(t.classes, t.classes.c.id == t.votes.c.class_id))
         .where(
-            t.votes.c.example_id.in_(select(t.requests.c.example_id).where(t.requests.c.run_id == run_id)),
+            t.voters.c.dataset_id == dataset.id,
             t.votes.c.id <= cutoff,
             ~exists().where(later.c.supersedes_id == t.votes.c.id, later.c.id <= cutoff),
             ~exists().where(t.revocations.c.vote_id == t.votes.c.id),
         )
         .order_by(t.votes.c.id)
     )
-    return read_frame(connection, query)
+    return read_frame(connection, query).astype({"example_id": int, "label": int})
+
+
+def _latest(connection: Connection) -> int:
+    return connection.scalar(select(func.max(t.votes.c.id))) or 0
 
 
 def _voter_id(connection: Connection, dataset: Dataset, name: str) -> int:

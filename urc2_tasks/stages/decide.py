@@ -1,40 +1,32 @@
-"""Turning the LLM's answers and the votes into decisions. They become current when the run publishes."""
+"""Ending the review and freezing the run's decisions. They become current when the run publishes."""
 
 import logging
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass, fields
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from urc2_tasks.artifacts import save_table
 from urc2_tasks.errors import RunEndedError
 from urc2_tasks.ledger import queue, runs, votes
-from urc2_tasks.methods.votes import rule_paper
-from urc2_tasks.stages.adjudicate import load_verdicts
-from urc2_tasks.stages.route import load_routed
+from urc2_tasks.stages.decisions import make_decisions
+from urc2_tasks.stages.docket import Docket
+from urc2_tasks.stages.findings import make_findings
+from urc2_tasks.stages.hearing import Hearing
 from urc2_tasks.stages.workspace import Run
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Decision:
-    example_id: int
-    label: int
-    weight: float
-    soft_label: list[float]
-    outcome: str
-    decided_by: str
-    decider: str
 
 
 def settle(run: Run) -> pd.DataFrame:
     _end_review(run)
     run.store.make(run.key("decisions"), lambda folder: _save(run, folder))
     return run.store.table(run.key("decisions"))
+
+
+def conclude(docket: Docket, hearing: Hearing) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
+    """The decisions, and the findings."""
+    judgement = docket.judge(hearing.votes, hearing.audited) if docket.has_case else None
+    return make_decisions(docket, hearing, judgement), make_findings(docket, hearing, judgement)
 
 
 def curated(rows: pd.DataFrame, decisions: pd.DataFrame) -> pd.DataFrame:
@@ -49,6 +41,8 @@ def curated(rows: pd.DataFrame, decisions: pd.DataFrame) -> pd.DataFrame:
 
 def _end_review(run: Run) -> None:
     with run.writing() as connection:
+        if runs.get(connection, run.id).vote_cutoff is not None:
+            return
         missing = queue.open_count(connection, run.id)
         gives_up = missing and run.settings.review.on_timeout == "fail"
         if gives_up:
@@ -62,53 +56,6 @@ def _end_review(run: Run) -> None:
 
 
 def _save(run: Run, folder: Path) -> None:
-    rows = load_routed(run)
-    made = [*_on_leaks(run, rows), *_by_llm(run, rows), *_by_votes(run, rows)]
-    table = pd.DataFrame(map(asdict, made), columns=[field.name for field in fields(Decision)])
-    before = rows[["example_id", "revision_id", "lane", "reason"]].assign(previous_label=rows["label"])
-    table = before.merge(table.astype({"example_id": int, "label": int, "weight": float}), validate="1:1")
-    save_table(folder, table)
-
-
-def _shares(run: Run, labels: list[int]) -> list[float]:
-    return list(np.bincount(labels, minlength=len(run.dataset.task.classes)) / len(labels))
-
-
-def _on_leaks(run: Run, rows: pd.DataFrame) -> Iterator[Decision]:
-    leaks = rows[rows["leaked"] & (rows["weight"] > 0)]
-    for example_id, label in zip(leaks["example_id"], leaks["label"], strict=True):
-        yield Decision(
-            example_id, label, 0.0, _shares(run, [label]), "dropped", "rule", "same text in dev or test"
-        )
-
-
-def _by_llm(run: Run, rows: pd.DataFrame) -> Iterator[Decision]:
-    verdict: Any
-    for verdict in load_verdicts(run, rows).itertuples():
-        if pd.notna(verdict.failure):
-            continue
-        if verdict.label >= 0:
-            label, soft = verdict.label, list(verdict.counts / verdict.counts.sum())
-        else:
-            label, soft = verdict.previous_label, _shares(run, [verdict.previous_label])
-        yield Decision(verdict.example_id, label, 1.0, soft, verdict.outcome, "llm", verdict.model)
-
-
-def _by_votes(run: Run, rows: pd.DataFrame) -> Iterator[Decision]:
-    with run.ledger.read() as connection:
-        cast = votes.up_to_cutoff(connection, run.id)
-    given = rows.set_index("example_id")["original_label"]
-    example_id: Any
-    for example_id, its in cast.groupby("example_id"):
-        pairs = zip(its["answer"], its["label"], strict=True)
-        answers = [label if label >= 0 else answer for answer, label in pairs]
-        ruling = rule_paper(int(given[example_id]), answers, run.settings.review.keep_hard_weight)
-        if ruling is None:
-            continue
-        named = its.loc[its["label"] >= 0, "label"].tolist()
-        soft = _shares(
-            run, named if ruling.outcome in ("relabelled", "confirmed") else [ruling.label, *named]
-        )
-        by = "replay" if (its["source"] == "replay").all() else "human"
-        who = ", ".join(sorted(its["voter"]))
-        yield Decision(example_id, ruling.label, ruling.weight, soft, ruling.outcome, by, who)
+    decisions, findings = conclude(Docket(run), Hearing.of(run))
+    for name, table in {"rows": decisions, **findings}.items():
+        save_table(folder, table, name)

@@ -1,8 +1,92 @@
-"""What a run learnt beside its decisions."""
+"""What a run learnt beside its decisions: the evidence for machine edits, and how many labels are wrong."""
 
+from collections.abc import Iterator
+from dataclasses import asdict
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from urc2_tasks.ledger import findings
 from urc2_tasks.ledger.database import Connection
+from urc2_tasks.methods.belief import VOTERS, WEIGHTS
+from urc2_tasks.methods.estimate import Worlds, interval
+from urc2_tasks.methods.gate import Audit
+from urc2_tasks.methods.outlook import Outlook
+from urc2_tasks.methods.policy import Judgement
+from urc2_tasks.stages.docket import LLM, Docket, ballots_on
+from urc2_tasks.stages.hearing import Hearing
 from urc2_tasks.stages.workspace import Run
 
 
+def make_findings(docket: Docket, hearing: Hearing, judgement: Judgement | None) -> dict[str, pd.DataFrame]:
+    """By the ledger's tables, without those that would be empty."""
+    found = {"gate_trials": pd.DataFrame(_trials(docket, hearing, judgement))}
+    if judgement:
+        found["held_edits"] = _held(docket, judgement)
+        found["estimates"] = _estimates(docket, judgement)
+        found["reliabilities"] = _reliabilities(docket, hearing, judgement)
+    return {name: rows for name, rows in found.items() if len(rows)}
+
+
 def record_findings(connection: Connection, run: Run) -> None:
-    pass
+    files = run.store.get(key := run.key("decisions")).files
+    found = {name: run.store.table(key, name) for name in findings.TABLES if f"{name}.parquet" in files}
+    findings.add(connection, run.dataset, run.id, found)
+
+
+def _trials(docket: Docket, hearing: Hearing, judgement: Judgement | None) -> Iterator[dict[str, object]]:
+    trials = {"audit": judgement.by_audit, "dev": judgement.by_dev} if judgement else {}
+    drawn = hearing.audited[hearing.audited["kind"] == LLM]
+    if len(drawn):
+        given = drawn["example_id"].map(docket.routed.set_index("example_id")["original_label"])
+        audit = Audit(np.arange(len(drawn)), drawn["label"].to_numpy(int), len(drawn))
+        trials["llm_audit"] = audit.trial(ballots_on(drawn, hearing.votes)[0], given.to_numpy(int))
+    for kind, trial in trials.items():
+        if trial:
+            passed = judgement.dev_vouches if judgement and kind == "dev" else trial.passes
+            yield {"kind": kind, **asdict(trial), "passed": passed}
+
+
+def _held(docket: Docket, judgement: Judgement) -> pd.DataFrame:
+    held, rulings = judgement.proposals & ~judgement.machine_edits, judgement.rulings
+    return docket.rows.loc[held, ["example_id"]].assign(
+        label=rulings.favoured[held],
+        probability=rulings.belief[held, rulings.favoured[held]],
+        soft_label=list(rulings.belief[held]),
+        held_for=judgement.held_for[held],
+    )
+
+
+def _estimates(docket: Docket, judgement: Judgement) -> pd.DataFrame:
+    rows, editable = docket.rows, judgement.editable
+    labels = np.where(editable, judgement.labels, rows["label"])
+    kept = np.where(editable, ~judgement.rulings.dropped, rows["weight"] > 0)
+    rounds, names = pd.factorize(rows["round"])
+    worlds, outlook = Worlds(judgement, docket.run.settings.seed), Outlook(judgement)
+    before, after, saved = [], [], []
+    for number in range(len(worlds)):
+        reliability, truth = worlds.draw(number)
+        before.append(np.bincount(rounds, truth != judgement.given))
+        after.append(np.bincount(rounds, kept & (truth != labels)))
+        saved.append(outlook.saved(reliability, truth, worlds.random))
+    found: list[tuple[object, ...]] = [
+        (name, measure, int(counted[rounds == n].sum()), *interval(np.array(draws)[:, n]))
+        for n, name in enumerate(names)
+        for measure, draws, counted in [
+            ("wrong_before", before, np.ones_like(kept)),
+            ("wrong_after", after, kept),
+        ]
+    ]
+    found.append((None, "saved_by_100_votes", len(rows), *interval(np.array(saved))))
+    return pd.DataFrame(found, columns=["round", "measure", "examples", "value", "low", "high"])
+
+
+def _reliabilities(docket: Docket, hearing: Hearing, judgement: Judgement) -> pd.DataFrame:
+    measured, names = judgement.reliability, ballots_on(docket.rows, hearing.votes)[1]
+    found: list[tuple[object, ...]] = [
+        ("voter_accuracy", None, measured.accuracy) if n == VOTERS else (name, None, measured.weights[n])
+        for n, name in enumerate(WEIGHTS)
+    ]
+    found += [("attention", name, expit(odds)) for name, odds in zip(names, measured.attention, strict=True)]
+    return pd.DataFrame(found, columns=["measure", "voter", "value"])

@@ -13,7 +13,7 @@ from urc2_tasks.config import Settings
 from urc2_tasks.errors import InputError, RunEndedError
 from urc2_tasks.ledger import runs
 from urc2_tasks.ledger.results import Release
-from urc2_tasks.stages import review, turn, worker
+from urc2_tasks.stages import approval, dry_run, review, turn, worker
 from urc2_tasks.stages.job import Track
 from urc2_tasks.stages.order import AFTER_REVIEW, BEFORE_REVIEW, STEPS, Step
 from urc2_tasks.stages.publish import publish
@@ -28,7 +28,8 @@ log = logging.getLogger(__name__)
 class Outcome:
     published: list[Release] = field(default_factory=list)
     waiting: runs.RunRecord | None = None
-    """The run that waits for reviewers, when that is why the chain stopped here."""
+    """The run that waits for reviewers or an approval, when that is why the chain stopped here."""
+    preview: dry_run.Preview | None = None
 
 
 def curate(
@@ -45,6 +46,8 @@ def curate(
     basis: Settings | Run = settings
     while True:
         run = _await_turn(workspace, name, basis)
+        if settings.dry_run:
+            return Outcome(preview=_drive_dry(workspace, run, replay, track))
         release = _drive(workspace, run, replay, track) if run.record.runner == "cli" else None
         if release is None:
             outcome.waiting = workspace.run(run.id).record
@@ -61,6 +64,10 @@ def _await_turn(workspace: Workspace, name: str, basis: Settings | Run) -> Run:
     while True:
         held = turn.holder(workspace, name)
         if held and held.state == "waiting":
+            if isinstance(basis, Settings) and basis.dry_run:
+                raise InputError(
+                    f"Run {held.id} holds {name} while it waits. Finish or cancel it before a dry run."
+                )
             if isinstance(basis, Settings) and held.runner == "cli" and held.settings != basis:
                 log.warning(
                     "Run %d keeps the settings that it began with; `urc2 cancel` starts afresh.", held.id
@@ -83,14 +90,22 @@ def _drive(workspace: Workspace, run: Run, replay: str | Path | None, track: Tra
     if run.record.state == "running":
         with _holding(workspace, run, track) as repairer:
             _do(repairer, BEFORE_REVIEW)
-            repairer.after(BEFORE_REVIEW, begin)
+            waits = repairer.after(BEFORE_REVIEW, begin)
     else:
-        _repairer(workspace, run, track).after(BEFORE_REVIEW, begin)
-    if not review.is_over(run.ledger, run.id) or not _claim(run):
+        waits = _repairer(workspace, run, track).after(BEFORE_REVIEW, begin)
+    if waits or approval.is_pending(run.ledger, run.id) or not _claim(run):
         return None
     with _holding(workspace, run, track) as repairer:
+        if repairer.after(BEFORE_REVIEW, lambda: approval.begin(run)):
+            return None
         _do(repairer, AFTER_REVIEW)
         return repairer.after(STEPS, lambda: publish(workspace.run(run.id)))
+
+
+def _drive_dry(workspace: Workspace, run: Run, replay: str | Path | None, track: Track) -> dry_run.Preview:
+    with _holding(workspace, run, track) as repairer:
+        _do(repairer, BEFORE_REVIEW)
+        return repairer.after(BEFORE_REVIEW, lambda: dry_run.finish(run, replay))
 
 
 def _claim(run: Run) -> bool:

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 from urc2_tasks.ledger import arrivals, notices, queue, runs
 from urc2_tasks.ledger.database import Connection, Ledger
+from urc2_tasks.stages import approval
 
 log = logging.getLogger(__name__)
 
@@ -18,7 +19,7 @@ NEWS = timedelta(days=1)
 class Notice:
     event: str
     about: int
-    """The id of the run, or of the arrival."""
+    """The id of the run, of the arrival, or of a wave's first request."""
     dataset: str
     subject: str
     message: str
@@ -48,15 +49,26 @@ def _due(connection: Connection, now: datetime) -> Iterator[Notice]:
             yield Notice(
                 "run_failed", run.id, name, f"Run {run.id} of {name} failed", f"{run.note}\nNo label changed."
             )
+        elif asked := approval.pending(connection, run.id):
+            message = (
+                f"It would change {asked.changes:,} of {asked.examples:,} labels. "
+                f"To see them and approve: urc2 approve {name}. To refuse: urc2 cancel {name}"
+            )
+            yield Notice("approval_wanted", run.id, name, f"Run {run.id} of {name} needs approval", message)
         elif (
             run.state == "waiting"
+            and run.vote_cutoff is None
             and run.review_deadline
             and (wanted := queue.open_count(connection, run.id))
         ):
             message = (
                 f"{wanted:,} examples wait for a vote until {run.review_deadline:%Y-%m-%d %H:%M %Z}. {how}"
             )
-            yield Notice("review_opened", run.id, name, f"A review of {name} is open", message)
+            wave, first_request = queue.last_wave(connection, run.id)
+            if wave == 1:
+                yield Notice("review_opened", run.id, name, f"A review of {name} is open", message)
+            else:
+                yield Notice("review_wave", first_request, name, f"Wave {wave} of {name} is open", message)
             if now >= run.review_deadline + timedelta(hours=review.overdue_hours - review.timeout_hours):
                 yield Notice("review_overdue", run.id, name, f"The review of {name} is overdue", message)
         elif run.unanswered:

@@ -1,7 +1,7 @@
 """The order of a run, written down once for the DAG and for `urc2 run`.
 
-A run takes its turn, does BEFORE_REVIEW, waits for votes, does AFTER_REVIEW and publishes. This module
-imports the steps only when they run, so that Airflow can read it each time it parses the DAG.
+A run takes its turn, does BEFORE_REVIEW, waits for votes and any approval, does AFTER_REVIEW and publishes.
+This module imports the steps only when they run, so that Airflow can read it each time it parses the DAG.
 """
 
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ class Step:
 
     def jobs(self, run: "Run") -> "list[Job]":
         """Do the step, and return those of its jobs that are not done yet."""
-        if run.record.state == "published":
+        if run.record.is_complete:
             return []
         run.require_active()
         jobs = resolve_name(f"{__package__}.{self.module}:{self.name}")(run)

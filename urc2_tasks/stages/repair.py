@@ -54,7 +54,8 @@ class Repairer:
             raise Urc2Error(
                 f"{run.store.url(run.key(''))} does not exist. Does every machine use the same artifact root?"
             )
-        sources = pin_sources(run.store, run.dataset, run.settings, ship=self.workspace.ships_models)
+        ship, frozen = self.workspace.ships_models, run.key("sources")
+        sources = pin_sources(run.store, run.dataset, run.settings, ship=ship, frozen=frozen)
         run.freeze("sources", lambda: sources, Sources)
         for step in steps:
             if step.plan:

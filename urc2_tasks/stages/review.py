@@ -9,45 +9,49 @@ import pandas as pd
 from urc2_tasks.artifacts import Store
 from urc2_tasks.errors import InputError, some
 from urc2_tasks.formats.votes import read_votes, write_review_sheet
-from urc2_tasks.ledger import examples, queue, results, runs, votes
+from urc2_tasks.ledger import examples, findings, queue, results, runs, votes
 from urc2_tasks.ledger.database import Ledger
 from urc2_tasks.ledger.datasets import Dataset
-from urc2_tasks.stages.adjudicate import load_verdicts
-from urc2_tasks.stages.route import load_routed
+from urc2_tasks.stages.asking import plan_wave
+from urc2_tasks.stages.docket import Docket
+from urc2_tasks.stages.hearing import Hearing, next_votes
 from urc2_tasks.stages.workspace import Run, Workspace
-from urc2_tasks.task import fold
 
 log = logging.getLogger(__name__)
 
 
-def begin(run: Run, replay: str | Path | None) -> None:
-    """Record the LLM's answers, replay any recorded votes, and start the clock if requests remain open."""
-    verdicts = load_verdicts(run, load_routed(run))
+def begin(run: Run, replay: str | Path | None) -> bool:
+    """Ask for the next wave of votes once the last is in, and say whether the run must wait for people."""
+    docket = Docket(run)
+    verdicts = docket.verdicts
     with run.writing() as connection:
         results.add_llm_calls(connection, run.dataset, run.id, verdicts)
-    if replay and run.record.vote_cutoff is None:
-        _replay(run, replay)
-    with run.writing() as connection:
-        record, wanted = runs.get(connection, run.id), queue.open_count(connection, run.id)
-        if not wanted or record.vote_cutoff is not None:
-            return
-        hours = run.settings.review.timeout_hours
-        deadline = record.review_deadline or datetime.now(UTC) + timedelta(hours=hours)
-        runs.update(connection, run.id, state="waiting", review_deadline=deadline)
-    log.info("Run %d waits for %d votes, until %s.", run.id, wanted, f"{deadline:%Y-%m-%d %H:%M} UTC")
+    recorded = recorded_votes(run.store, run.dataset, replay) if replay else None
+    while True:
+        with run.ledger.read() as connection:
+            record, wanted = runs.get(connection, run.id), queue.open_count(connection, run.id)
+        if record.vote_cutoff is not None:
+            return False
+        if not wanted:
+            if _is_overdue(record) or not _ask(docket, anyone=recorded is not None):
+                return False
+        elif recorded is None:
+            return _wait(run, wanted)
+        else:
+            _replay(run, recorded)
 
 
 def is_over(ledger: Ledger, run_id: int) -> bool:
+    """Whether the wait for the present wave is."""
     with ledger.read() as connection:
         run = runs.get(connection, run_id)
-        overdue = run.review_deadline is not None and datetime.now(UTC) >= run.review_deadline
-        return run.state != "waiting" or overdue or not queue.open_count(connection, run_id)
+        return run.state != "waiting" or _is_overdue(run) or not queue.open_count(connection, run_id)
 
 
 def export_queue(workspace: Workspace, name: str, path: Path, voter: str | None, limit: int | None) -> int:
     dataset = workspace.dataset(name)
     with workspace.ledger.read() as connection:
-        rows = queue.waiting(connection, name, limit)
+        rows = queue.waiting(connection, dataset, limit, voter)
     task = dataset.task
     sheet = rows[["id", *task.text_columns]].rename(columns=task.field_names)
     write_review_sheet(path, sheet, task, voter)
@@ -76,22 +80,54 @@ def recorded_votes(store: Store, dataset: Dataset, name: str | Path) -> pd.DataF
         return read_votes(path, dataset.task)
 
 
-def _replay(run: Run, name: str | Path) -> None:
+def _ask(docket: Docket, *, anyone: bool) -> bool:
+    """False when there is nothing more to ask."""
+    run, hearing = docket.run, Hearing.of(docket.run)
+    if (hearing.unanswered["run_id"] == run.id).any():  # Another command has just asked.
+        return True
+    asking, number = plan_wave(docket, hearing, anyone=anyone), hearing.waves + 1
+    beliefs = [list(map(float, belief)) for belief in asking.requests["belief"]]
+    with run.writing() as connection:
+        if (
+            runs.get(connection, run.id).vote_cutoff is not None
+            or queue.last_wave(connection, run.id)[0] >= number
+        ):
+            return True
+        findings.add_audited(connection, run.dataset, run.id, asking.audited)
+        queue.ask(connection, run.dataset, run.id, number, asking.requests.assign(belief=beliefs))
+    if beliefs:
+        log.info("Wave %d of the review asks about %d examples.", number, len(beliefs))
+    return bool(beliefs)
+
+
+def _wait(run: Run, wanted: int) -> bool:
+    """One deadline holds for all the waves."""
+    with run.writing() as connection:
+        record, hours = runs.get(connection, run.id), run.settings.review.timeout_hours
+        if record.vote_cutoff is not None:
+            return False
+        deadline = record.review_deadline or datetime.now(UTC) + timedelta(hours=hours)
+        runs.update(connection, run.id, state="waiting", review_deadline=deadline)
+    log.info("Run %d waits for %d votes, until %s.", run.id, wanted, f"{deadline:%Y-%m-%d %H:%M} UTC")
+    return datetime.now(UTC) < deadline
+
+
+def _is_overdue(run: runs.RunRecord) -> bool:
+    return run.review_deadline is not None and datetime.now(UTC) >= run.review_deadline
+
+
+def _replay(run: Run, recorded: pd.DataFrame) -> None:
     """Answer each open request with its example's next recorded vote, or close it when none is left."""
-    recorded = recorded_votes(run.store, run.dataset, name)
     with run.writing() as connection:
         queue.lock_queue(connection, run.dataset)
         asked = examples.by_key(
-            connection, run.dataset, queue.waiting(connection, run.dataset.name)["id"].tolist()
+            connection, run.dataset, queue.waiting(connection, run.dataset)["id"].tolist()
         )
         heard = votes.voters_heard(connection, asked["example_id"].tolist())
-        cast = _with_ids(recorded, asked)
-        fresh = [pair not in heard for pair in zip(cast["example_id"], map(fold, cast["voter"]), strict=True)]
-        cast = cast.loc[fresh].drop_duplicates("example_id")
+        cast = next_votes(_with_ids(recorded, asked), heard)
         votes.record(connection, run.dataset, cast, "replay")
         queue.close(connection, asked["example_id"].tolist())
-    if len(asked):
-        log.info("Replayed %d recorded votes; %d examples had none left.", len(cast), len(asked) - len(cast))
+    log.info("Replayed %d recorded votes; %d examples had none left.", len(cast), len(asked) - len(cast))
 
 
 def _with_ids(cast: pd.DataFrame, known: pd.DataFrame) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""Measure every example, give it one lane and one reason, and ask for the votes."""
+"""Measure every example, and give it one lane and one reason."""
 
 import logging
 from pathlib import Path
@@ -8,41 +8,45 @@ import pandas as pd
 
 from urc2_tasks.artifacts import save_table
 from urc2_tasks.errors import InputError, some
-from urc2_tasks.ledger import queue, results
-from urc2_tasks.methods.arrays import Floats, Mask
-from urc2_tasks.methods.routing import Reason, lanes, route_paper, top
+from urc2_tasks.ledger import results
+from urc2_tasks.methods.arrays import Floats, Ints, Mask
+from urc2_tasks.methods.policy import Judgement, llm_trial
+from urc2_tasks.methods.routing import Reason, lanes, route_paper, suits_llm, top, why_doubtful
 from urc2_tasks.methods.uncertainty import Uncertainty, decompose
 from urc2_tasks.stages.adjudicate import adjudication_jobs
+from urc2_tasks.stages.announce import announce_llm
+from urc2_tasks.stages.case import make_case, rules_of, save_case, sides
 from urc2_tasks.stages.differences import record_differences
 from urc2_tasks.stages.job import Job
-from urc2_tasks.stages.score import Scoring
+from urc2_tasks.stages.reasons import FirstReasons, recorded_reasons
+from urc2_tasks.stages.score import Scoring, judging_scores
 from urc2_tasks.stages.snapshot import load_snapshot
 from urc2_tasks.stages.workspace import Run
 
 log = logging.getLogger(__name__)
 
-NOT_RUN = "not_run"
-VOTER_ACCURACY = 1.0
-"""The paper takes one vote per example and trusts it."""
+WEIGHED = [
+    *(Reason.LABEL_SUPPORTED, Reason.AMBIGUOUS, Reason.TEACHERS_DISAGREE),
+    *(Reason.TEACHERS_AGAINST_LABEL, Reason.CONFLICTING_LABELS),
+]
+"""The reasons of the examples whose labels the belief may change."""
 
 
 def route(run: Run) -> list[Job]:
     run.store.make(run.key("routing"), lambda folder: _save(run, folder))
-    routing, wanted = (run.store.table(run.key("routing"), name) for name in ("rows", "requests"))
-    routed = load_routed(run)
+    routing, routed = run.store.table(run.key("routing")), load_routed(run)
     with run.writing() as connection:
-        if not results.is_routed(connection, run.id):
+        if not (run.settings.dry_run or results.is_routed(connection, run.id)):
             results.add_routings(connection, run.id, routing)
-            wanted["belief"] = [belief.tolist() for belief in wanted["belief"]]
             record_differences(connection, run, routed)
-            queue.ask(connection, run.dataset, run.id, wanted, VOTER_ACCURACY)
-    sizes = routing["lane"].value_counts()
-    log.info(
-        "Of %d examples, %d go to the LLM and %d to people.", len(routing), sizes.get("llm", 0), len(wanted)
-    )
+    log.info("Of %d examples, %d go to the LLM.", len(routing), (routing["lane"] == "llm").sum())
     if cut := routing["truncated"].sum():
         log.warning("%d examples were longer than a teacher's window, and were cut to fit.", cut)
-    return adjudication_jobs(run, routed)
+    if seen := (routing["reason"] == Reason.IN_SAMPLE).sum():
+        log.warning("%d labels are not judged, because a teacher has trained on their texts.", seen)
+    queries = routed.iloc[run.store.table(run.key("routing"), "queries")["position"]]
+    announce_llm(run, queries)
+    return adjudication_jobs(run, routed, queries)
 
 
 def load_routed(run: Run) -> pd.DataFrame:
@@ -53,11 +57,13 @@ def load_routed(run: Run) -> pd.DataFrame:
 
 def _save(run: Run, folder: Path) -> None:
     rows = load_snapshot(run)
-    scoring = run.frozen("scores-before", Scoring)
-    teachers, truncated = scoring.load(run.store, rows, len(run.dataset.task.classes))
-    _name_missing(rows, list(scoring.teachers), np.isnan(teachers[..., 0]))
+    teachers, truncated, out_of_sample = judging_scores(run, rows)
+    _name_missing(rows, list(run.frozen("scores-before", Scoring).teachers), np.isnan(teachers[..., 0]))
     measured = decompose(teachers)
-    reasons = _reasons(run, rows, teachers, measured)
+    out_of_sample &= ~np.isnan(measured.total)
+    reasons = recorded_reasons(run, rows)
+    if reasons is None:
+        reasons = _reasons(run, rows, teachers, measured, out_of_sample)
     routing = rows[["example_id", "revision_id"]].assign(
         lane=lanes(reasons),
         reason=reasons,
@@ -67,66 +73,65 @@ def _save(run: Run, folder: Path) -> None:
         epistemic_share=measured.share,
         support=measured.mean[np.arange(len(rows)), rows["label"]],
         truncated=truncated,
+        out_of_sample=out_of_sample,
+        doubt=np.nan,
     )
-    save_table(folder, routing)
+    if run.settings.routing.policy == "paper":
+        queries = np.flatnonzero(routing["lane"] == "llm")
+    else:
+        queries = _weigh(run, folder, rows, routing, teachers)
     human = (routing["lane"] == "human").to_numpy()
-    wanted = routing.loc[human, ["example_id", "reason"]].assign(
-        belief=list(measured.mean[human]),
-        priority=measured.aleatoric[human],
-        votes_wanted=1,
-        sampling_chance=1.0,
-    )
-    save_table(folder, wanted, "requests")
+    beliefs = routing.loc[human, ["example_id"]].assign(belief=list(measured.mean[human]))
+    save_table(folder, routing)
+    save_table(folder, beliefs, "beliefs")
+    save_table(folder, pd.DataFrame({"position": queries}), "queries")
 
 
-def _reasons(run: Run, rows: pd.DataFrame, teachers: Floats, measured: Uncertainty) -> np.ndarray:
-    with run.ledger.read() as connection:
-        if results.is_routed(connection, run.id):  # A repair must not route again by today's queue.
-            recorded = results.reasons(connection, run.id).set_index("example_id")["reason"]
-            return rows["example_id"].map(recorded).to_numpy(object)
-        entries = queue.entries(connection, run.dataset)
-        budget = queue.budget_left(connection, run.record.chain_id)
-        asked = queue.asked_in_chain(connection, run.record.chain_id)
-    state = rows["example_id"].map(entries.set_index("example_id")["state"])
-    reasons = np.full(len(rows), "", dtype=object)
-
-    def give(reason: Reason, where: "Mask | pd.Series[bool]") -> None:
-        """The first reason that an example is given stands."""
-        reasons[np.asarray(where) & (reasons == "")] = reason.value
-
-    give(Reason.LEAKED, rows["leaked"])
-    give(Reason.UNSCORED, np.isnan(measured.total))
-    give(Reason.UNLABELLED, rows["label"] < 0)
-    give(Reason.TRUSTED_SPLIT, rows["trusted"])
-    give(Reason.CARRIED_OVER, state == "answered")
-    give(Reason.ALREADY_CURATED, rows["decided_by"] != "source")
-    give(Reason.NO_ANSWER, rows["example_id"].isin(asked) & (state != "open"))
-    for reason, wants in [
-        (Reason.CARRIED_OVER, state == "open"),
-        (Reason.CONFLICTING_LABELS, rows["conflict"]),
-    ]:
-        chosen = top(measured.aleatoric, wants.to_numpy() & (reasons == ""), budget)
-        reasons[chosen] = reason.value
-        give(Reason.OVER_BUDGET, wants)
-        budget -= len(chosen)
-    if run.settings.routing.scope == "new":
-        give(Reason.EARLIER_ROUND, _before_this_chain(run, rows["last_reason"]))
-
-    settings, eligible = run.settings, reasons == ""
+def _reasons(
+    run: Run, rows: pd.DataFrame, teachers: Floats, measured: Uncertainty, out_of_sample: Mask
+) -> np.ndarray:
+    first, settings = FirstReasons(run, rows, measured.aleatoric, out_of_sample), run.settings
+    eligible = first.reasons == ""
+    if settings.routing.policy == "belief":
+        return np.where(eligible, _why_doubtful(run, rows, teachers), first.reasons)
     routed = route_paper(
         *(teachers, measured, eligible),
         share_cut=settings.routing.epistemic_share,
         min_margin=settings.routing.margin,
-        llm_limit=0 if settings.llm.backend == "none" else settings.llm.max_examples,
-        budget=budget,
+        llm_limit=_llm_limit(run),
+        budget=first.budget,
     )
-    return np.where(eligible, routed, reasons)
+    return np.where(eligible, routed, first.reasons)
 
 
-def _before_this_chain(run: Run, last_reason: "pd.Series[str]") -> "pd.Series[bool]":
-    if run.record.iteration > 1:
-        return last_reason == Reason.EARLIER_ROUND
-    return ~last_reason.isin([NOT_RUN, Reason.UNSCORED])
+def _weigh(run: Run, folder: Path, rows: pd.DataFrame, routing: pd.DataFrame, teachers: Floats) -> Ints:
+    """Save the case, fill in `doubt` and the lanes, and return the positions that the LLM is asked about."""
+    reasons, editable = routing["reason"].to_numpy(object), routing["reason"].isin(WEIGHED).to_numpy()
+    routing["lane"] = np.where(reasons == Reason.CARRIED_OVER, "human", "none")
+    if not editable.any():
+        return np.zeros(0, dtype=np.int64)
+    judged, dev = sides(rows, editable, routing["out_of_sample"].to_numpy())
+    case, rules = make_case(run, rows, teachers, judged, dev), rules_of(run.settings)
+    save_case(folder, case, judged, dev)
+    doubt = np.full(len(rows), np.nan)
+    doubt[judged] = Judgement(case, rules, editable[judged]).doubt
+    routing["doubt"] = np.where(editable, doubt, np.nan)
+    lane = top(doubt, editable & suits_llm(reasons), _llm_limit(run))
+    routing.loc[lane, "lane"] = "llm"
+    if not len(lane):
+        return lane
+    # Dev comes first: a spending cap must not leave the LLM unmeasured, or spare dev the rule that it tests.
+    like_lane = dev[suits_llm(_why_doubtful(run, rows.iloc[dev], teachers[:, dev]))]
+    return np.concatenate([np.union1d(dev[llm_trial(case, rules.llm_trial)], like_lane), lane])
+
+
+def _why_doubtful(run: Run, rows: pd.DataFrame, teachers: Floats) -> np.ndarray:
+    cuts, given = run.settings.routing, rows["original_label"].to_numpy()
+    return why_doubtful(teachers, given, share_cut=cuts.epistemic_share, min_margin=cuts.margin)
+
+
+def _llm_limit(run: Run) -> int:
+    return 0 if run.settings.llm.backend == "none" else run.settings.llm.max_examples
 
 
 def _name_missing(rows: pd.DataFrame, names: list[str], missing: Mask) -> None:

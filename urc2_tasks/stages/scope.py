@@ -10,11 +10,17 @@ NOT_RUN = "not_run"
 
 
 def to_judge(run: Run, rows: pd.DataFrame) -> Mask:
-    """The snapshot's rows whose label still rests on its source's word alone."""
-    wanted = (rows["label"] >= 0) & ~rows["trusted"] & ~rows["leaked"] & (rows["decided_by"] == "source")
+    """The snapshot's undecided rows that are in the run's scope."""
+    wanted = (rows["label"] >= 0) & ~rows["trusted"] & ~rows["leaked"] & is_undecided(run, rows)
     if run.settings.routing.scope == "new":
         wanted &= ~before_this_chain(run, rows)
     return wanted.to_numpy(bool, copy=True)
+
+
+def is_undecided(run: Run, rows: pd.DataFrame) -> Mask:
+    """Where a label rests on its source's word alone, or an earlier chain ran out of votes for it."""
+    reopened = rows["outcome"].isin(["unsettled"]) & (run.record.iteration == 1)
+    return ((rows["decided_by"] == "source") | reopened).to_numpy(bool)
 
 
 def before_this_chain(run: Run, rows: pd.DataFrame) -> Mask:

@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 COLUMNS = [
     *("example_id", "revision_id", "id", "round", "split", "held_out"),
     *("text_a", "text_b", "text_hash", "twin"),
-    *("original_label", "label", "weight", "soft_label", "decided_by", "reason"),
+    *("original_label", "label", "weight", "soft_label", "decided_by", "reason", "outcome"),
 ]
 
 

@@ -24,7 +24,6 @@ HISTORY = (
     "metrics",
     "promotions",
     "releases",
-    "reliabilities",
     "requests",
     "revisions",
     "revocations",
@@ -284,20 +283,14 @@ def _create_tables() -> None:
         ),
     )
     op.create_table(
-        "reliabilities",
-        sa.Column("run_id", ID, nullable=False),
-        sa.Column("source", sa.Text(), nullable=False),
-        sa.Column("accuracy", sa.Double(), nullable=False),
-        sa.ForeignKeyConstraint(["run_id"], ["runs.id"], "reliabilities_run_id_fk"),
-        sa.PrimaryKeyConstraint("run_id", "source", name="reliabilities_pk"),
-    )
-    op.create_table(
         "requests",
         sa.Column("id", ID, nullable=False),
         sa.Column("example_id", ID, nullable=False),
         sa.Column("run_id", ID, nullable=False),
         sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("wave", sa.Integer(), nullable=False),
         sa.Column("votes_wanted", sa.Integer(), nullable=False),
+        sa.Column("voter_accuracy", sa.Double(), nullable=False),
         sa.Column("sampling_chance", sa.Double(), nullable=False),
         sa.Column("belief", JSON, nullable=False),
         sa.Column("priority", sa.Double(), nullable=False),
@@ -308,7 +301,7 @@ def _create_tables() -> None:
         sa.ForeignKeyConstraint(["example_id"], ["examples.id"], "requests_example_id_fk"),
         sa.ForeignKeyConstraint(["run_id"], ["runs.id"], "requests_run_id_fk"),
         sa.PrimaryKeyConstraint("id", name="requests_pk"),
-        sa.UniqueConstraint("example_id", "run_id", name="requests_example_id_run_id_uq"),
+        sa.UniqueConstraint("example_id", "run_id", "wave", name="requests_example_id_run_id_wave_uq"),
     )
     op.create_index("requests_run_id_ix", "requests", ["run_id"])
     op.create_table(

@@ -1,0 +1,37 @@
+"""
+### Approve a run
+
+A run of `urc2_curate` that would change more than `approval.max_share` of its rounds' labels sleeps in
+`wait_for_approval`. That task's log says what would change, and `urc2 approve DATASET --changes FILE` lists
+every edit. Trigger this DAG to let the run go on. The ledger records your name.
+
+| You see | It means | Do |
+|---|---|---|
+| `approve` failed | That run does not wait for approval | `urc2 status DATASET` |
+
+**To refuse:** mark the run of `urc2_curate` failed, or `urc2 cancel DATASET`. No label changes.
+"""
+
+from airflow.sdk import DAG, Param
+
+from urc2_airflow.defaults import task_defaults
+from urc2_airflow.operators import ApproveOperator
+
+with DAG(
+    dag_id="urc2_approve",
+    description="Let a run that would change many labels go on",
+    doc_md=__doc__,
+    schedule=None,
+    params={
+        "dataset": Param(
+            type="string", minLength=1, title="Dataset", description="Its name in `urc2 status`."
+        ),
+        "run": Param(
+            type="integer", minimum=1, title="Run", description="From the log of wait_for_approval."
+        ),
+    },
+    tags={"urc2"},
+    is_paused_upon_creation=False,
+    default_args=task_defaults(),
+) as dag:
+    ApproveOperator(task_id="approve")

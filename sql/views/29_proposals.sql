@@ -1,0 +1,33 @@
+-- The edits that the gate held back. One is open until it is accepted, or a later run judges its example.
+SELECT
+    ds.name AS dataset,
+    he.run_id,
+    ex.key AS id,
+    con.text_a,
+    con.text_b,
+    given.name AS original_label,
+    proposed.name AS proposed_label,
+    he.probability,
+    rt.reason,
+    he.held_for,
+    CASE
+        WHEN EXISTS (
+            SELECT 1 FROM decisions d WHERE d.example_id = he.example_id AND d.run_id = he.run_id
+        ) THEN 'accepted'
+        WHEN EXISTS (
+            SELECT 1 FROM decisions d WHERE d.example_id = he.example_id AND d.run_id > he.run_id
+        ) OR EXISTS (
+            SELECT 1 FROM routings r JOIN releases p ON p.run_id = r.run_id
+            WHERE r.example_id = he.example_id AND r.run_id > he.run_id AND r.doubt IS NOT NULL
+        ) THEN 'superseded'
+        ELSE 'open'
+    END AS state,
+    he.example_id
+FROM held_edits he
+JOIN examples ex ON ex.id = he.example_id
+JOIN datasets ds ON ds.id = ex.dataset_id
+JOIN routings rt ON rt.example_id = he.example_id AND rt.run_id = he.run_id
+JOIN revisions rev ON rev.id = rt.revision_id
+LEFT JOIN contents con ON con.id = rev.content_id
+JOIN classes given ON given.id = rev.class_id
+JOIN classes proposed ON proposed.id = he.class_id

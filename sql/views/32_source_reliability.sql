@@ -1,0 +1,6 @@
+-- How far each run found the teachers, the given labels, the LLM and each voter to be reliable.
+SELECT ds.name AS dataset, r.run_id, r.measure, vo.name AS voter, r.value
+FROM reliabilities r
+JOIN runs ru ON ru.id = r.run_id
+JOIN datasets ds ON ds.id = ru.dataset_id
+LEFT JOIN voters vo ON vo.id = r.voter_id

@@ -1,0 +1,88 @@
+"""Commands with which an operator answers for changes that no reviewer has seen."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option, confirm
+
+from urc2_tasks.cli.output import DatasetName, say, show_table
+from urc2_tasks.errors import InputError
+
+if TYPE_CHECKING:
+    from urc2_tasks.stages.changes import Changes
+
+SHOWN = 10
+
+Yes = Annotated[bool, Option("--yes", help="Do it without asking.")]
+ChangesFile = Annotated[
+    Path | None,
+    Option("--changes", metavar="FILE", help="Write every change to a .csv, .jsonl or .parquet file."),
+]
+
+
+def approve(dataset: DatasetName, changes_file: ChangesFile = None, yes: Yes = False) -> None:
+    """See what a run that waits for approval would change, and let it go on. `urc2 cancel` refuses."""
+    from urc2_tasks.ledger.datasets import current_user
+    from urc2_tasks.stages import approval
+    from urc2_tasks.stages.workspace import Workspace
+
+    run = approval.waiting_run(Workspace.open(), dataset)
+    changes = approval.changes_of(run)
+    say("\n".join(changes.lines()))
+    show_changes(changes, changes_file)
+    if _agreed(f"Approve run {run.id}?", yes):
+        approval.grant(run, current_user())
+        then = (
+            f"Resume it with: urc2 run {dataset}"
+            if run.record.runner == "cli"
+            else "Airflow goes on with it."
+        )
+        say(f"Approved run {run.id}. {then}")
+
+
+def accept(
+    dataset: DatasetName,
+    ids: Annotated[
+        list[str] | None, Argument(metavar="[ID]...", help="Without any, all open proposals.")
+    ] = None,
+    min_probability: Annotated[
+        float, Option(min=0, max=1, help="Only proposals at least this probable.")
+    ] = 0,
+    yes: Yes = False,
+) -> None:
+    """Make edits that the gate held back, on the record and in your name."""
+    from urc2_tasks.stages.accept import accept, chosen_proposals
+    from urc2_tasks.stages.workspace import Workspace
+
+    workspace = Workspace.open()
+    chosen = chosen_proposals(workspace, dataset, ids or (), min_probability)
+    if chosen.empty:
+        say(f"{dataset} has no such open proposal.")
+        return
+    shown = chosen.head(SHOWN).round({"probability": 2})
+    names = ["id", "original_label", "proposed_label", "probability", "held_for"]
+    show_table(names, shown[names].itertuples(index=False))
+    say(f"No evidence shows that these {len(chosen):,} edits fix more labels than they break.")
+    if _agreed("Accept them?", yes):
+        accept(workspace, dataset, chosen)
+        say(f"Accepted {len(chosen):,} edits. Exports have them now, and the next run's release will.")
+
+
+def show_changes(changes: "Changes", file: Path | None) -> None:
+    from urc2_tasks.formats.exports import write_table
+
+    if file:
+        write_table(file, changes.rows)
+        say(f"Wrote {len(changes.rows):,} changes to {file}")
+    elif len(changes.rows):
+        shown = changes.rows.drop(
+            columns=["round", "weight", "lane", "reason", "decided_by", "decider"]
+        ).head(SHOWN)
+        show_table(list(shown.columns), shown.itertuples(index=False))
+
+
+def _agreed(question: str, yes: bool) -> bool:
+    if not yes and not sys.stdin.isatty():
+        raise InputError("Nothing was done. Add --yes to go ahead.")
+    return yes or confirm(question)

@@ -1,0 +1,51 @@
+"""What decisions would change, for a person to look at before they count."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from urc2_tasks.errors import some
+from urc2_tasks.task import Task
+
+
+@dataclass(frozen=True)
+class Changes:
+    rows: pd.DataFrame
+    """The examples that are relabelled or dropped, as a user reads them. Dropping a leak does not count."""
+    examples: int
+    """Those that could have changed, in the rounds of these."""
+
+    @classmethod
+    def of(cls, snapshot: pd.DataFrame, decisions: pd.DataFrame, task: Task) -> Self:
+        dropped = (decisions["weight"] == 0) & (decisions["previous_weight"] > 0)
+        changed = (dropped | (decisions["label"] != decisions["previous_label"])) & (
+            decisions["decided_by"] != "rule"
+        )
+        shown = ["id", "round", *task.text_columns]
+        rows = snapshot[["example_id", *shown]].merge(decisions[changed], on="example_id")
+        rows = rows[[*shown, "previous_label", "label", "weight", "lane", "reason", "decided_by", "decider"]]
+        rows = rows.assign(
+            **{name: np.array(task.classes)[rows[name]] for name in ("previous_label", "label")}
+        )
+        open_to_change = (
+            snapshot["round"].isin(rows["round"]) & ~snapshot["trusted"] & (snapshot["label"] >= 0)
+        )
+        return cls(rows.rename(columns=task.field_names), int(open_to_change.sum()))
+
+    @property
+    def share(self) -> float:
+        return len(self.rows) / max(self.examples, 1)
+
+    def lines(self) -> Iterator[str]:
+        if self.rows.empty:
+            yield "No label would change."
+            return
+        yield f"{len(self.rows):,} of {self.examples:,} labels ({self.share:.1%}) would change."
+        rows = self.rows.assign(label=self.rows["label"].mask(self.rows["weight"] == 0, "(dropped)"))
+        flows = rows.groupby(["previous_label", "label", "decided_by"]).size()
+        flows = flows.sort_values(ascending=False, kind="stable").reset_index()
+        lines = (f"  {size:,} {old} → {new}, by {by}" for old, new, by, size in flows.itertuples(index=False))
+        yield some(lines, len(flows), "\n")

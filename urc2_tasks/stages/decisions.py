@@ -1,0 +1,140 @@
+"""What the votes, the LLM's answers and the belief make of each label."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, fields
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from urc2_tasks.errors import DamagedError
+from urc2_tasks.ledger import results, runs
+from urc2_tasks.methods.arrays import Mask
+from urc2_tasks.methods.policy import Judgement
+from urc2_tasks.methods.routing import Reason
+from urc2_tasks.methods.votes import rule_paper
+from urc2_tasks.stages.docket import Docket
+from urc2_tasks.stages.hearing import Hearing
+from urc2_tasks.stages.workspace import Run
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Decision:
+    example_id: int
+    label: int
+    weight: float
+    soft_label: list[float]
+    outcome: str
+    decided_by: str
+    decider: str
+
+
+def make_decisions(docket: Docket, hearing: Hearing, judgement: Judgement | None) -> pd.DataFrame:
+    rows, asked = docket.routed, hearing.requests[hearing.requests["reason"] != Reason.LLM_AUDIT]
+    made = list(_on_leaks(docket))
+    if docket.run.settings.routing.policy == "paper":
+        made += [*_by_llm(docket), *_by_majority(docket, hearing, asked["example_id"])]
+    else:
+        made += _on_late_votes(docket, hearing)
+    if judgement:
+        made += [*_by_voters(docket, hearing, judgement, judgement.editable), *_by_models(docket, judgement)]
+    table = pd.DataFrame(map(asdict, made), columns=[field.name for field in fields(Decision)])
+    table = table.astype({"example_id": int, "label": int, "weight": float})
+    before = rows[["example_id", "revision_id", "lane", "reason"]].assign(
+        previous_label=rows["label"], previous_weight=rows["weight"]
+    )
+    table = before.merge(table, validate="1:1")
+    by_people = table["decided_by"].isin(["human", "replay"])
+    asked_for = table["example_id"].map(asked.drop_duplicates("example_id").set_index("example_id")["reason"])
+    return table.assign(
+        lane=table["lane"].mask(by_people, "human"),
+        reason=table["reason"].mask(by_people & asked_for.notna(), asked_for),
+    )
+
+
+def _shares(docket: Docket, labels: list[int]) -> list[float]:
+    return list(np.bincount(labels, minlength=len(docket.run.dataset.task.classes)) / len(labels))
+
+
+def _voters(votes: pd.DataFrame) -> tuple[str, str]:
+    return "replay" if (votes["source"] == "replay").all() else "human", ", ".join(sorted(votes["voter"]))
+
+
+def _on_leaks(docket: Docket) -> Iterator[Decision]:
+    leaks = docket.routed[docket.routed["leaked"] & (docket.routed["weight"] > 0)]
+    for example_id, label in zip(leaks["example_id"], leaks["label"], strict=True):
+        soft = _shares(docket, [label])
+        yield Decision(example_id, label, 0.0, soft, "dropped", "rule", "same text in dev or test")
+
+
+def _by_llm(docket: Docket) -> Iterator[Decision]:
+    verdict: Any
+    for verdict in docket.verdicts.itertuples():
+        if pd.notna(verdict.failure):
+            continue
+        if verdict.label >= 0:
+            counts = verdict.counts
+            label, soft = (
+                verdict.label,
+                list(counts / counts.sum() if counts.any() else verdict.probabilities),
+            )
+        else:
+            label, soft = verdict.previous_label, _shares(docket, [verdict.previous_label])
+        yield Decision(verdict.example_id, label, 1.0, soft, verdict.outcome, "llm", verdict.model)
+
+
+def _by_majority(docket: Docket, hearing: Hearing, example_ids: "pd.Series[int]") -> Iterator[Decision]:
+    given = docket.routed.set_index("example_id")["original_label"]
+    example_id: Any
+    for example_id, its in hearing.votes[hearing.votes["example_id"].isin(example_ids)].groupby("example_id"):
+        pairs = zip(its["answer"], its["label"], strict=True)
+        answers = [label if label >= 0 else answer for answer, label in pairs]
+        ruling = rule_paper(int(given[example_id]), answers, docket.run.settings.review.keep_hard_weight)
+        if ruling is None:
+            continue
+        named = its.loc[its["label"] >= 0, "label"].tolist()
+        named = named if ruling.outcome in ("relabelled", "confirmed") else [ruling.label, *named]
+        soft = _shares(docket, named)
+        yield Decision(example_id, ruling.label, ruling.weight, soft, ruling.outcome, *_voters(its))
+
+
+def _by_voters(docket: Docket, hearing: Hearing, judgement: Judgement, among: Mask) -> Iterator[Decision]:
+    rulings, hard = judgement.rulings, docket.run.settings.review.keep_hard_weight
+    weights, votes = (
+        {"dropped": 0.0, "kept_hard": hard, "unsettled": hard},
+        hearing.votes.groupby("example_id"),
+    )
+    for row in np.flatnonzero(among & rulings.answered):
+        example_id, outcome = int(docket.rows["example_id"].iloc[row]), str(rulings.outcomes[row])
+        label, soft, who = int(rulings.labels[row]), rulings.belief[row].tolist(), votes.get_group(example_id)
+        yield Decision(example_id, label, weights.get(outcome, 1.0), soft, outcome, *_voters(who))
+
+
+def _by_models(docket: Docket, judgement: Judgement) -> Iterator[Decision]:
+    names = [teacher.title for teacher in docket.run.settings.teachers]
+    for row in np.flatnonzero(judgement.machine_edits):
+        who = ", ".join(names + [docket.run.settings.llm.model] * bool(docket.case.examples.llm[row].any()))
+        label, soft = int(judgement.labels[row]), judgement.rulings.belief[row].tolist()
+        yield Decision(int(docket.rows["example_id"].iloc[row]), label, 1.0, soft, "relabelled", "model", who)
+
+
+def _on_late_votes(docket: Docket, hearing: Hearing) -> Iterator[Decision]:
+    """Today's teachers have trained on these examples, so the run that weighed each one weighs its votes."""
+    run, rows = docket.run, docket.routed
+    late = rows.loc[(rows["reason"] == Reason.CARRIED_OVER) & (hearing.answers(rows["example_id"]) > 0)]
+    with run.ledger.read() as connection:
+        weighed_in = late["example_id"].map(results.last_weighed(connection, late["example_id"].tolist()))
+        records = [runs.get(connection, int(run_id)) for run_id in weighed_in.dropna().unique()]
+    yield from _by_majority(docket, hearing, late.loc[weighed_in.isna(), "example_id"])
+    for record in records:
+        earlier, its = Docket(Run(run.ledger, run.store, run.dataset, record)), late[weighed_in == record.id]
+        try:
+            judgement = earlier.judge(hearing.votes)
+        except DamagedError as error:
+            log.warning("%s Late votes on run %d's examples count by their majority.", error, record.id)
+            yield from _by_majority(docket, hearing, its["example_id"])
+        else:
+            yield from _by_voters(earlier, hearing, judgement, earlier.among(its["example_id"]))

@@ -1,0 +1,78 @@
+"""The reasons that are given before any policy looks at the teachers' scores."""
+
+import numpy as np
+import pandas as pd
+
+from urc2_tasks.ledger import queue, results, votes
+from urc2_tasks.methods.arrays import Floats, Mask
+from urc2_tasks.methods.routing import Reason, top
+from urc2_tasks.stages.scope import before_this_chain, is_undecided, to_judge
+from urc2_tasks.stages.workspace import Run
+from urc2_tasks.task import SKIP
+
+
+def recorded_reasons(run: Run, rows: pd.DataFrame) -> np.ndarray | None:
+    """A repair must not route again by today's queue."""
+    with run.ledger.read() as connection:
+        recorded = results.reasons(connection, run.id).set_index("example_id")["reason"]
+    return rows["example_id"].map(recorded).to_numpy(object) if len(recorded) else None
+
+
+class FirstReasons:
+    """An example that is left with no reason is the policy's to route, with the `budget` that is left."""
+
+    def __init__(self, run: Run, rows: pd.DataFrame, aleatoric: Floats, out_of_sample: Mask) -> None:
+        self._run, self._rows, self._aleatoric = run, rows, aleatoric
+        self.reasons = np.full(len(rows), "", dtype=object)
+        with run.ledger.read() as connection:
+            entries = queue.entries(connection, run.dataset).set_index("example_id")
+            self.budget = queue.budget_left(connection, run.record.chain_id)
+        self._state = rows["example_id"].map(entries["state"])
+        self._give(Reason.LEAKED, rows["leaked"])
+        self._give(Reason.UNSCORED, np.isnan(aleatoric))
+        self._give(Reason.UNLABELLED, rows["label"] < 0)
+        self._give(Reason.TRUSTED_SPLIT, rows["trusted"])
+        if run.settings.routing.policy == "paper":
+            self._under_paper()
+        else:
+            self._under_belief(out_of_sample)
+
+    def _under_paper(self) -> None:
+        run, rows, state = self._run, self._rows, self._state
+        with run.ledger.read() as connection:
+            asked = queue.asked_in_chain(connection, run.record.chain_id)["example_id"]
+        if run.settings.llm.backend != "none":
+            self.budget -= min(run.settings.review.llm_audit, self.budget)
+        self._give(Reason.CARRIED_OVER, state == "answered")
+        self._give(Reason.ALREADY_CURATED, rows["decided_by"] != "source")
+        self._give(Reason.NO_ANSWER, rows["example_id"].isin(asked) & (state != "open"))
+        self._afford(Reason.CARRIED_OVER, state == "open", self.budget)
+        self._afford(Reason.CONFLICTING_LABELS, rows["conflict"], self.budget)
+        if run.settings.routing.scope == "new":
+            self._give(Reason.EARLIER_ROUND, before_this_chain(run, rows))
+
+    def _under_belief(self, out_of_sample: Mask) -> None:
+        run, rows, state = self._run, self._rows, self._state
+        with run.ledger.read() as connection:
+            cast = votes.standing(connection, run.dataset, None)
+        others = ~(to_judge(run, rows) & out_of_sample)
+        voted = rows["example_id"].isin(cast.loc[cast["answer"] != SKIP, "example_id"])
+        # A person's word on a label that no person had seen counts whenever it comes.
+        second_look = voted & rows["decided_by"].isin(["model", "operator"])
+        self._give(Reason.CARRIED_OVER, others & ((state == "answered") | second_look))
+        # Reviewers who never empty the queue must not starve the new rounds.
+        self._afford(Reason.CARRIED_OVER, others & (state == "open"), self.budget // 2)
+        self._give(Reason.ALREADY_CURATED, ~is_undecided(run, rows))
+        self._give(Reason.EARLIER_ROUND, ~to_judge(run, rows))
+        self._give(Reason.IN_SAMPLE, others)
+        self._give(Reason.CONFLICTING_LABELS, rows["conflict"])
+
+    def _give(self, reason: Reason, where: "Mask | pd.Series[bool]") -> None:
+        """The first reason that an example is given stands."""
+        self.reasons[np.asarray(where) & (self.reasons == "")] = reason.value
+
+    def _afford(self, reason: Reason, wants: "pd.Series[bool]", most: int) -> None:
+        chosen = top(self._aleatoric, wants.to_numpy(bool) & (self.reasons == ""), most)
+        self.reasons[chosen] = reason.value
+        self._give(Reason.OVER_BUDGET, wants)
+        self.budget -= len(chosen)
