@@ -1,0 +1,86 @@
+"""The product's two policies without its stages, and the LLM on its own. All settings are the defaults."""
+
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+
+from benchmarks.quality.crowd import Crowd
+from benchmarks.quality.rounds import Round, Scored
+from urc2_tasks.config import LlmSettings, ReviewSettings, RoutingSettings
+from urc2_tasks.methods.arrays import Floats, Ints, Mask
+from urc2_tasks.methods.consensus import NO_CLASS, accepted
+from urc2_tasks.methods.evidence import Case, build_case
+from urc2_tasks.methods.policy import Judgement, llm_trial
+from urc2_tasks.methods.routing import Reason, route_paper, suits_llm, why_doubtful
+from urc2_tasks.methods.rulings import Rules
+from urc2_tasks.methods.uncertainty import decompose
+from urc2_tasks.methods.votes import rule_paper
+from urc2_tasks.methods.waves import play_out
+
+ROUTING, REVIEW, LLM = RoutingSettings(), ReviewSettings(), LlmSettings()
+RULES = Rules(**{rule.name: dict([*ROUTING, *REVIEW])[rule.name] for rule in fields(Rules)})
+
+
+@dataclass(frozen=True)
+class Outcome:
+    labels: Ints
+    votes: int = 0
+
+
+def review(data: Round, budget: int, seed: int, crowd: Crowd | None = None) -> Judgement:
+    """The belief policy, from the models' probabilities to the last vote."""
+    everyone = np.ones(len(data), dtype=bool)
+    start = Judgement(_case(data, seed), RULES, everyone)
+    return play_out(start, budget, (crowd or Crowd(data)).answer, ~everyone, seed)
+
+
+def belief(data: Round, budget: int, seed: int) -> Outcome:
+    judgement = review(data, budget, seed)
+    return Outcome(judgement.labels, len(judgement.ballots))
+
+
+def paper(data: Round, budget: int, seed: int) -> Outcome:
+    """The LLM's samples are drawn from its probabilities, at the paper's temperature."""
+    teachers, crowd = data.examples.teachers, Crowd(data)
+    reasons = route_paper(
+        *(teachers, decompose(teachers), np.ones(len(data), dtype=bool)),
+        share_cut=ROUTING.epistemic_share,
+        min_margin=ROUTING.margin,
+        llm_limit=LLM.max_examples,
+        budget=budget,
+    )
+    tempered = data.examples.llm ** (1 / LLM.temperature)
+    samples = np.random.default_rng(seed).multinomial(LLM.samples, tempered / tempered.sum(axis=1)[:, None])
+    verdicts = accepted(samples, LLM.samples, LLM.agreement)
+    labels = np.where((reasons == Reason.TEACHERS_DISAGREE) & (verdicts != NO_CLASS), verdicts, data.given)
+    votes = crowd.answer(np.flatnonzero(reasons == Reason.AMBIGUOUS))
+    for example, answer in zip(votes.example, votes.answer, strict=True):
+        if ruling := rule_paper(int(labels[example]), [int(answer)], REVIEW.keep_hard_weight):
+            labels[example] = ruling.label
+    return Outcome(labels, len(votes))
+
+
+def llm_for_all(data: Round) -> Outcome:
+    """Its answer is taken wherever it is as sure as the paper asks."""
+    verdicts = accepted(data.examples.llm, 1, LLM.agreement)
+    return Outcome(np.where(verdicts == NO_CLASS, data.given, verdicts))
+
+
+def _case(data: Round, seed: int) -> Case:
+    case = build_case(data.examples.teachers, data.given, data.dev.teachers, data.dev.labels, seed)
+    asked_dev = _suits_llm(data.dev)
+    asked_dev[llm_trial(case, RULES.llm_trial)] = True
+    return replace(
+        case,
+        examples=case.examples.with_llm(_answers(data.examples, _suits_llm(data.examples))),
+        trusted=case.trusted.with_llm(_answers(data.dev, asked_dev)),
+    )
+
+
+def _suits_llm(rows: Scored) -> Mask:
+    cut, margin = ROUTING.epistemic_share, ROUTING.margin
+    return suits_llm(why_doubtful(rows.teachers, rows.labels, share_cut=cut, min_margin=margin))
+
+
+def _answers(rows: Scored, asked: Mask) -> Floats:
+    return np.where(asked[:, None], rows.llm, np.nan)
