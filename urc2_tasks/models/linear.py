@@ -5,15 +5,13 @@ and pairs that share a first text never vouch for each other. Any other row is s
 """
 
 import hashlib
-import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
 from scipy.special import log_softmax
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
 
+from urc2_tasks.models.logistic import Axes, fit_head
 from urc2_tasks.models.rows import LabelledRows, Texts, TrainingResult, collapse, require_rows
 from urc2_tasks.task import Progress, fold
 
@@ -23,9 +21,6 @@ C_VALUES = (0.01, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1000.0)
 """Inverse strengths of the L2 penalty, tried in order until dev NLL has twice failed to improve."""
 C_WITHOUT_DEV = 10.0
 PATIENCE = 2
-PRIOR_WEIGHT = 0.1
-LEAST_SHARE = 1e-3
-"""A soft label becomes one weighted row for each class that has at least this share of its largest."""
 BLOCK_ROWS = 8192
 
 Embed = Callable[[Sequence[str]], np.ndarray]
@@ -45,14 +40,14 @@ def train_linear(
     require_rows(train)
     texts = [[*first, *second] for first, second in zip(train.texts, dev.texts, strict=True)]
     features, dev_features = np.split(_features(_embed(embed, texts)), [len(train)])
-    mass = _mass(train, len(classes))
-    history, best, whole = _search(features, mass, dev_features, dev)
+    mass, axes = _mass(train, len(classes)), Axes.of(features)
+    history, best, whole = _search(features, mass, axes, dev_features, dev)
     keys, fitted = _keys(train.texts[0]), []
     for left_out in range(FOLDS):
         progress(left_out, FOLDS)
         rows = keys % FOLDS != left_out
         # Not started from the head of all rows, which would carry over the fold's own labels.
-        fitted.append(_fit(features[rows], mass[rows], history[best]["c"]))
+        fitted.append(fit_head(features[rows], mass[rows], history[best]["c"], axes))
     progress(FOLDS, FOLDS)
     heads = np.stack([*fitted, whole])
     folder.mkdir(parents=True, exist_ok=True)
@@ -90,8 +85,7 @@ def _embed(embed: Embed, texts: Texts) -> list[np.ndarray]:
 def _mass(train: LabelledRows, classes: int) -> np.ndarray:
     """Each row's weight, shared out over the classes."""
     targets = np.eye(classes)[train.labels] if train.targets is None else train.targets
-    kept = np.where(targets >= LEAST_SHARE * targets.max(axis=1, keepdims=True), targets, 0)
-    mass: np.ndarray = kept * (train.weights / kept.sum(axis=1))[:, None]
+    mass: np.ndarray = targets * train.weights[:, None]
     return mass
 
 
@@ -114,39 +108,22 @@ def _head_numbers(first_texts: Sequence[str], seen: np.ndarray) -> np.ndarray:
 
 
 def _search(
-    features: np.ndarray, mass: np.ndarray, dev_features: np.ndarray, dev: LabelledRows
+    features: np.ndarray, mass: np.ndarray, axes: Axes, dev_features: np.ndarray, dev: LabelledRows
 ) -> tuple[list[dict[str, int | float]], int, np.ndarray]:
     """Every value of C that was tried, the position of the best, and its head."""
     if not len(dev):
-        head = _fit(features, mass, C_WITHOUT_DEV)
+        head = fit_head(features, mass, C_WITHOUT_DEV, axes)
         return [{"step": 1, "c": C_WITHOUT_DEV}], 0, head
     history: list[dict[str, int | float]] = []
     heads, best = [], 0
     for position, c in enumerate(C_VALUES):
-        heads.append(_fit(features, mass, c))
+        heads.append(fit_head(features, mass, c, axes))
         history.append({"step": position + 1, "c": c, "dev_nll": dev.nll(_apply(heads[-1], dev_features))})
         if history[-1]["dev_nll"] < history[best]["dev_nll"]:
             best = position
         if position - best >= PATIENCE:
             break
     return history, best, heads[best]
-
-
-def _fit(features: np.ndarray, mass: np.ndarray, c: float) -> np.ndarray:
-    """A row of coefficients per class, with the intercept last."""
-    classes, (rows, labels) = mass.shape[1], np.nonzero(mass)
-    centre = features.sum(axis=0) / max(1, len(features))
-    # A light row for each class at the centre of the data lets a class, or a whole fold, have no examples.
-    centred = np.vstack([features[rows], np.tile(centre, (classes, 1))])
-    centred -= centre
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        model = LogisticRegression(C=c, max_iter=500, tol=1e-5).fit(
-            centred,
-            np.concatenate([labels, np.arange(classes)]),
-            sample_weight=np.concatenate([mass[rows, labels], np.full(classes, PRIOR_WEIGHT)]),
-        )
-    head = np.column_stack([model.coef_, model.intercept_ - model.coef_ @ centre]).astype(np.float64)
-    return np.vstack([np.zeros_like(head), head]) if classes == 2 else head
 
 
 def _apply(head: np.ndarray, features: np.ndarray) -> np.ndarray:
