@@ -8,11 +8,12 @@ attentive for a share of their votes, and answers at random in the rest. All of 
 which are asked for by what is already known, so the likelihood needs no sampling weights.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit, log_softmax, logsumexp, softmax
+from scipy.special import expit
 
 from urc2_tasks.methods.arrays import Floats, Ints
 from urc2_tasks.methods.evidence import Ballots, Case, Evidence
@@ -51,13 +52,15 @@ class Reliability:
         voted, rows = np.unique(votes.example, return_inverse=True)
         logs = np.log(belief[voted])
         np.add.at(logs, rows, np.log(_Votes(self, evidence, votes).likelihood))
-        belief[voted] = softmax(logs, axis=1)
+        belief[voted] = _normalised(logs)[0]
         return belief
 
     def temptation(self, evidence: Evidence) -> Floats:
         """Where a voter's slips go."""
-        lure = np.tensordot(self.weights[VOTERS + 1 :], _lures(evidence, self.mix), 1)
-        return np.asarray(softmax(lure + np.log(self.mix), axis=1))
+        by_teachers, by_label = self.weights[VOTERS + 1 :]
+        logits = by_teachers * evidence.teachers + (1 - by_teachers) * np.log(self.mix)
+        logits[np.arange(len(evidence)), evidence.given] += by_label
+        return _normalised(logits)[0]
 
 
 class Measurement:
@@ -96,11 +99,16 @@ class Measurement:
         bounds = [(0.0 if position == VOTERS else -np.inf, np.inf) for position in range(len(self._centre))]
         sceptical = self._centre.copy()
         sceptical[LABEL] -= 2 * SPREAD[LABEL]
+
+        def loss(scaled: Floats) -> tuple[float, Floats]:
+            value, gradient = self._loss(scaled * self._spread)
+            return value, gradient * self._spread
+
         fits = [
-            minimize(self._loss, start, jac=True, method="L-BFGS-B", bounds=bounds)
+            minimize(loss, start / self._spread, jac=True, method="L-BFGS-B", bounds=bounds)
             for start in (self._centre, sceptical)
         ]
-        return np.asarray(min(fits, key=lambda fit: fit.fun).x)
+        return np.asarray(min(fits, key=lambda fit: fit.fun).x * self._spread)
 
     def _reliability(self, values: Floats) -> Reliability:
         return Reliability(values[: len(PRIOR)], values[len(PRIOR) :], self._mix)
@@ -108,44 +116,56 @@ class Measurement:
     def _loss(self, values: Floats) -> tuple[float, Floats]:
         value, gradient = _vote_likelihood(self._reliability(values), self._evidence, self._votes)
         trial, distance = self._trial, (values - self._centre) / self._spread
-        logs = log_softmax(trial.teachers + values[LLM] * trial.llm, axis=1)
-        truth = np.eye(len(self._mix))[trial.given]
-        gradient[LLM] += ((truth - np.exp(logs)) * trial.llm).sum()
-        return distance @ distance / 2 - value - (truth * logs).sum(), distance / self._spread - gradient
+        logits, truth = trial.teachers + values[LLM] * trial.llm, (np.arange(len(trial)), trial.given)
+        predicted, totals = _normalised(logits)
+        value += (logits[truth] - totals).sum()
+        gradient[LLM] += trial.llm[truth].sum() - (predicted * trial.llm).sum()
+        return distance @ distance / 2 - value, distance / self._spread - gradient
 
 
 class _Votes:
     """Each vote's chance under each true class, (votes, classes), with the parts of its derivatives."""
 
     def __init__(self, reliability: Reliability, evidence: Evidence, votes: Ballots) -> None:
-        evidence, rows = evidence[votes.example], np.arange(len(votes))
-        tempted, self.classes = reliability.temptation(evidence), len(reliability.mix)
-        self.named, elsewhere = np.eye(self.classes)[votes.answer], 1 - np.eye(self.classes)
-        slip = (1 - reliability.accuracy) * tempted[rows, votes.answer, None] / (tempted @ elsewhere)
+        self._evidence, self._mix = evidence[votes.example], reliability.mix
+        self._answers, self.classes = (np.arange(len(votes)), votes.answer), len(reliability.mix)
+        self._tempted, self._elsewhere = reliability.temptation(self._evidence), 1 - np.eye(self.classes)
+        self._others = self._tempted @ self._elsewhere
+        self.named = np.eye(self.classes)[votes.answer]
+        slip = (1 - reliability.accuracy) * self._tempted[self._answers][:, None] / self._others
         self.careful = np.where(self.named, reliability.accuracy, slip)
         self.attention = expit(reliability.attention[votes.voter, None])
         self.likelihood = self.attention * self.careful + (1 - self.attention) / self.classes
-        lures = _lures(evidence, reliability.mix)
-        usual = (tempted * lures) @ elsewhere / (tempted @ elsewhere)
-        self.lured = (1 - self.named) * (lures[:, rows, votes.answer, None] - usual)
+
+    def lured(self) -> Iterator[Floats]:
+        """The derivatives of a careful vote's log-chance by e and by f."""
+        for lure in (self._evidence.teachers - np.log(self._mix), np.eye(self.classes)[self._evidence.given]):
+            usual = (self._tempted * lure) @ self._elsewhere / self._others
+            yield (1 - self.named) * (lure[self._answers][:, None] - usual)
 
 
-def _lures(evidence: Evidence, mix: Floats) -> Floats:
-    return np.stack([evidence.teachers - np.log(mix), np.eye(len(mix))[evidence.given]])
+def _normalised(logits: Floats) -> tuple[Floats, Floats]:
+    """Softmax and log-sum-exp by row. Held by column, short rows reduce much faster than in SciPy."""
+    columns = np.ascontiguousarray(logits.T)
+    highest = columns.max(axis=0)
+    odds = np.exp(columns - highest)
+    totals = odds.sum(axis=0)
+    return (odds / totals).T, highest + np.log(totals)
 
 
 def _sourced(weights: Floats, evidence: Evidence) -> Floats:
     logits = weights[0] * evidence.teachers + evidence.label + weights[LLM] * evidence.llm
     logits[np.arange(len(evidence)), evidence.given] += weights[LABEL]
-    return np.asarray(softmax(logits, axis=1))
+    return _normalised(logits)[0]
 
 
 def _vote_likelihood(reliability: Reliability, evidence: Evidence, votes: Ballots) -> tuple[float, Floats]:
     """The log-likelihood of the votes, and its gradient."""
-    sourced, start = _sourced(reliability.weights, evidence), reliability.before_votes(evidence)
+    sourced = _sourced(reliability.weights, evidence)
+    start = (1 - UNSEEN) * sourced + UNSEEN * reliability.mix
     each, joint = _Votes(reliability, evidence, votes), np.log(start)
     np.add.at(joint, votes.example, np.log(each.likelihood))
-    belief = softmax(joint, axis=1)
+    belief, totals = _normalised(joint)
     explained = belief * (1 - UNSEEN) * sourced / start
     surprise = explained - explained.sum(axis=1, keepdims=True) * sourced
     per_vote = belief[votes.example] * each.attention / each.likelihood
@@ -154,8 +174,8 @@ def _vote_likelihood(reliability: Reliability, evidence: Evidence, votes: Ballot
         surprise[np.arange(len(evidence)), evidence.given].sum(),
         (surprise * evidence.llm).sum(),
         (per_vote * each.careful * (each.named - reliability.accuracy)).sum(),
-        *(per_vote * each.careful * each.lured).sum(axis=(1, 2)),
+        *((per_vote * each.careful * lured).sum() for lured in each.lured()),
     ]
     heed = (per_vote * (1 - each.attention) * (each.careful - 1 / each.classes)).sum(axis=1)
     attention = np.bincount(votes.voter, heed, len(reliability.attention))
-    return float(logsumexp(joint, axis=1).sum()), np.append(weights, attention)
+    return float(totals.sum()), np.append(weights, attention)
