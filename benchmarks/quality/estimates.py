@@ -16,6 +16,8 @@ from urc2_tasks.methods.waves import play_out
 ROWS, VOTES = 2500, 300
 PLANTED = (0, 5, 0, 10, 0, 15)
 """The percentage of labels that are moved to another class on top of the real errors, round by round."""
+OUTLOOK_EVERY = 5
+"""Its check takes longer than all the rest, so it is made on one round in so many."""
 HAD, LEFT, SAVED = "error rate before, %", "error rate after, %", f"labels saved by {MORE_VOTES} more votes"
 
 
@@ -40,16 +42,18 @@ def draw_round(data: Round, trusted: Scored, seed: int) -> Round:
 def _check(data: Round, seed: int) -> list[Record]:
     crowd = Crowd(data)
     now = review(data, VOTES, seed, crowd)
-    worlds, outlook = Worlds(now, seed), Outlook(now)
+    worlds = Worlds(now, seed)
     drawn = [worlds.draw(number) for number in range(len(worlds))]
     truths = np.array([truth for _, truth in drawn])
-    saved = np.array([outlook.saved(real, truth, worlds.random) for real, truth in drawn])
-    later = play_out(now, MORE_VOTES, crowd.answer, np.zeros(len(data), dtype=bool), seed + 1)
     checks = {
         HAD: (100 * (truths != data.given).mean(axis=1), 100 * np.mean(data.truth != data.given)),
         LEFT: (100 * (truths != now.labels).mean(axis=1), 100 * np.mean(data.truth != now.labels)),
-        SAVED: (saved, np.sum(data.truth != now.labels) - np.sum(data.truth != later.labels)),
     }
+    if seed % OUTLOOK_EVERY == 0:
+        outlook = Outlook(now)
+        saved = np.array([outlook.saved(real, truth, worlds.random) for real, truth in drawn])
+        later = play_out(now, MORE_VOTES, crowd.answer, np.zeros(len(data), dtype=bool), seed + 1)
+        checks[SAVED] = saved, np.sum(data.truth != now.labels) - np.sum(data.truth != later.labels)
     return [
         {"quantity": name, "real": float(real)}
         | dict(zip(("estimate", "low", "high"), interval(values), strict=True))

@@ -1,0 +1,73 @@
+"""Rounds whose truth is known, with calibrated teachers who err independently of the labels."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import softmax
+
+from urc2_tasks.methods.evidence import Ballots, Case, build_case
+from urc2_tasks.methods.policy import Judgement
+from urc2_tasks.methods.rulings import Rules
+from urc2_tasks.methods.waves import play_out
+
+RULES = Rules(
+    caution=2,
+    max_class_loss=0.5,
+    llm_trial=200,
+    max_votes=4,
+    waves=6,
+    audit=50,
+    random_share=0.05,
+    min_gain=0.002,
+)
+
+
+def ballots(examples, answers, voters=0):
+    return Ballots(*(part.astype(np.int64) for part in np.broadcast_arrays(examples, voters, answers)))
+
+
+def slipped(truth, rate, classes, random):
+    return (truth + (random.random(len(truth)) < rate) * random.integers(1, classes, len(truth))) % classes
+
+
+def scores(truth, mix, skill, random, teachers=2):
+    seen = skill * np.eye(len(mix))[truth] + random.standard_normal((teachers, len(truth), len(mix)))
+    return softmax(skill * seen + np.log(mix), axis=2)
+
+
+@dataclass
+class Simulated:
+    case: Case
+    truth: np.ndarray
+    random: np.random.Generator
+
+    @property
+    def given(self):
+        return self.case.examples.given
+
+    def wrong(self, labels):
+        return int((labels != self.truth).sum())
+
+    def judge(self, **rules):
+        return Judgement(self.case, replace(RULES, **rules), np.ones(len(self.truth), dtype=bool))
+
+    def vote(self, examples, accuracy=0.9, voter=0):
+        answers = slipped(self.truth[examples], 1 - accuracy, len(self.case.mix), self.random)
+        return ballots(examples, answers, voter)
+
+    def review(self, budget, answer=None, **rules):
+        calm = np.zeros(len(self.truth), dtype=bool)
+        return play_out(self.judge(**rules), budget, answer or self.vote, calm, 0)
+
+
+def simulate(examples=600, *, dev=300, classes=3, mix=None, errors=0.15, skill=2.0, dev_skill=None, seed=0):
+    random, mix = np.random.default_rng(seed), np.array(mix or [1 / classes] * classes)
+    truth, trusted = random.choice(len(mix), examples, p=mix), random.choice(len(mix), dev, p=mix)
+    case = build_case(
+        scores(truth, mix, skill, random),
+        slipped(truth, errors, len(mix), random),
+        scores(trusted, mix, dev_skill or skill, random),
+        trusted,
+        seed,
+    )
+    return Simulated(case, truth, random)

@@ -1,0 +1,34 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+
+from tests.methods.simulated import scores, slipped
+from tests.methods.strategies import ensembles
+from urc2_tasks.methods.evidence import log_of
+from urc2_tasks.methods.noise import fit_noise
+
+
+@given(ensembles())
+@settings(max_examples=30)
+def test_the_confusion_is_a_distribution_for_each_class(teachers):
+    noise = fit_noise(log_of(teachers[0]), teachers[-1].argmin(axis=1), calibrated=False)
+    assert noise.confusion.sum(axis=1) == pytest.approx(1)
+    assert (noise.confusion > 0).all()
+    assert ((noise.likelihood > 0) & (noise.likelihood < 1)).all()
+
+
+@pytest.mark.parametrize("rate", [0, 0.1, 0.3])
+def test_it_finds_the_rate_of_independent_errors(rate):
+    random = np.random.default_rng(0)
+    truth = random.integers(4, size=4000)
+    logits = log_of(scores(truth, np.full(4, 0.25), 2, random)[0])
+    noise = fit_noise(logits, slipped(truth, rate, 4, random), calibrated=True)
+    assert 1 - np.diag(noise.confusion) == pytest.approx(rate, abs=0.025)
+
+
+def test_it_finds_where_each_classs_errors_go():
+    random = np.random.default_rng(0)
+    truth = random.integers(5, size=3000)
+    labels = (truth + (random.random(3000) < 0.2)) % 5
+    noise = fit_noise(log_of(scores(truth, np.full(5, 0.2), 2.5, random)[0]), labels, calibrated=True)
+    assert noise.confusion == pytest.approx(0.8 * np.eye(5) + 0.2 * np.roll(np.eye(5), 1, axis=1), abs=0.04)
