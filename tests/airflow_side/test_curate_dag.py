@@ -7,10 +7,12 @@ import psutil
 import pytest
 from pandas.testing import assert_frame_equal
 
-from tests import toy
+from tests import crowd, toy
 from tests.airflow_side.site import CURATE, UpSite
 from tests.servers.programs import eventually
 from tests.shared import public
+from urc2_tasks.stages.ingest import ingest
+from urc2_tasks.stages.review import import_votes
 
 pytestmark = [pytest.mark.airflow, pytest.mark.xdist_group("airflow")]
 
@@ -61,6 +63,30 @@ def test_a_run_sleeps_blocks_no_other_dataset_and_wakes_on_votes(site):
         "asset_events"
     ]
     assert event["extra"] == json.loads((site.home / "artifacts/first/releases/latest.json").read_text())
+
+
+def test_a_dry_run_then_waves_of_votes_and_an_approval(site):
+    crowd.write(site.folder)
+    form = {"config": str(site.folder / "crowd.toml"), "set": ["review.waves=2", "approval.max_share=0.05"]}
+    for name in ("dry", "waves"):
+        ingest(site.workspace, name, [site.folder / "crowd.csv"])
+    dry, dag_run = site.trigger("dry", dry_run=True, **form), site.trigger("waves", **form)
+    for wave in (1, 2):
+        query = f"SELECT id FROM review_queue WHERE dataset = 'waves' AND wave = {wave}"
+        ids = eventually(lambda query=query: site.sql(query)["id"].tolist(), f"wave {wave}", 600)
+        site.await_task(dag_run, "wait_for_review", "deferred")
+        import_votes(site.workspace, "waves", crowd.answers(site.folder, ids, "ann"), None)
+    site.await_task(dag_run, "wait_for_approval", "deferred")
+    summary = "SELECT run_id, state, votes, approved_by FROM run_summary WHERE dataset = 'waves'"
+    conf = {"dataset": "waves", "run": site.sql(summary)["run_id"].item()}
+    site.call("POST", "/dags/urc2_approve/dagRuns", {"logical_date": None, "conf": conf})
+    site.await_end(dag_run)
+    assert site.sql(summary).iloc[0].tolist()[1:] == ["published", 60, "admin"]
+
+    site.await_end(dry)
+    [review] = [task for task in site.tasks(dry) if task["task_id"] == "wait_for_review"]
+    assert "would change" in site.log(dry, review)
+    assert (site.states("dry"), len(site.decisions("dry"))) == (["cancelled"], 0)
 
 
 def test_a_second_trigger_waits_its_turn_and_ended_runs_free_the_dataset(site):

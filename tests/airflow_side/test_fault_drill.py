@@ -189,7 +189,7 @@ def test_artifacts_are_truncated(site, run, undisturbed):
         truncate(pattern)
     run.vote()
     assert_undisturbed(run, undisturbed)
-    assert all("Making it again" in run.logs(task) for task in ("score", "decide"))
+    assert all("Making it again" in run.logs(task) for task in ("score", "wait_for_review"))
 
 
 def test_the_artifact_store_runs_out_of_space(site, run, undisturbed):

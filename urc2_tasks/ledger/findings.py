@@ -1,6 +1,7 @@
 """What stands behind a run's decisions: audits, the gate's evidence, held edits and estimates."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import pandas as pd
 from sqlalchemy import ColumnElement, Connection, Table, column, select, table
@@ -28,7 +29,7 @@ def audited(connection: Connection, run_id: int) -> pd.DataFrame:
 def add(connection: Connection, dataset: Dataset, run_id: int, found: Mapping[str, pd.DataFrame]) -> None:
     """`found` has rows for some of `TABLES`, with names and positions in place of ids."""
     voters = connection.execute(select(t.voters).filter_by(dataset_id=dataset.id))
-    ids = {
+    ids: dict[tuple[str, str], dict[Any, int]] = {
         ("label", "class_id"): dict(enumerate(dataset.class_ids)),
         ("round", "round_id"): round_ids(connection, dataset),
         ("voter", "voter_id"): {voter.name: voter.id for voter in voters},

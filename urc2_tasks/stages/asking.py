@@ -83,22 +83,20 @@ def _by_worth(docket: Docket, hearing: Hearing, others: list[Asking], anyone: bo
     budget = hearing.budget - _cost(hearing, others)
     wave = next_wave(judgement, hearing.waves + 1, budget, barred, urgent, docket.run.settings.seed)
     asked, measured = rows.iloc[wave.examples], judgement.reliability
-    requests = asked[["example_id", "reason"]].assign(
+    is_spot = np.isin(wave.examples, wave.spot_checks)
+    requests = asked[["example_id"]].assign(
+        reason=np.where(is_spot, Reason.SPOT_CHECK.value, asked["reason"]),
         votes_wanted=hearing.answers(asked["example_id"]) + 1,
         voter_accuracy=measured.accuracy,
-        sampling_chance=1.0,
+        sampling_chance=np.where(is_spot, wave.spot_chance, 1.0),
         belief=list(measured.before_votes(docket.case.examples[wave.examples])),
         priority=wave.value,
     )
-    if len(wave.spot_checks):
-        requests.loc[wave.spot_checks, ["reason", "sampling_chance"]] = (
-            Reason.SPOT_CHECK.value,
-            wave.spot_chance,
-        )
     if (audit := wave.audit) is None:
         return Asking(requests, pd.DataFrame())
-    requests.loc[audit.sample, ["reason", "sampling_chance"]] = Reason.AUDIT.value, audit.chance
-    requests.loc[audit.sample, "priority"] = FIRST - np.arange(audit.size) / audit.size
+    sampled = rows.index[audit.sample]
+    requests.loc[sampled, ["reason", "sampling_chance"]] = Reason.AUDIT.value, audit.chance
+    requests.loc[sampled, "priority"] = FIRST - np.arange(audit.size) / audit.size
     drawn = rows.iloc[audit.examples][["example_id"]].assign(kind=GATE, label=audit.proposed)
     return Asking(requests, drawn.assign(sampled=np.arange(len(drawn)) < audit.size))
 

@@ -45,7 +45,6 @@ class Changes:
             return
         yield f"{len(self.rows):,} of {self.examples:,} labels ({self.share:.1%}) would change."
         rows = self.rows.assign(label=self.rows["label"].mask(self.rows["weight"] == 0, "(dropped)"))
-        flows = rows.groupby(["previous_label", "label", "decided_by"]).size()
-        flows = flows.sort_values(ascending=False, kind="stable").reset_index()
+        flows = rows[["previous_label", "label", "decided_by"]].value_counts().reset_index()
         lines = (f"  {size:,} {old} → {new}, by {by}" for old, new, by, size in flows.itertuples(index=False))
         yield some(lines, len(flows), "\n")

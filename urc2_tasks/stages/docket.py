@@ -84,8 +84,8 @@ def ballots_on(rows: pd.DataFrame, votes: pd.DataFrame) -> tuple[Ballots, list[s
     votes = votes[votes["example_id"].isin(rows["example_id"])]
     voters, names = pd.factorize(votes["voter"])
     answers = votes["answer"].map(ACTIONS).fillna(votes["label"]).to_numpy(int)
-    return Ballots(_positions(rows, votes["example_id"]), voters, answers), list(names)
+    return Ballots(_positions(rows, votes["example_id"]), voters.astype(int), answers), list(names)
 
 
 def _positions(rows: pd.DataFrame, example_ids: "pd.Series[int]") -> Ints:
-    return pd.Index(rows["example_id"]).get_indexer(pd.Index(example_ids))
+    return np.asarray(pd.Index(rows["example_id"]).get_indexer(pd.Index(example_ids)))

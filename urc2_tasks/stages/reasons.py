@@ -71,8 +71,8 @@ class FirstReasons:
         """The first reason that an example is given stands."""
         self.reasons[np.asarray(where) & (self.reasons == "")] = reason.value
 
-    def _afford(self, reason: Reason, wants: "pd.Series[bool]", most: int) -> None:
-        chosen = top(self._aleatoric, wants.to_numpy(bool) & (self.reasons == ""), most)
+    def _afford(self, reason: Reason, wants: "Mask | pd.Series[bool]", most: int) -> None:
+        chosen = top(self._aleatoric, np.asarray(wants) & (self.reasons == ""), most)
         self.reasons[chosen] = reason.value
         self._give(Reason.OVER_BUDGET, wants)
         self.budget -= len(chosen)

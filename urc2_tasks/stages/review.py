@@ -86,7 +86,7 @@ def _ask(docket: Docket, *, anyone: bool) -> bool:
     if (hearing.unanswered["run_id"] == run.id).any():  # Another command has just asked.
         return True
     asking, number = plan_wave(docket, hearing, anyone=anyone), hearing.waves + 1
-    beliefs = [list(map(float, belief)) for belief in asking.requests["belief"]]
+    beliefs = asking.requests["belief"].map(lambda belief: list(map(float, belief)))
     with run.writing() as connection:
         if (
             runs.get(connection, run.id).vote_cutoff is not None
@@ -95,9 +95,9 @@ def _ask(docket: Docket, *, anyone: bool) -> bool:
             return True
         findings.add_audited(connection, run.dataset, run.id, asking.audited)
         queue.ask(connection, run.dataset, run.id, number, asking.requests.assign(belief=beliefs))
-    if beliefs:
+    if len(beliefs):
         log.info("Wave %d of the review asks about %d examples.", number, len(beliefs))
-    return bool(beliefs)
+    return len(beliefs) > 0
 
 
 def _wait(run: Run, wanted: int) -> bool:

@@ -117,7 +117,7 @@ def _weigh(run: Run, folder: Path, rows: pd.DataFrame, routing: pd.DataFrame, te
     doubt[judged] = Judgement(case, rules, editable[judged]).doubt
     routing["doubt"] = np.where(editable, doubt, np.nan)
     lane = top(doubt, editable & suits_llm(reasons), _llm_limit(run))
-    routing.loc[lane, "lane"] = "llm"
+    routing.loc[routing.index[lane], "lane"] = "llm"
     if not len(lane):
         return lane
     # Dev comes first: a spending cap must not leave the LLM unmeasured, or spare dev the rule that it tests.
