@@ -68,6 +68,13 @@ def test_enough_agreeing_votes_win_against_any_evidence(teachers, seed):
     assert (reliability.belief(case.examples, votes).argmax(axis=1) == least).all()
 
 
+def test_infallible_voters_who_disagree_leave_a_belief():
+    case, weights = simulate(5).case, PRIOR.copy()
+    weights[VOTERS] = 50
+    belief = Reliability(weights, np.array([50.0]), case.mix).belief(case.examples, ballots(0, [0, 1]))
+    assert belief[0, :2].sum() == pytest.approx(1)
+
+
 def test_answers_that_name_no_class_leave_the_belief_alone():
     start = simulate(50).judge()
     after = replace(start, ballots=ballots([0, 1, 2], [KEEP_HARD, DROP, SKIP]))

@@ -135,7 +135,9 @@ class _Votes:
         slip = (1 - reliability.accuracy) * self._tempted[self._answers][:, None] / self._others
         self.careful = np.where(self.named, reliability.accuracy, slip)
         self.attention = expit(reliability.attention[votes.voter, None])
-        self.likelihood = self.attention * self.careful + (1 - self.attention) / self.classes
+        # A line search may try an attention and an accuracy that both round to 1.
+        guessing = np.maximum(1 - self.attention, np.finfo(float).eps)
+        self.likelihood = self.attention * self.careful + guessing / self.classes
 
     def lured(self) -> Iterator[Floats]:
         """The derivatives of a careful vote's log-chance by e and by f."""
