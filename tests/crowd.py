@@ -13,7 +13,7 @@ RUN = ("run", "crowd", "--config", "crowd.toml")
 REPLAY = (*RUN, "--replay-votes", "crowd-votes.csv")
 
 
-def write(folder=".", train=400, dev=200, wrong=0.12, mix=(0.4, 0.3, 0.3), misled=0.0):
+def write(folder=".", train=400, dev=200, wrong=0.12, mix=(0.4, 0.3, 0.3), misled=0.0, apart=0.7):
     """Writes crowd.csv, crowd.toml and crowd-votes.csv, and returns the rows by id, with their `truth`.
 
     On a share `misled` of all examples, both teachers are sure of a wrong class.
@@ -31,7 +31,7 @@ def write(folder=".", train=400, dev=200, wrong=0.12, mix=(0.4, 0.3, 0.3), misle
     rows["split"] = ["train"] * train + ["dev"] * dev
     rows.to_csv(folder / "crowd.csv", index=False)
     for name in "ab":
-        scores = pd.DataFrame(softmax(seen + random.normal(0, 0.7, (size, 3)), axis=1), columns=CLASSES)
+        scores = pd.DataFrame(softmax(seen + random.normal(0, apart, (size, 3)), axis=1), columns=CLASSES)
         scores.assign(id=ids).to_csv(folder / f"crowd-{name}.csv", index=False)
     votes = [
         pd.DataFrame({"id": ids, "voter": name, "label": names[slipping(truth, 0.1)]}) for name in VOTERS

@@ -129,7 +129,7 @@ def test_edits_that_would_collapse_a_class_are_held(urc2):
 
 
 def test_a_run_with_nothing_to_judge_finishes(urc2):
-    crowd.load(urc2, train=3, dev=3)
+    crowd.load(urc2, train=3, dev=3, wrong=0)
     urc2(*REPLAY)
     assert "0 relabelled" in urc2(*REPLAY, "--set", "routing.scope=new").out
     assert urc2.sql("SELECT COUNT(doubt) AS n FROM lane_decisions WHERE run_id = 2")["n"].item() == 0
@@ -146,7 +146,7 @@ def test_copies_with_different_labels_are_asked_about_first(urc2):
 
 @pytest.mark.parametrize("policy", ["belief", "paper"])
 def test_an_llm_that_always_says_the_same_is_forecast_and_found_out(urc2, policy):
-    rows = crowd.load(urc2, train=200, dev=100, wrong=0.2)
+    rows = crowd.load(urc2, train=200, dev=100, wrong=0.2, apart=1.6)
     with chat.running() as server:
         lines = [
             f"routing = {{policy = '{policy}', epistemic_share = 0.02, margin = 0, llm_trial = 40}}",

@@ -97,5 +97,7 @@ def test_an_operator_accepts_held_edits_on_the_record(workspace, urc2):
     urc2(*RUN, code=3)
     assert "Run 2 holds crowd" in urc2("accept", "crowd", "--yes", code=2).err
     urc2(*REPLAY)
-    release = pd.read_parquet(workspace.store.path("crowd/releases/latest"), columns=["id", "label"])
-    assert release.set_index("id").loc[taken.index, "label"].tolist() == taken["proposed_label"].tolist()
+    release = pd.read_parquet(workspace.store.path("crowd/releases/latest/train.parquet"))
+    kept = release.set_index("id")["label"].reindex(taken.index).dropna()  # The rest are held out as dev.
+    assert len(kept) > len(taken) / 2
+    assert kept.to_dict().items() <= taken["proposed_label"].to_dict().items()

@@ -63,7 +63,7 @@ def accept(
     shown = chosen.head(SHOWN).round({"probability": 2})
     names = ["id", "original_label", "proposed_label", "probability", "held_for"]
     show_table(names, shown[names].itertuples(index=False))
-    say(f"No evidence shows that these {len(chosen):,} edits fix more labels than they break.")
+    say(f"Edits: {len(chosen):,}. The gate could not show that they fix more labels than they break.")
     if _agreed("Accept them?", yes):
         accept(workspace, dataset, chosen)
         say(f"Accepted {len(chosen):,} edits. Exports have them now, and the next run's release will.")

@@ -25,7 +25,7 @@ def accept(workspace: Workspace, name: str, proposals: pd.DataFrame) -> None:
     """Each becomes a decision of the run that proposed it, in an event of the operator's."""
     dataset, actor = workspace.dataset(name), datasets.current_user()
     positions = {label: position for position, label in enumerate(dataset.task.classes)}
-    rows = proposals.assign(
+    rows = proposals.drop(columns="id").assign(
         previous_label=proposals["original_label"].map(positions),
         label=proposals["proposed_label"].map(positions),
         weight=1.0,

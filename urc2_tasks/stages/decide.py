@@ -23,12 +23,6 @@ def settle(run: Run) -> pd.DataFrame:
     return run.store.table(run.key("decisions"))
 
 
-def conclude(docket: Docket, hearing: Hearing) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
-    """The decisions, and the findings."""
-    judgement = docket.judge(hearing.votes, hearing.audited) if docket.has_case else None
-    return make_decisions(docket, hearing, judgement), make_findings(docket, hearing, judgement)
-
-
 def curated(rows: pd.DataFrame, decisions: pd.DataFrame) -> pd.DataFrame:
     """The snapshot as it will be once the decisions are published."""
     changed = ["label", "weight", "soft_label"]
@@ -56,6 +50,8 @@ def _end_review(run: Run) -> None:
 
 
 def _save(run: Run, folder: Path) -> None:
-    decisions, findings = conclude(Docket(run), Hearing.of(run))
-    for name, table in {"rows": decisions, **findings}.items():
+    docket, hearing = Docket(run), Hearing.of(run)
+    judgement = docket.judge(hearing.votes, hearing.audited) if docket.has_case else None
+    save_table(folder, make_decisions(docket, hearing, judgement))
+    for name, table in make_findings(docket, hearing, judgement).items():
         save_table(folder, table, name)

@@ -8,7 +8,7 @@ import pandas as pd
 from urc2_tasks.ledger import runs
 from urc2_tasks.stages.asking import plan_wave
 from urc2_tasks.stages.changes import Changes
-from urc2_tasks.stages.decide import conclude
+from urc2_tasks.stages.decisions import make_decisions
 from urc2_tasks.stages.docket import Docket
 from urc2_tasks.stages.hearing import Hearing
 from urc2_tasks.stages.review import recorded_votes
@@ -37,11 +37,11 @@ def finish(run: Run, replay: str | Path | None) -> Preview:
         review = (
             f"It would ask for {len(asking.requests):,} votes at first, and {budget:,} at most. With none:"
         )
-    decisions, findings = conclude(docket, hearing)
-    changes = Changes.of(docket.routed, decisions, run.dataset.task)
+    judgement = docket.judge(hearing.votes, hearing.audited) if docket.has_case else None
+    changes = Changes.of(docket.routed, make_decisions(docket, hearing, judgement), run.dataset.task)
     lines = [f"Run {run.id} is a dry run, and changed nothing.", review, *changes.lines()]
-    if "held_edits" in findings:
-        lines.append(f"The gate would hold back {len(findings['held_edits']):,} proposed edits.")
+    if judgement and (held := (judgement.proposals & ~judgement.machine_edits).sum()):
+        lines.append(f"The gate would hold back {held:,} proposed edits.")
     if changes.share > run.settings.approval.max_share:
         lines.append("That is over approval.max_share, so the run would wait for approval.")
     with run.writing() as connection:

@@ -18,6 +18,9 @@ from urc2_tasks.stages.docket import LLM, Docket, ballots_on
 from urc2_tasks.stages.hearing import Hearing
 from urc2_tasks.stages.workspace import Run
 
+PLAYED_EVERY = 5
+"""Playing out more votes costs most, so it is done in one of this many worlds."""
+
 
 def make_findings(docket: Docket, hearing: Hearing, judgement: Judgement | None) -> dict[str, pd.DataFrame]:
     """By the ledger's tables, without those that would be empty."""
@@ -69,7 +72,8 @@ def _estimates(docket: Docket, judgement: Judgement) -> pd.DataFrame:
         reliability, truth = worlds.draw(number)
         before.append(np.bincount(rounds, truth != judgement.given))
         after.append(np.bincount(rounds, kept & (truth != labels)))
-        saved.append(outlook.saved(reliability, truth, worlds.random))
+        if number % PLAYED_EVERY == 0:
+            saved.append(outlook.saved(reliability, truth, worlds.random))
     found: list[tuple[object, ...]] = [
         (name, measure, int(counted[rounds == n].sum()), *interval(np.array(draws)[:, n]))
         for n, name in enumerate(names)
