@@ -1,7 +1,7 @@
 """
 ### Approve a run
 
-A run of `urc2_curate` that would change more than `approval.max_share` of its rounds' labels sleeps in
+A run of `urc2_curate` that would change more than `approval.max_share` of a round's labels sleeps in
 `wait_for_approval`. That task's log says what would change, and `urc2 approve DATASET --changes FILE` lists
 every edit. Trigger this DAG to let the run go on. The ledger records your name.
 

@@ -107,6 +107,20 @@ def test_right_labels_survive_teachers_that_are_sure_and_wrong(urc2, dev):
     assert "model" not in set(urc2.labels("crowd")["decided_by"])
 
 
+def test_an_audit_that_refutes_dev_holds_for_the_next_run_too(urc2):
+    rows = crowd.write(wrong=0, train=600)
+    for name in "ab":  # The teachers fail on a part of the round, and on no part of dev.
+        scores = pd.read_csv(f"crowd-{name}.csv")
+        scores.iloc[:100, :3] = np.roll(scores.iloc[:100, :3], 1, axis=1)
+        scores.to_csv(f"crowd-{name}.csv", index=False)
+    urc2("ingest", "crowd", "crowd.csv")
+    urc2(*REPLAY, "--set", "review.budget=10")
+    urc2(*NO_VOTES)
+    evidence = urc2.sql("SELECT kind, bound > 0.5, passed FROM gate_evidence WHERE run_id = 2")
+    assert evidence.to_numpy().tolist() == [["dev", 1, 0]]
+    assert crowd.fixed_and_broken(urc2, rows)[1] <= 1
+
+
 def test_a_rare_class_of_clean_data_is_left_alone(urc2):
     rows = crowd.load(urc2, train=1000, wrong=0, mix=(0.98, 0.01, 0.01))
     urc2(*NO_VOTES)
@@ -124,8 +138,10 @@ def test_edits_that_would_collapse_a_class_are_held(urc2):
     held = urc2.sql("SELECT * FROM proposals")
     assert len(held) > 35
     assert set(zip(held["original_label"], held["held_for"], strict=True)) == {("blue", "class_collapse")}
-    urc2(*NO_VOTES, "--set", "routing.max_class_loss=1")
-    assert crowd.fixed_and_broken(urc2, rows)[0] > 35
+    urc2(*NO_VOTES, "--set", "routing.max_class_loss=1", "--set", "routing.caution=40")
+    assert 20 < (fixed := crowd.fixed_and_broken(urc2, rows)[0]) < len(held)
+    urc2(*NO_VOTES)
+    assert crowd.fixed_and_broken(urc2, rows)[0] == fixed
 
 
 def test_a_run_with_nothing_to_judge_finishes(urc2):

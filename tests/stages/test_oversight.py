@@ -74,6 +74,16 @@ def test_a_run_that_nobody_approves_changes_nothing_and_keeps_its_votes(urc2):
     assert "replay" in set(urc2.labels("crowd")["decided_by"])
 
 
+def test_a_large_round_does_not_hide_the_changes_to_a_small_one(urc2):
+    rows = crowd.write()
+    small = rows.index.isin([*rows.index[rows["label"] != rows["truth"]][:10], *rows.index[:10]])
+    for name, part in [("small.csv", rows[small]), ("large.csv", rows[~small])]:
+        part.drop(columns="truth").to_csv(name)
+        urc2("ingest", "crowd", name)
+    urc2(*REPLAY, code=3)
+    assert urc2.sql("SELECT examples FROM approvals")["examples"].tolist() == [small.sum()]
+
+
 def test_an_operator_accepts_held_edits_on_the_record(workspace, urc2):
     crowd.load(urc2, dev=0)
     assert "urc2 accept crowd" in urc2(*RUN, "--set", "review.budget=0").out

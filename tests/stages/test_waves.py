@@ -46,13 +46,13 @@ def test_each_wave_is_announced_and_unsure_examples_go_to_someone_else(workspace
 
 def test_a_lone_reviewer_is_never_asked_twice_and_the_run_ends(urc2):
     crowd.load(urc2, wrong=0.05)
-    while resume().waiting:
-        sheet = crowd.answers(".", urc2.sql("SELECT id FROM review_queue")["id"], "ann")
-        assert "No example waits" in urc2("review", "import", "crowd", sheet).out
+    for _chain in range(2):
+        while resume().waiting:
+            sheet = crowd.answers(".", urc2.sql("SELECT id FROM review_queue")["id"], "ann")
+            assert "No example waits" in urc2("review", "import", "crowd", sheet).out
+    assert "unsettled" in set(urc2.labels("crowd")["outcome"])
     assert urc2.sql(VOTES)["example_id"].is_unique
-    assert urc2.sql("SELECT state, stop_reason FROM run_summary").to_numpy().tolist() == [
-        ["published", "plateau"]
-    ]
+    assert urc2.sql("SELECT stop_reason FROM run_summary")["stop_reason"].tolist() == ["plateau"] * 2
 
 
 def test_a_sheet_imported_again_does_not_answer_the_next_wave(urc2):
@@ -66,6 +66,25 @@ def test_a_sheet_imported_again_does_not_answer_the_next_wave(urc2):
     assert queue["id"].isin(others).any()
     assert "0 new votes and 0 corrections" in urc2("review", "import", "crowd", sheet).out
     assert_frame_equal(urc2.sql("SELECT id FROM review_queue ORDER BY id"), queue)
+
+    votes, again = urc2.sql(VOTES), queue.loc[queue["id"].isin(others), "id"]
+    urc2("review", "import", "crowd", toy.write_votes("v.csv", dict.fromkeys(again, "skip")))
+    assert_frame_equal(urc2.sql(VOTES), votes)
+    assert len(urc2.sql("SELECT id FROM review_queue")) == len(queue) - len(again)
+
+
+def test_votes_that_nobody_asked_for_count_and_can_be_corrected_and_withdrawn(workspace, urc2):
+    given = crowd.load(urc2, train=60, dev=0, wrong=0).loc["x0", "label"]
+    run = (*RUN, "--set", "review.budget=0", "--set", "routing.scope=new")
+    urc2(*run)
+    for answer, expected in [
+        ("drop", [0, "dropped"]),
+        ("keep-hard", [0.3, "kept_hard"]),
+        ("skip", [1, "withdrawn"]),
+    ]:
+        urc2("review", "import", "crowd", toy.write_votes("v.csv", {"x0": answer}))
+        urc2(*run)
+        assert urc2.labels("crowd").loc["x0", ["label", "weight", "outcome"]].tolist() == [given, *expected]
 
 
 def test_keep_hard_drop_and_skip_end_the_asking(urc2):

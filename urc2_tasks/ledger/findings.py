@@ -26,6 +26,13 @@ def audited(connection: Connection, run_id: int) -> pd.DataFrame:
     return read_frame(connection, query.order_by(t.audited.c.position))
 
 
+def earlier_samples(connection: Connection, dataset: Dataset, run_id: int) -> pd.DataFrame:
+    """The edits that the dataset's earlier runs sampled for an audit, however those runs ended."""
+    query = select(t.audited, t.classes.c.position.label("label")).join(t.classes)
+    ours = t.classes.c.dataset_id == dataset.id, t.audited.c.run_id < run_id, t.audited.c.sampled
+    return read_frame(connection, query.where(*ours).order_by(t.audited.c.run_id, t.audited.c.position))
+
+
 def add(connection: Connection, dataset: Dataset, run_id: int, found: Mapping[str, pd.DataFrame]) -> None:
     """`found` has rows for some of `TABLES`, with names and positions in place of ids."""
     voters = connection.execute(select(t.voters).filter_by(dataset_id=dataset.id))

@@ -69,6 +69,11 @@ def owned_by(connection: Connection, owner: str) -> RunRecord | None:
     return _latest(connection, runs.c.owner == owner)
 
 
+def vote_cutoffs(connection: Connection, dataset: Dataset) -> dict[int, int]:
+    query = select(runs.c.id, runs.c.vote_cutoff).filter_by(dataset_id=dataset.id, state="published")
+    return {run.id: run.vote_cutoff for run in connection.execute(query)}
+
+
 def recent(connection: Connection, since: datetime) -> list[RunRecord]:
     """The active runs of all datasets, and those that ended after `since`."""
     rows = connection.execute(WITH_NAME.where(or_(ACTIVE, runs.c.ended_at > since)).order_by(runs.c.id))

@@ -52,7 +52,11 @@ def record(connection: Connection, dataset: Dataset, cast: pd.DataFrame, source:
         request = open_requests.get(vote.example_id)
         # Someone who skipped an earlier request may answer this one, but nobody answers twice.
         answers = request and (not old or (old.answer == SKIP and old.request_id != request.id))
-        if old and (old.answer, old.class_id) == (vote.answer, class_id) and not answers:
+        # To skip the request for a second opinion is not to take back the first.
+        declines = request and old and not answers and vote.answer == SKIP and old.request_id != request.id
+        if declines:
+            queue.close(connection, [vote.example_id])
+        if declines or (old and (old.answer, old.class_id) == (vote.answer, class_id) and not answers):
             tally["unchanged"] += 1
             continue
         vote_id = insert_row(
@@ -111,6 +115,7 @@ def standing(connection: Connection, dataset: Dataset, cutoff: int | None) -> pd
     later = t.votes.alias()
     query = (
         select(
+            t.votes.c.id.label("vote_id"),
             t.votes.c.example_id,
             t.voters.c.name.label("voter"),
             t.votes.c.answer,

@@ -29,6 +29,10 @@ class Judgement:
     """The other examples only help to measure the sources."""
     ballots: Ballots = field(default_factory=Ballots)
     audit: Audit | None = None
+    earlier_audit: Audit | None = None
+    """The last that an earlier run drew from these examples."""
+    earlier_labels: Ints | None = None
+    """The given labels with the machine edits of earlier runs, which count towards a class's collapse."""
 
     @property
     def given(self) -> Ints:
@@ -78,9 +82,10 @@ class Judgement:
 
     @cached_property
     def dev_vouches(self) -> bool:
-        """An audit that goes against the proposals outweighs dev."""
-        audit, dev = self.by_audit, self.by_dev
-        return bool(dev and dev.passes and not (audit and audit.for_label >= audit.for_edit))
+        """An audit that goes against the proposals outweighs dev, also in the runs that follow."""
+        earlier = self.earlier_audit.trial(self.ballots, self.given) if self.earlier_audit else None
+        refuted = any(audit and audit.for_label >= audit.for_edit for audit in (self.by_audit, earlier))
+        return bool(self.by_dev and self.by_dev.passes and not refuted)
 
     @cached_property
     def vouched(self) -> Mask:
@@ -92,7 +97,8 @@ class Judgement:
 
     @cached_property
     def machine_edits(self) -> Mask:
-        after = np.where(self.vouched, self.rulings.favoured, self.given)
+        so_far = self.given if self.earlier_labels is None else self.earlier_labels
+        after = np.where(self.vouched, self.rulings.favoured, so_far)
         return self.vouched & ~collapsing(self.given, after, len(self.case.mix), self.rules.max_class_loss)
 
     @cached_property

@@ -1,4 +1,4 @@
-"""A run that would change more than `approval.max_share` of the labels waits for an operator."""
+"""A run that would change more than `approval.max_share` of a round's labels waits for an operator."""
 
 import logging
 from datetime import UTC, datetime, timedelta
@@ -26,7 +26,7 @@ def begin(run: Run) -> bool:
             runs.update(connection, run.id, state="running")
             return False
         if known is None:
-            sizes = {"changes": len(changes.rows), "examples": changes.examples}
+            sizes = {"changes": changes.changed, "examples": changes.examples}
             approvals.add(connection, Approval(run_id=run.id, state="asked", **sizes))
             deadline = datetime.now(UTC) + timedelta(hours=limits.timeout_hours)
             runs.update(connection, run.id, review_deadline=deadline)

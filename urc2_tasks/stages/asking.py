@@ -25,7 +25,7 @@ def plan_wave(docket: Docket, hearing: Hearing, *, anyone: bool) -> Asking:
     """Empty when the review is over. `anyone` says that there are voters besides those heard so far."""
     parts, is_paper = [], docket.run.settings.routing.policy == "paper"
     if hearing.waves == 0:
-        parts.append(_human_lane(docket) if is_paper else _carried(docket, hearing))
+        parts.append(_human_lane(docket) if is_paper else _carried(docket, hearing, anyone))
         parts.append(_llm_audit(docket, hearing, hearing.budget - _cost(hearing, parts)))
     if docket.has_case:
         parts.append(_by_worth(docket, hearing, parts, anyone))
@@ -41,9 +41,10 @@ def _human_lane(docket: Docket) -> Asking:
     return Asking(rows.assign(priority=rows["aleatoric"]), pd.DataFrame())
 
 
-def _carried(docket: Docket, hearing: Hearing) -> Asking:
+def _carried(docket: Docket, hearing: Hearing, anyone: bool) -> Asking:
     carried = docket.routed.loc[docket.routed["reason"] == Reason.CARRIED_OVER, "example_id"]
     rows = hearing.unanswered[hearing.unanswered["example_id"].isin(carried)]
+    rows = rows if anyone else rows[~rows["example_id"].isin(hearing.exhausted())]
     return Asking(rows.assign(reason=Reason.CARRIED_OVER.value), pd.DataFrame())
 
 
@@ -71,7 +72,7 @@ def _llm_audit(docket: Docket, hearing: Hearing, budget: int) -> Asking:
 
 
 def _by_worth(docket: Docket, hearing: Hearing, others: list[Asking], anyone: bool) -> Asking:
-    rows, judgement = docket.rows, docket.judge(hearing.votes, hearing.audited)
+    rows, judgement = docket.rows, docket.judge(hearing)
     taken = _stacked([part.requests for part in others], REQUEST)["example_id"]
     barred = docket.among(hearing.unheard()) | docket.among(taken)
     if not anyone:

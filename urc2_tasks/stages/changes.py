@@ -1,5 +1,6 @@
 """What decisions would change, for a person to look at before they count."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
@@ -15,8 +16,9 @@ from urc2_tasks.task import Task
 class Changes:
     rows: pd.DataFrame
     """The examples that are relabelled or dropped, as a user reads them. Dropping a leak does not count."""
+    changed: int
     examples: int
-    """Those that could have changed, in the rounds of these."""
+    """In the round with the largest share of changes: how many, and how many could have changed."""
 
     @classmethod
     def of(cls, snapshot: pd.DataFrame, decisions: pd.DataFrame, task: Task) -> Self:
@@ -30,20 +32,20 @@ class Changes:
         rows = rows.assign(
             **{name: np.array(task.classes)[rows[name]] for name in ("previous_label", "label")}
         )
-        open_to_change = (
-            snapshot["round"].isin(rows["round"]) & ~snapshot["trusted"] & (snapshot["label"] >= 0)
-        )
-        return cls(rows.rename(columns=task.field_names), int(open_to_change.sum()))
+        sizes = snapshot.loc[~snapshot["trusted"] & (snapshot["label"] >= 0), "round"].value_counts()
+        counts = [(count, int(sizes[name])) for name, count in Counter(rows["round"]).items()]
+        most = max(counts, key=lambda pair: pair[0] / pair[1], default=(0, 0))
+        return cls(rows.rename(columns=task.field_names), *most)
 
     @property
     def share(self) -> float:
-        return len(self.rows) / max(self.examples, 1)
+        return self.changed / max(self.examples, 1)
 
     def lines(self) -> Iterator[str]:
         if self.rows.empty:
             yield "No label would change."
             return
-        yield f"{len(self.rows):,} of {self.examples:,} labels ({self.share:.1%}) would change."
+        yield f"{len(self.rows):,} labels would change, and up to {self.share:.1%} of one round."
         rows = self.rows.assign(label=self.rows["label"].mask(self.rows["weight"] == 0, "(dropped)"))
         flows = rows[["previous_label", "label", "decided_by"]].value_counts().reset_index()
         lines = (f"  {size:,} {old} → {new}, by {by}" for old, new, by, size in flows.itertuples(index=False))

@@ -51,7 +51,7 @@ def _end_review(run: Run) -> None:
 
 def _save(run: Run, folder: Path) -> None:
     docket, hearing = Docket(run), Hearing.of(run)
-    judgement = docket.judge(hearing.votes, hearing.audited) if docket.has_case else None
+    judgement = docket.judge(hearing) if docket.has_case else None
     save_table(folder, make_decisions(docket, hearing, judgement))
     for name, table in make_findings(docket, hearing, judgement).items():
         save_table(folder, table, name)

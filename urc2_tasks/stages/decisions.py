@@ -16,6 +16,7 @@ from urc2_tasks.methods.routing import Reason
 from urc2_tasks.methods.votes import rule_paper
 from urc2_tasks.stages.docket import Docket
 from urc2_tasks.stages.hearing import Hearing
+from urc2_tasks.stages.scope import PEOPLE
 from urc2_tasks.stages.workspace import Run
 
 log = logging.getLogger(__name__)
@@ -41,13 +42,14 @@ def make_decisions(docket: Docket, hearing: Hearing, judgement: Judgement | None
         made += _on_late_votes(docket, hearing)
     if judgement:
         made += [*_by_voters(docket, hearing, judgement, judgement.editable), *_by_models(docket, judgement)]
+    made += _on_withdrawn_votes(docket, hearing, {decision.example_id for decision in made})
     table = pd.DataFrame(map(asdict, made), columns=[field.name for field in fields(Decision)])
     table = table.astype({"example_id": int, "label": int, "weight": float})
     before = rows[["example_id", "revision_id", "lane", "reason"]].assign(
         previous_label=rows["label"], previous_weight=rows["weight"]
     )
     table = before.merge(table, validate="1:1")
-    by_people = table["decided_by"].isin(["human", "replay"])
+    by_people = table["decided_by"].isin(PEOPLE)
     asked_for = table["example_id"].map(asked.drop_duplicates("example_id").set_index("example_id")["reason"])
     return table.assign(
         lane=table["lane"].mask(by_people, "human"),
@@ -68,6 +70,16 @@ def _on_leaks(docket: Docket) -> Iterator[Decision]:
     for example_id, label in zip(leaks["example_id"], leaks["label"], strict=True):
         soft = _shares(docket, [label])
         yield Decision(example_id, label, 0.0, soft, "dropped", "rule", "same text in dev or test")
+
+
+def _on_withdrawn_votes(docket: Docket, hearing: Hearing, decided: set[int]) -> Iterator[Decision]:
+    """Where every vote behind a decision has since become a skip, the label is the source's again."""
+    rows = docket.routed[docket.routed["decided_by"].isin(PEOPLE) & ~docket.routed["leaked"]]
+    rows = rows[(hearing.answers(rows["example_id"]) == 0) & ~rows["example_id"].isin(decided)]
+    for example_id, label in zip(rows["example_id"], rows["original_label"], strict=True):
+        yield Decision(
+            example_id, label, 1.0, _shares(docket, [label]), "withdrawn", "source", "no vote left"
+        )
 
 
 def _by_llm(docket: Docket) -> Iterator[Decision]:
@@ -132,7 +144,7 @@ def _on_late_votes(docket: Docket, hearing: Hearing) -> Iterator[Decision]:
     for record in records:
         earlier, its = Docket(Run(run.ledger, run.store, run.dataset, record)), late[weighed_in == record.id]
         try:
-            judgement = earlier.judge(hearing.votes)
+            judgement = earlier.judge(hearing)
         except DamagedError as error:
             log.warning("%s Late votes on run %d's examples count by their majority.", error, record.id)
             yield from _by_majority(docket, hearing, its["example_id"])

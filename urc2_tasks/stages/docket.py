@@ -15,6 +15,7 @@ from urc2_tasks.methods.noise import class_mix
 from urc2_tasks.methods.policy import Judgement
 from urc2_tasks.stages.adjudicate import load_verdicts
 from urc2_tasks.stages.case import load_side, rules_of
+from urc2_tasks.stages.hearing import Hearing
 from urc2_tasks.stages.route import load_routed
 from urc2_tasks.stages.workspace import Run
 
@@ -57,14 +58,25 @@ class Docket:
     def among(self, example_ids: "pd.Series[int] | pd.Index") -> Mask:
         return self.rows["example_id"].isin(example_ids).to_numpy()
 
-    def judge(self, votes: pd.DataFrame, audited: pd.DataFrame | None = None) -> Judgement:
-        audit = None
-        if audited is not None and len(drawn := audited[audited["kind"] == GATE]):
-            examples = _positions(self.rows, drawn["example_id"])
-            audit = Audit(examples, drawn["label"].to_numpy(int), int(drawn["sampled"].sum()))
-        editable = self.rows["doubt"].notna().to_numpy()
-        rules = rules_of(self.run.settings)
-        return Judgement(self.case, rules, editable, ballots_on(self.rows, votes)[0], audit)
+    def judge(self, hearing: Hearing) -> Judgement:
+        rows, earlier = self.rows, self._drawn(hearing.audited_earlier)
+        heard = earlier.loc[hearing.answers(earlier["example_id"]) > 0, "run_id"]
+        return Judgement(
+            self.case,
+            rules_of(self.run.settings),
+            editable=rows["doubt"].notna().to_numpy(),
+            ballots=ballots_on(rows, hearing.votes)[0],
+            audit=self._audit(self._drawn(hearing.audited)),
+            earlier_audit=self._audit(earlier[earlier["run_id"] == max(heard, default=0)]),
+            earlier_labels=np.where(rows["decided_by"] == "model", rows["label"], rows["original_label"]),
+        )
+
+    def _drawn(self, audited: pd.DataFrame) -> pd.DataFrame:
+        return audited[(audited["kind"] == GATE) & audited["example_id"].isin(self.rows["example_id"])]
+
+    def _audit(self, drawn: pd.DataFrame) -> Audit | None:
+        examples, size = _positions(self.rows, drawn["example_id"]), int(drawn["sampled"].sum())
+        return Audit(examples, drawn["label"].to_numpy(int), size) if size else None
 
     @cached_property
     def _examples(self) -> tuple[Ints, Evidence]:

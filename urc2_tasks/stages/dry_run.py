@@ -37,7 +37,7 @@ def finish(run: Run, replay: str | Path | None) -> Preview:
         review = (
             f"It would ask for {len(asking.requests):,} votes at first, and {budget:,} at most. With none:"
         )
-    judgement = docket.judge(hearing.votes, hearing.audited) if docket.has_case else None
+    judgement = docket.judge(hearing) if docket.has_case else None
     changes = Changes.of(docket.routed, make_decisions(docket, hearing, judgement), run.dataset.task)
     lines = [f"Run {run.id} is a dry run, and changed nothing.", review, *changes.lines()]
     if judgement and (held := (judgement.proposals & ~judgement.machine_edits).sum()):

@@ -29,6 +29,7 @@ class Hearing:
     unanswered: pd.DataFrame
     """The dataset's open requests."""
     audited: pd.DataFrame
+    audited_earlier: pd.DataFrame
     budget: int
 
     @classmethod
@@ -41,6 +42,7 @@ class Hearing:
                 queue.asked_in_chain(connection, chain_id),
                 queue.open_requests(connection, run.dataset),
                 findings.audited(connection, run.id),
+                findings.earlier_samples(connection, run.dataset, run.id),
                 queue.budget_left(connection, chain_id),
             )
 
@@ -64,8 +66,9 @@ class Hearing:
         ]
 
     def exhausted(self) -> pd.Index:
-        """The examples that everyone who has taken part in this review has voted on."""
-        present = self.votes.loc[self.votes["charged_chain_id"] == self.chain_id, "voter"].unique()
+        """The examples on which everyone who took part in the latest review, this or the last, has voted."""
+        chains = self.votes["charged_chain_id"].astype(float).fillna(0)
+        present = self.votes.loc[chains == chains.max(), "voter"].unique()
         counts = self.votes.loc[self.votes["voter"].isin(present), "example_id"].value_counts()
         return counts.index[counts == len(present)]
 
@@ -77,7 +80,9 @@ class Hearing:
         cast = next_votes(recorded[recorded["example_id"].isin(wanting)], heard)
         return replace(
             self,
-            votes=_joined(self.votes, cast.assign(source="replay", charged_chain_id=self.chain_id)),
+            votes=_joined(
+                self.votes, cast.assign(vote_id=0, source="replay", charged_chain_id=self.chain_id)
+            ),
             asked=_joined(self.asked, requests),
             audited=_joined(self.audited, asking.audited),
             budget=self.budget - len(cast),

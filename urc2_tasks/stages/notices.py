@@ -51,7 +51,7 @@ def _due(connection: Connection, now: datetime) -> Iterator[Notice]:
             )
         elif asked := approval.pending(connection, run.id):
             message = (
-                f"It would change {asked.changes:,} of {asked.examples:,} labels. "
+                f"It would change {asked.changes:,} of a round's {asked.examples:,} labels. "
                 f"To see them and approve: urc2 approve {name}. To refuse: urc2 cancel {name}"
             )
             yield Notice("approval_wanted", run.id, name, f"Run {run.id} of {name} needs approval", message)

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from urc2_tasks.ledger import queue, results, votes
+from urc2_tasks.ledger import queue, results, runs, votes
 from urc2_tasks.methods.arrays import Floats, Mask
 from urc2_tasks.methods.routing import Reason, top
-from urc2_tasks.stages.scope import before_this_chain, is_undecided, to_judge
+from urc2_tasks.stages.scope import PEOPLE, before_this_chain, is_undecided, to_judge
 from urc2_tasks.stages.workspace import Run
 from urc2_tasks.task import SKIP
 
@@ -53,19 +53,27 @@ class FirstReasons:
 
     def _under_belief(self, out_of_sample: Mask) -> None:
         run, rows, state = self._run, self._rows, self._state
-        with run.ledger.read() as connection:
-            cast = votes.standing(connection, run.dataset, None)
         others = ~(to_judge(run, rows) & out_of_sample)
-        voted = rows["example_id"].isin(cast.loc[cast["answer"] != SKIP, "example_id"])
-        # A person's word on a label that no person had seen counts whenever it comes.
-        second_look = voted & rows["decided_by"].isin(["model", "operator"])
-        self._give(Reason.CARRIED_OVER, others & ((state == "answered") | second_look))
+        self._give(Reason.CARRIED_OVER, others & ((state == "answered") | self._has_unused_votes()))
         # Reviewers who never empty the queue must not starve the new rounds.
         self._afford(Reason.CARRIED_OVER, others & (state == "open"), self.budget // 2)
         self._give(Reason.ALREADY_CURATED, ~is_undecided(run, rows))
         self._give(Reason.EARLIER_ROUND, ~to_judge(run, rows))
         self._give(Reason.IN_SAMPLE, others)
         self._give(Reason.CONFLICTING_LABELS, rows["conflict"])
+
+    def _has_unused_votes(self) -> Mask:
+        """Asked for or not, on an example that some run has weighed."""
+        run, rows = self._run, self._rows.set_index("example_id")
+        with run.ledger.read() as connection:
+            cast, cutoffs = (
+                votes.standing(connection, run.dataset, None),
+                runs.vote_cutoffs(connection, run.dataset),
+            )
+            used_up_to = rows.loc[rows["decided_by"].isin(PEOPLE), "last_run"].map(cutoffs).astype(float)
+            unused = ~(cast["vote_id"].astype(float) <= cast["example_id"].map(used_up_to))
+            voted = cast.loc[unused & (cast["answer"] != SKIP), "example_id"].unique().tolist()
+            return rows.index.isin(results.last_weighed(connection, voted).keys())
 
     def _give(self, reason: Reason, where: "Mask | pd.Series[bool]") -> None:
         """The first reason that an example is given stands."""

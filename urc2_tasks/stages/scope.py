@@ -7,6 +7,8 @@ from urc2_tasks.methods.routing import Reason
 from urc2_tasks.stages.workspace import Run
 
 NOT_RUN = "not_run"
+PEOPLE = ["human", "replay"]
+"""The values of `decided_by` that mean votes."""
 
 
 def to_judge(run: Run, rows: pd.DataFrame) -> Mask:

@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 COLUMNS = [
     *("example_id", "revision_id", "id", "round", "split", "held_out"),
     *("text_a", "text_b", "text_hash", "twin"),
-    *("original_label", "label", "weight", "soft_label", "decided_by", "reason", "outcome"),
+    *("original_label", "label", "weight", "soft_label", "decided_by", "reason", "outcome", "run_id"),
 ]
 
 
@@ -80,7 +80,7 @@ def _save(run: Run, folder: Path) -> None:
     event_id = start(run).event_id
     with run.ledger.read() as connection:
         rows = examples.states(connection, run.dataset, COLUMNS, event_id).rename(
-            columns={"reason": "last_reason"}
+            columns={"reason": "last_reason", "run_id": "last_run"}
         )
         if run.settings.dry_run:
             rows = as_if_adjusted(connection, run, rows, event_id)
