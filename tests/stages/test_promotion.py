@@ -64,7 +64,8 @@ def test_a_better_refresh_is_promoted_and_a_worse_one_leaves_no_trace(home, urc2
     asked = colours.table(0, 9, first=900)
     before = load_ensemble("toy").predict(asked)
     noise = colours.table(120, 0, first=300).assign(label=np.resize(colours.COLOURS, 120))
-    assert [one.stop_reason for one in run(noise).published] == ["plateau"]
+    uncurated = run(noise, "routing.caution=1e12")
+    assert [one.stop_reason for one in uncurated.published] == ["plateau"]
 
     promotions = urc2.sql("SELECT promoted, reason FROM promotions ORDER BY id")
     assert promotions["promoted"].astype(bool).tolist() == [True, True, False]

@@ -50,14 +50,18 @@ def test_models_scores_and_answers_are_made_again_alike(home, urc2, tmp_path, mo
     urc2("run", "calm", *flags)
 
     def damaging(step, run):
-        pattern = {"route": "scores/**/*.parquet", "decide": "verdicts/*/*", "plan_rescores": "*.safetensors"}
+        pattern = {
+            "route": ["scores/**/*.parquet"],
+            "decide": ["decisions/*/*", "verdicts/*/*"],
+            "plan_rescores": ["*.safetensors"],
+        }
         if step.name in pattern.keys() - hit:
             hit.add(step.name)
-            assert truncate(home / "artifacts/hit", pattern[step.name])
+            assert all(truncate(home / "artifacts/hit", files) for files in pattern[step.name])
         return jobs(step, run)
 
     monkeypatch.setattr(local.Step, "jobs", damaging)
-    assert urc2("run", "hit", *flags).err.count("Making it again") == 3
+    assert urc2("run", "hit", *flags).err.count("Making it again") == 4
     for calm, hit in zip(outcome(workspace, urc2, "calm"), outcome(workspace, urc2, "hit"), strict=True):
         assert_frame_equal(calm, hit)
 

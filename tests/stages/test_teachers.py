@@ -64,6 +64,7 @@ def test_the_large_profiles_run_on_tiny_models(urc2, tmp_path, profile, llm):
 def test_a_refresh_learns_is_promoted_and_is_not_scored_twice(workspace, urc2, tmp_path, monkeypatch):
     ingest(urc2)
     settings = [one_teacher(tmp_path), *QUICK, "review.budget=10", "loop.max_iterations=1"]
+    settings += ["routing.policy=paper"]
     run(urc2, *settings)
     summary = urc2.sql("SELECT * FROM run_summary").iloc[0]
     assert summary["dev_accuracy_before"] < 0.6 < 0.9 < summary["dev_accuracy_after"]
