@@ -49,10 +49,11 @@ def paper(data: Round, budget: int, seed: int) -> Outcome:
         llm_limit=LLM.max_examples,
         budget=budget,
     )
-    tempered = data.examples.llm ** (1 / LLM.temperature)
+    lane, labels = reasons == Reason.TEACHERS_DISAGREE, data.given.copy()
+    tempered = data.examples.llm[lane] ** (1 / LLM.temperature)
     samples = np.random.default_rng(seed).multinomial(LLM.samples, tempered / tempered.sum(axis=1)[:, None])
     verdicts = accepted(samples, LLM.samples, LLM.agreement)
-    labels = np.where((reasons == Reason.TEACHERS_DISAGREE) & (verdicts != NO_CLASS), verdicts, data.given)
+    labels[lane] = np.where(verdicts == NO_CLASS, labels[lane], verdicts)
     votes = crowd.answer(np.flatnonzero(reasons == Reason.AMBIGUOUS))
     for example, answer in zip(votes.example, votes.answer, strict=True):
         if ruling := rule_paper(int(labels[example]), [int(answer)], REVIEW.keep_hard_weight):
