@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from hypothesis import given, settings
+from scipy.special import softmax
 
 from tests.methods.simulated import scores, slipped
 from tests.methods.strategies import ensembles
@@ -32,3 +33,14 @@ def test_it_finds_where_each_classs_errors_go():
     labels = (truth + (random.random(3000) < 0.2)) % 5
     noise = fit_noise(log_of(scores(truth, np.full(5, 0.2), 2.5, random)[0]), labels, calibrated=True)
     assert noise.confusion == pytest.approx(0.8 * np.eye(5) + 0.2 * np.roll(np.eye(5), 1, axis=1), abs=0.04)
+
+
+def test_it_finds_errors_that_go_to_the_class_that_teachers_rank_second():
+    random = np.random.default_rng(0)
+    truth, rows = random.integers(40, size=4000), np.arange(4000)
+    logits = random.normal(size=(4000, 40))
+    logits[rows, truth] += 12
+    logits[rows, truth ^ 1] += 9
+    labels = truth ^ (random.random(4000) < 0.2)
+    noise = fit_noise(log_of(softmax(logits, axis=1)), labels, calibrated=True)
+    assert 1 - np.diag(noise.confusion).mean() > 0.1

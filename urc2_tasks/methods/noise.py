@@ -36,8 +36,17 @@ def fit_noise(logits: Floats, given: Ints, *, calibrated: bool) -> Noise:
     mix = class_mix(given, logits.shape[1])
     rate, sharpness = _overall(logits, given, mix, calibrated)
     prior = softmax(sharpness * logits, axis=1)
-    fits = [_by_class(prior, given, mix, rate, concentration) for concentration in CONCENTRATIONS]
-    confusion, likelihood = max(fits, key=lambda fit: np.log((prior * fit[1]).sum(axis=1)).sum())
+
+    def evidence(fit: tuple[Floats, Floats]) -> float:
+        return float(np.log((prior * fit[1]).sum(axis=1)).sum())
+
+    fixed, free = (
+        max((_by_class(prior, given, mix, start, weight, refit) for weight in CONCENTRATIONS), key=evidence)
+        for start, refit in [(rate, False), (0.5, True)]
+    )
+    # Errors that go to a similar class look nothing like blind draws, so the overall rate can miss most of
+    # them. But a refitted rate loses errors that the teachers share, so it must pass Schwarz's criterion.
+    confusion, likelihood = free if evidence(free) - evidence(fixed) > np.log(len(given) + 1) / 2 else fixed
     return Noise(sharpness, confusion, likelihood)
 
 
@@ -60,13 +69,15 @@ def _overall(logits: Floats, given: Ints, mix: Floats, calibrated: bool) -> tupl
     return float(expit(best[0])), float(best[1])
 
 
-def _by_class(prior: Floats, given: Ints, mix: Floats, rate: float, weight: float) -> tuple[Floats, Floats]:
+def _by_class(
+    prior: Floats, given: Ints, mix: Floats, rate: float, weight: float, refit: bool
+) -> tuple[Floats, Floats]:
     """Where each class's errors go. An example's own share is left out, so it cannot vouch for itself."""
     classes, rows = len(mix), np.arange(len(given))
-    wrong = rate * (1 - mix)
     pattern = (1 - np.eye(classes)) * mix / (1 - mix)[:, None]
     counts, own = np.zeros((classes, classes)), np.zeros_like(prior)
     for _ in range(SWEEPS if classes > 2 else 1):
+        wrong = rate * (1 - mix)
         totals = counts.sum(axis=1) + weight
         likelihood = wrong * ((counts + weight * pattern).T[given] - own) / (totals - own)
         likelihood[rows, given] = 1 - wrong[given]
@@ -74,5 +85,6 @@ def _by_class(prior: Floats, given: Ints, mix: Floats, rate: float, weight: floa
         own /= own.sum(axis=1, keepdims=True)
         own[rows, given] = 0
         counts = np.stack([np.bincount(given, column, classes) for column in own.T])
+        rate = (own.sum() + 1) / (len(given) * (1 - mix @ mix) + 2) if refit else rate
     shares = (counts + weight * pattern) / (counts.sum(axis=1, keepdims=True) + weight)
     return np.diag(1 - wrong) + wrong[:, None] * shares, likelihood

@@ -95,7 +95,7 @@ def ballots_on(rows: pd.DataFrame, votes: pd.DataFrame) -> tuple[Ballots, list[s
     """With the name of each voter."""
     votes = votes[votes["example_id"].isin(rows["example_id"])]
     voters, names = pd.factorize(votes["voter"])
-    answers = votes["answer"].map(ACTIONS).fillna(votes["label"]).to_numpy(int)
+    answers = votes["answer"].map(ACTIONS).fillna(votes["label"]).to_numpy().astype(int)
     return Ballots(_positions(rows, votes["example_id"]), voters.astype(int), answers), list(names)
 
 
