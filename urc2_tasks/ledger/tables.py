@@ -164,6 +164,16 @@ revisions = Table(
     Index(None, "example_id", "id"),
 )
 
+delivered_votes = Table(
+    "delivered_votes",
+    metadata,
+    _ref("example_id", "examples", primary_key=True),
+    _ref("delivery_id", "deliveries", primary_key=True),
+    _ref("class_id", "classes", primary_key=True),
+    _needs("votes", Integer),
+    CheckConstraint("votes > 0", name="votes"),
+)
+
 # Runs
 
 chains = Table("chains", metadata, _id(), _ref("dataset_id", "datasets"), _needs("vote_budget", Integer))
@@ -267,6 +277,7 @@ requests = Table(
     _needs("belief", Json),
     _needs("priority", Double),
     _created(),
+    Column("teachers", Json),
     UniqueConstraint("example_id", "run_id", "wave"),
     CheckConstraint("sampling_chance > 0 AND sampling_chance <= 1", name="sampling_chance"),
 )
@@ -301,6 +312,38 @@ votes = Table(
 )
 vote_comments = Table(
     "vote_comments", metadata, _ref("vote_id", "votes", primary_key=True), _needs("comment", Text)
+)
+leases = Table(
+    "leases",
+    metadata,
+    _ref("example_id", "examples", primary_key=True),
+    _ref("voter_id", "voters", unique=True),
+    _needs("expires_at", Moment),
+)
+desk_roles = Table(
+    "desk_roles",
+    metadata,
+    _id(),
+    _ref("dataset_id", "datasets"),
+    _needs("login", Text),
+    _needs("role", Text),
+    _needs("actor", Text),
+    _created(),
+    _one_of("role", "lead", "reviewer", "none"),
+)
+desk_settings = Table(
+    "desk_settings",
+    metadata,
+    _id(),
+    _ref("dataset_id", "datasets"),
+    _needs("guidelines", Text),
+    _needs("blind", Boolean),
+    _needs("lease_minutes", Double),
+    _needs("actor", Text),
+    _created(),
+)
+review_closings = Table(
+    "review_closings", metadata, _ref("run_id", "runs", primary_key=True), _needs("actor", Text), _created()
 )
 
 audited = Table(
