@@ -18,6 +18,8 @@ class Preset:
     id_columns: tuple[str, ...]
     label_columns: tuple[str, ...]
     split_columns: tuple[str, ...]
+    nests: tuple[str, ...]
+    """Columns in which an object may hold the texts."""
 
     def is_declared_by(self, labels: Sequence[str]) -> bool:
         """Whether `labels` names each class once. Bare numbers declare a task of their own."""
@@ -56,8 +58,9 @@ NLI = Preset(
     own_texts=(("premise", "hypothesis"), ("context", "hypothesis")),
     shared_texts=(("sentence1", "sentence2"), ("sentence_a", "sentence_b")),
     id_columns=("uid", "pairid", "pair_id"),
-    label_columns=("gold_label", "entailment_label"),
+    label_columns=("gold_label", "entailment_label", "majority_label"),
     split_columns=("semeval_set",),
+    nests=("example",),
 )
 
 PRESETS = {"nli": NLI}

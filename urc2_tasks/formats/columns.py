@@ -1,8 +1,8 @@
-"""Which of a round's columns hold the id, the texts, the label and the split."""
+"""Which of a round's columns hold the id, the texts, the label, the split and the votes."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, count, takewhile
 
 from urc2_tasks.errors import InputError
 from urc2_tasks.formats.table import Table
@@ -24,7 +24,28 @@ PAIRS = (
     ("question1", "question2"),
     ("question", "sentence"),
 )
-KNOWN = (*IDS, *LABELS, *SPLITS, *SINGLES, *chain.from_iterable(PAIRS))
+LISTED, BY_NAME, BY_POSITION = "annotator_labels", "label_counter", "label_count"
+KNOWN = (
+    *IDS,
+    *LABELS,
+    *SPLITS,
+    *SINGLES,
+    LISTED,
+    BY_NAME,
+    BY_POSITION,
+    "label1",
+    *chain.from_iterable(PAIRS),
+)
+
+_NUMBERED = 5
+"""Fewer columns such as label1 and label2 are as likely the levels of a taxonomy."""
+
+
+@dataclass(frozen=True)
+class VoteColumns:
+    names: tuple[str, ...] = ()
+    are_counts: bool = False
+    """Whether numbers count votes. Otherwise a number that names a class is one vote for it."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +54,8 @@ class Layout:
     texts: tuple[str, ...]
     label: str | None
     split: str | None
+    votes: VoteColumns
+    """These stay among the user's own columns too."""
 
     @property
     def used(self) -> set[str]:
@@ -41,7 +64,7 @@ class Layout:
 
 def parse_roles(columns: Mapping[str, str], task: Task | None) -> dict[str, str]:
     """`--column` choices, with the names of text fields turned into `text` and `text_pair`."""
-    roles = {role: role for role in ("id", "label", "split", *TEXT_ROLES)}
+    roles = {role: role for role in ("id", "label", "split", *TEXT_ROLES, "votes", "counts")}
     for fields in [task.fields] if task else [preset.task.fields for preset in _PRESETS]:
         roles |= zip(fields, TEXT_ROLES, strict=False)
     chosen: dict[str, str] = {}
@@ -55,8 +78,19 @@ def parse_roles(columns: Mapping[str, str], task: Task | None) -> dict[str, str]
     return chosen
 
 
+def known_names(chosen: Mapping[str, str]) -> list[str]:
+    """The names by which a header is told from a title."""
+    return [*KNOWN, *(name for typed in chosen.values() for name in (typed, *typed.split(",")) if name)]
+
+
+def find_role(table: Table, chosen: Mapping[str, str], role: str, usual: tuple[str, ...]) -> str | None:
+    return _named(table, role, chosen[role]) if role in chosen else table.find(*usual)
+
+
 def find_layout(table: Table, task: Task | None, chosen: Mapping[str, str], *, with_split: bool) -> Layout:
-    named = {role: _named(table, role, name) for role, name in chosen.items()}
+    named = {
+        role: _named(table, role, name) for role, name in chosen.items() if role not in ("votes", "counts")
+    }
     taken = [column for column in named.values() if column is not None]
     if len(set(taken)) < len(taken):
         raise InputError("--column gives one column two roles. Name a different column for each.")
@@ -69,7 +103,36 @@ def find_layout(table: Table, task: Task | None, chosen: Mapping[str, str], *, w
         texts=_find_texts(table, task, named),
         label=pick("label", LABELS),
         split=pick("split", SPLITS) if with_split else None,
+        votes=find_vote_columns(table, chosen),
     )
+
+
+def find_vote_columns(table: Table, chosen: Mapping[str, str]) -> VoteColumns:
+    """`chosen` holds the `--column` choices by role."""
+    if chosen.get("votes") and chosen.get("counts"):
+        raise InputError("--column names both votes and counts. Keep one of them.")
+    for role in ("votes", "counts"):
+        if typed := chosen.get(role):
+            names = _all_named(table, role, typed)
+            return VoteColumns(names, role == "counts" or fold(names[0]) == BY_POSITION)
+    if "votes" in chosen or "counts" in chosen:
+        return VoteColumns()
+    if column := table.find(LISTED, BY_NAME):
+        return VoteColumns((column,))
+    column = table.find(BY_POSITION)
+    if column and any(text is None or text.startswith("[") for text in table.texts(column)):
+        return VoteColumns((column,), are_counts=True)
+    numbered = tuple(filter(None, takewhile(bool, (table.find(f"label{n}") for n in count(1)))))
+    return VoteColumns(numbered if len(numbered) >= _NUMBERED else ())
+
+
+def _all_named(table: Table, role: str, typed: str) -> tuple[str, ...]:
+    columns = []
+    for name in [typed] if table.find(typed) else typed.split(","):
+        if (column := table.find(name)) is None:
+            raise table.missing(f"column {name.strip()!r}", f"Name one of them with --column {role}=NAME.")
+        columns.append(column)
+    return tuple(dict.fromkeys(columns))
 
 
 def _named(table: Table, role: str, name: str) -> str | None:

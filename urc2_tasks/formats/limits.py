@@ -8,4 +8,6 @@ MAX_TEXT = 1_000_000
 MAX_NAME = 500
 """Characters in an id, a class or a voter's name. PostgreSQL cannot index much longer ones."""
 MAX_CLASSES = 10_000
+MAX_VOTES = 1_000_000
+"""For one class on one example."""
 MAX_NESTING = 100

@@ -1,6 +1,6 @@
 """The one way in for rounds, votes and probability files."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from urc2_tasks.errors import InputError
@@ -9,6 +9,7 @@ from urc2_tasks.formats.delimited import read_delimited
 from urc2_tasks.formats.records import read_json, read_jsonl, read_parquet
 from urc2_tasks.formats.source import check_size, suffix_of
 from urc2_tasks.formats.table import Table
+from urc2_tasks.presets import PRESETS
 
 SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".txt", ".parquet")
 
@@ -39,4 +40,20 @@ def read_table(path: Path, names: Iterable[str], optional: Collection[str] = ())
     if not table.columns:
         table.refuse([], "No row could be read. Check that the file's name matches its format.")
         raise InputError(f"{path}: the file is empty. Export it again.")
+    for preset in PRESETS.values():
+        for nest in preset.nests:
+            _lift_texts(table, nest, preset.task.fields)
     return table
+
+
+def _lift_texts(table: Table, nest: str, fields: Sequence[str]) -> None:
+    """ChaosNLI keeps its texts in an object. They become columns, and the object keeps the rest."""
+    if nest not in table.columns or not set(fields).isdisjoint(table.columns):
+        return
+    lifted = False
+    for row in table.rows:
+        if isinstance(inner := row.get(nest), dict) and inner.keys() >= set(fields):
+            row |= {name: inner.pop(name) for name in fields}
+            lifted = True
+    if lifted:
+        table.columns += fields

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
-from sqlalchemy import Connection, column, func, literal, select, table
+from sqlalchemy import ColumnElement, Connection, column, false, func, literal, select, table, true
 
+from urc2_tasks.ledger import tables
 from urc2_tasks.ledger.database import batches, insert_frame, insert_row, read_frame
 from urc2_tasks.ledger.datasets import Dataset, latest_event
 from urc2_tasks.ledger.tables import Json, classes, contents, deliveries, examples, revisions, rounds
@@ -54,6 +55,32 @@ def by_key(connection: Connection, dataset: Dataset, keys: Sequence[str]) -> pd.
     return (
         pd.concat(found, ignore_index=True) if found else pd.DataFrame(columns=query.selected_columns.keys())
     )
+
+
+def delivered_votes(connection: Connection, dataset: Dataset, event_id: int | None = None) -> pd.DataFrame:
+    """example_id, label (a class's position) and votes: all that came with rounds, or all up to an event."""
+    return _delivered(connection, dataset, true() if event_id is None else deliveries.c.event_id <= event_id)
+
+
+def delivered_votes_on(connection: Connection, dataset: Dataset, example_ids: Sequence[int]) -> pd.DataFrame:
+    parts = [
+        _delivered(connection, dataset, tables.delivered_votes.c.example_id.in_(some))
+        for some in batches(example_ids)
+    ]
+    return pd.concat(parts or [_delivered(connection, dataset, false())], ignore_index=True)
+
+
+def _delivered(connection: Connection, dataset: Dataset, which: ColumnElement[bool]) -> pd.DataFrame:
+    votes = tables.delivered_votes
+    keys = votes.c.example_id, classes.c.position
+    query = (
+        select(votes.c.example_id, classes.c.position.label("label"), func.sum(votes.c.votes).label("votes"))
+        .select_from(votes.join(classes).join(deliveries))
+        .where(classes.c.dataset_id == dataset.id, which)
+        .group_by(*keys)
+        .order_by(*keys)
+    )
+    return read_frame(connection, query).astype("int64")
 
 
 def round_names(connection: Connection, dataset: Dataset) -> list[str]:
