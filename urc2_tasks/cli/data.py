@@ -25,7 +25,9 @@ def ingest(
     labels: Annotated[str, Option(metavar="A,B,C", help="The classes, if the files lack some.")] = "",
     column: Annotated[
         list[str] | None,
-        Option(metavar="ROLE=NAME", help="The column for id, text, text_pair, label or split."),
+        Option(
+            metavar="ROLE=NAME", help="The column for id, text, text_pair, label, split, votes or counts."
+        ),
     ] = None,
     skip_bad: Annotated[
         bool, Option("--skip-bad", help="Take the good rows and set the others aside.")
@@ -40,7 +42,7 @@ def ingest(
         round_name=round_name,
         split=split,
         labels=[name.strip() for name in labels.split(",") if name.strip()],
-        columns=dict(map(_role, column or ())),
+        columns=column_roles(column),
         skip_bad=skip_bad,
     )
     for line in done.summary():
@@ -72,6 +74,10 @@ def sql(query: Annotated[str, Argument(metavar="QUERY", help="One SELECT stateme
             show_table(header, rows)
         else:
             write_csv(sys.stdout, header, rows)
+
+
+def column_roles(options: list[str] | None) -> dict[str, str]:
+    return dict(map(_role, options or ()))
 
 
 def _role(option: str) -> tuple[str, str]:

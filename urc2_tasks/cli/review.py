@@ -1,16 +1,25 @@
-"""Commands that carry the review queue as a spreadsheet."""
+"""Commands that carry the review queue to a spreadsheet or Label Studio, and the votes back."""
 
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option, Typer
 
+from urc2_tasks.cli.data import column_roles
 from urc2_tasks.cli.output import DatasetName, say
 
-app = Typer(help="Review in a spreadsheet.", no_args_is_help=True)
+app = Typer(help="Review in a spreadsheet or in Label Studio.", no_args_is_help=True)
 
-Sheet = Annotated[Path, Argument(metavar="FILE", help="A .csv or .tsv file.")]
-Voter = Annotated[str | None, Option(metavar="NAME", help="The voter, for rows that name none.")]
+Queue = Annotated[Path, Argument(metavar="FILE", help="A .csv or .tsv sheet, or .json for Label Studio.")]
+Votes = Annotated[Path, Argument(metavar="FILE", help="A filled sheet, or an export from Label Studio.")]
+Columns = Annotated[
+    list[str] | None,
+    Option(metavar="ROLE=NAME", help="The column or control for id, label, text or text_pair."),
+]
+Voter = Annotated[
+    str | None,
+    Option(metavar="NAME", help="The voter, for rows that name none or only a Label Studio number."),
+]
 Reader = Annotated[
     str | None, Option(metavar="NAME", help="Fill in this voter, and leave out what they answered.")
 ]
@@ -19,27 +28,32 @@ Reader = Annotated[
 @app.command("export")
 def export_queue(
     dataset: DatasetName,
-    file: Sheet,
+    file: Queue,
     voter: Reader = None,
     limit: Annotated[int | None, Option(min=1, help="Only this many, the most valuable first.")] = None,
 ) -> None:
     """Write the examples that wait for a vote, without their labels."""
-    from urc2_tasks.stages import review
+    from urc2_tasks.formats.studio_tasks import config_beside, is_for_studio
+    from urc2_tasks.stages import exchange
     from urc2_tasks.stages.workspace import Workspace
 
-    size = review.export_queue(Workspace.open(), dataset, file, voter, limit)
+    size = exchange.export_queue(Workspace.open(), dataset, file, voter, limit)
     say(f"Wrote {size:,} examples to {file}")
-    if size:
+    if is_for_studio(file):
+        say(f"Wrote the labelling config for Label Studio to {config_beside(file)}")
+        if size:
+            say(f"Export the answers from Label Studio, then: urc2 review import {dataset} FILE")
+    elif size:
         say(f"Fill in voter and label, then: urc2 review import {dataset} {file}")
 
 
 @app.command("import")
-def import_votes(dataset: DatasetName, file: Sheet, voter: Voter = None) -> None:
+def import_votes(dataset: DatasetName, file: Votes, voter: Voter = None, column: Columns = None) -> None:
     """Record a file of votes: id, voter and label, which is a class, keep-hard, drop or skip."""
-    from urc2_tasks.stages import review
+    from urc2_tasks.stages import exchange
     from urc2_tasks.stages.workspace import Workspace
 
-    done, left = review.import_votes(Workspace.open(), dataset, file, voter)
+    done, left = exchange.import_votes(Workspace.open(), dataset, file, voter, column_roles(column))
     say(f"Recorded {done.new:,} new votes and {done.corrected:,} corrections; {done.unchanged:,} were known.")
     say(f"{left:,} examples still wait for a vote." if left else "No example waits for a vote.")
     if left and done.unchanged:

@@ -107,6 +107,17 @@ def find_layout(table: Table, task: Task | None, chosen: Mapping[str, str], *, w
     )
 
 
+def find_texts(table: Table, task: Task, chosen: Mapping[str, str]) -> tuple[str, ...]:
+    """The task's text columns, in a file that need not have them."""
+    named = {role: _named(table, role, chosen[role]) for role in TEXT_ROLES if role in chosen}
+    try:
+        return _find_texts(table, task, named)
+    except InputError:
+        if any(named.values()):
+            raise
+        return ()
+
+
 def find_vote_columns(table: Table, chosen: Mapping[str, str]) -> VoteColumns:
     """`chosen` holds the `--column` choices by role."""
     if chosen.get("votes") and chosen.get("counts"):

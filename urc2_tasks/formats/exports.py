@@ -33,16 +33,16 @@ def write_table(path: Path, rows: pd.DataFrame) -> None:
     if suffix in SEPARATORS:
         write_delimited(path, rows, "utf-8")
     elif suffix == ".parquet":
-        with _replacing(path) as draft:
+        with replacing(path) as draft:
             rows.to_parquet(draft, index=False)
     else:
-        with _replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as stream:
+        with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as stream:
             names = list(rows.columns)
             stream.writelines(as_json(dict(zip(names, row, strict=True))) + "\n" for row in _values(rows))
 
 
 def write_delimited(path: Path, rows: pd.DataFrame, encoding: str) -> None:
-    with _replacing(path) as draft, draft.open("w", encoding=encoding, newline="") as stream:
+    with replacing(path) as draft, draft.open("w", encoding=encoding, newline="") as stream:
         write_csv(stream, list(rows.columns), _values(rows), SEPARATORS[path.suffix.lower()])
 
 
@@ -78,7 +78,7 @@ def _require_folder(path: Path) -> None:
 
 
 @contextmanager
-def _replacing(path: Path) -> Iterator[Path]:
+def replacing(path: Path) -> Iterator[Path]:
     """A draft beside `path` that takes its place once it is whole."""
     _require_folder(path)
     draft = path.with_name(f".{uuid.uuid4().hex}.part")

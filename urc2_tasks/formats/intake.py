@@ -10,6 +10,7 @@ from urc2_tasks.formats.cells import as_text
 from urc2_tasks.formats.classes import class_fault, declared_task, find_action, find_class, inferred_task
 from urc2_tasks.formats.columns import Layout
 from urc2_tasks.formats.table import Problem, Table
+from urc2_tasks.formats.tallies import labels_in_votes
 from urc2_tasks.presets import PRESETS
 from urc2_tasks.task import Task, fold
 
@@ -23,10 +24,11 @@ def first_task(sources: Sequence[Source], labels: Sequence[str], roles: Mapping[
     texts = _text_names(sources, roles)
     if labels:
         return declared_task(texts, labels)
-    if all(layout.label is None for _, layout in sources):
+    voted = [labels_in_votes(table, layout.votes) for table, layout in sources if layout.label is None]
+    seen = sum(voted, Counter[str]())
+    if not seen and all(layout.label is None for _, layout in sources):
         advice = "Name it with --column label=NAME or, if there is none, the classes with --labels a,b,c."
         raise sources[0].table.missing("label column", advice)
-    seen: Counter[str] = Counter()
     uncounted = [_count_labels(source, seen) for source in sources]
     listed = [name for table, layout in sources for name in table.class_names.get(layout.label or "", ())]
     try:
@@ -76,8 +78,8 @@ def _count_labels(source: Source, seen: Counter[str]) -> list[Problem]:
 def check_unlabelled(source: Source, task: Task) -> None:
     """Refuse to take a file as unlabelled when its labels are only under an unknown heading."""
     table, layout = source
-    sample = table.rows[:1000]
-    for column in dict.fromkeys(name for row in sample[:10] for name in row if name not in layout.used):
+    sample, explained = table.rows[:1000], layout.used.union(layout.votes.names)
+    for column in dict.fromkeys(name for row in sample[:10] for name in row if name not in explained):
         values = {text for row in sample if (text := as_text(row.get(column)))}
         if values and 2 * sum(find_class(task, value) is not None for value in values) > len(values):
             raise table.missing(

@@ -13,13 +13,16 @@ import pandas as pd
 from urc2_tasks.errors import InputError
 from urc2_tasks.formats.cells import as_json, quoted
 from urc2_tasks.formats.classes import check_labels
-from urc2_tasks.formats.columns import KNOWN, find_layout, parse_roles
+from urc2_tasks.formats.columns import find_layout, known_names, parse_roles
 from urc2_tasks.formats.examples import as_examples, without_repeats
 from urc2_tasks.formats.exports import write_table
 from urc2_tasks.formats.intake import Source, check_unlabelled, first_task
 from urc2_tasks.formats.reader import read_table
 from urc2_tasks.formats.source import checksum
+from urc2_tasks.formats.studio_exports import open_export
+from urc2_tasks.formats.studio_rounds import as_round
 from urc2_tasks.formats.table import Problem, Table
+from urc2_tasks.formats.tallies import count_votes
 from urc2_tasks.formats.validation import UNIQUE_KEY, Check, failing_rows, round_checks, summarise
 from urc2_tasks.task import SPLITS, TEXT_COLUMNS, Task
 
@@ -32,6 +35,8 @@ class Delivery:
     sha256: str
     rows: pd.DataFrame
     """line, key, split, text_a, text_b, label (the class's position, or -1) and extra (a JSON object)."""
+    votes: pd.DataFrame
+    """key, label and votes: how many of the votes that came with a row went to a class."""
     refused: list[Problem]
     validation: dict[str, Any]
     unit: str
@@ -56,7 +61,7 @@ def read_round(
     if split not in (None, *SPLITS):
         raise InputError(f"--split {split}: no such split. Use one of {', '.join(SPLITS)}.")
     roles = parse_roles(columns, task)
-    sources = [_open(path, task, roles, with_split=split is None) for path in paths]
+    sources = [_open(path, task, roles, labels, with_split=split is None) for path in paths]
     inferred = task is None and not labels
     if task is None:
         task = first_task(sources, labels, columns)
@@ -65,25 +70,30 @@ def read_round(
     for source in sources:
         if source.layout.label is None and "label" not in roles:
             check_unlabelled(source, task)
-    deliveries = _deliver(sources, task, split or "train")
+    deliveries = _deliver(sources, task, split or "train", labels)
     _accept(
         [table for table, _ in sources], deliveries, skip_bad=skip_bad, hint=inferred and bool(task.preset)
     )
     return task, deliveries
 
 
-def _open(path: Path, task: Task | None, roles: Mapping[str, str], *, with_split: bool) -> Source:
-    table = read_table(path, [*KNOWN, *filter(None, roles.values())])
-    layout = find_layout(table, task, roles, with_split=with_split)
+def _open(
+    path: Path, task: Task | None, roles: Mapping[str, str], labels: Sequence[str], *, with_split: bool
+) -> Source:
+    table = read_table(path, known_names(roles))
+    if export := open_export(table):
+        table, layout = as_round(export, task, roles, labels, with_split=with_split)
+    else:
+        layout = find_layout(table, task, roles, with_split=with_split)
     if not table.rows:
         table.refuse([], "No row could be read, so nothing was ingested. Correct the rows.")
         raise InputError(f"{path}: has a header but no rows. Export it again.")
     return Source(table, layout)
 
 
-def _deliver(sources: Sequence[Source], task: Task, split: str) -> list[Delivery]:
+def _deliver(sources: Sequence[Source], task: Task, split: str, labels: Sequence[str]) -> list[Delivery]:
     """The files are validated as one table, so that an id is unique across all of them."""
-    frames = [as_examples(*source, task, split).assign(file=n) for n, source in enumerate(sources)]
+    frames = [_rows(source, task, split, labels).assign(file=n) for n, source in enumerate(sources)]
     rows = without_repeats(pd.concat(frames))
     checks = round_checks(task)
     failing = failing_rows(rows, checks)
@@ -96,17 +106,26 @@ def _deliver(sources: Sequence[Source], task: Task, split: str) -> list[Delivery
     ]
 
 
+def _rows(source: Source, task: Task, split: str, labels: Sequence[str]) -> pd.DataFrame:
+    table, layout = source
+    tallies, problems = count_votes(table, layout.votes, task, labels)
+    faults = dict(problems)
+    return as_examples(table, layout, task, split).assign(
+        tally=pd.Series(tallies, dtype=object), cause=[faults.get(line, "") for line in table.lines]
+    )
+
+
 def _causes(
     rows: pd.DataFrame, checks: Sequence[Check], failing: Sequence[list[int]], tables: Sequence[Table]
 ) -> list[str]:
-    """For each row, the first check that it failed, or nothing."""
+    """For each row, the first check that it failed, else what is wrong with its votes, or nothing."""
     causes = [""] * len(rows)
     for check, positions in zip(checks, failing, strict=True):
         failed = rows.iloc[positions]
         endings = _clashes(failed, tables) if check is UNIQUE_KEY else [""] * len(failed)
         for position, value, ending in zip(positions, failed[check.column], endings, strict=True):
             causes[position] = causes[position] or check.cause.replace("<value>", quoted(value)) + ending
-    return causes
+    return [cause or of_votes for cause, of_votes in zip(causes, rows["cause"], strict=True)]
 
 
 def _clashes(rows: pd.DataFrame, tables: Sequence[Table]) -> list[str]:
@@ -133,10 +152,15 @@ def _delivery(
     causes = dict(zip(bad["line"].tolist(), bad["cause"], strict=True))
     texts = {line: as_json(row) for line, row in zip(table.lines, table.rows, strict=True) if line in causes}
     good = good.assign(label=pd.Index(task.classes).get_indexer(pd.Index(good["label"])))
+    votes = [
+        (key, *pair) for key, tally in zip(good["key"], good["tally"], strict=True) for pair in tally.items()
+    ]
+    kinds = {"key": "str", "label": "int64", "votes": "int64"}
     return Delivery(
         path=table.path,
         sha256=checksum(table.path),
         rows=good[["line", "key", "split", *TEXT_COLUMNS, "label", "extra"]].reset_index(drop=True),
+        votes=pd.DataFrame(votes, columns=list(kinds)).astype(kinds),
         refused=sorted([*table.broken, *causes.items()]),
         validation=summarise(len(rows), checks, failures),
         unit=table.unit,
@@ -153,6 +177,8 @@ def _accept(tables: Sequence[Table], deliveries: Sequence[Delivery], *, skip_bad
     advice = "Nothing was ingested. Correct the rows" + ", or pass --skip-bad to set them aside" * usable
     if hint and any("not one of the classes" in fault for fault in faults):
         advice += ". If the classes are different ones, list them all with --labels a,b,c"
+    if any(": the vote" in fault for fault in faults):
+        advice += ". Passing --column votes= takes the rows without their votes"
     raise InputError("\n".join([*faults, f"{advice}."]))
 
 

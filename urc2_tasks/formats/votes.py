@@ -1,8 +1,10 @@
 """The review queue as a spreadsheet, and the votes that come back."""
 
 import re
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
+from types import MappingProxyType
 from typing import NamedTuple
 
 import pandas as pd
@@ -10,10 +12,12 @@ import pandas as pd
 from urc2_tasks.errors import InputError
 from urc2_tasks.formats.cells import UNSTORABLE, composed, quoted
 from urc2_tasks.formats.classes import find_action, find_class, list_classes
-from urc2_tasks.formats.columns import IDS
+from urc2_tasks.formats.columns import IDS, find_role, parse_roles
 from urc2_tasks.formats.exports import SEPARATORS, write_delimited
 from urc2_tasks.formats.limits import MAX_NAME, MAX_TEXT
 from urc2_tasks.formats.reader import read_table
+from urc2_tasks.formats.studio_exports import open_export
+from urc2_tasks.formats.studio_votes import as_votes
 from urc2_tasks.formats.table import Table
 from urc2_tasks.task import ACTIONS, Task, fold
 
@@ -36,14 +40,49 @@ class Vote(NamedTuple):
     comment: str
 
 
-def read_votes(path: Path, task: Task, voter: str | None = None) -> pd.DataFrame:
+class VoteFile(NamedTuple):
+    votes: pd.DataFrame
     """The answered rows in file order. `answer` is "class", with its position in `label`, or an action."""
-    table = read_table(path, [*IDS, *VOTERS, *ANSWERS, *COMMENTS], optional=(*COMMENTS, HINT))
+    table: Table
+    seen: Sequence[tuple[int, str, list[str]]] = ()
+    """The line, id and texts of each answer in a Label Studio export."""
+    may_be_renumbered: bool = False
+
+
+def read_votes(path: Path, task: Task, voter: str | None = None) -> pd.DataFrame:
+    return read_vote_file(path, task, voter).votes
+
+
+def read_vote_file(
+    path: Path, task: Task, voter: str | None = None, columns: Mapping[str, str] = MappingProxyType({})
+) -> VoteFile:
+    roles = parse_roles(columns, task)
+    if unused := roles.keys() & {"split", "votes", "counts"}:
+        raise InputError(
+            f"--column {min(unused)}: a file of votes has no such role. Use id, label or a text."
+        )
+    names = [*IDS, *VOTERS, *ANSWERS, *COMMENTS, *roles.values()]
+    table = read_table(path, filter(None, names), optional=(*COMMENTS, HINT))
+    if (export := open_export(table)) is None:
+        return VoteFile(_votes(table, task, voter, roles), table)
+    table = as_votes(export, task, roles, voter)
+    votes = _votes(table, task, voter, {})
+    columns_seen = [table.texts(column) for column in task.text_columns if column in table.columns]
+    rows = zip(table.lines, table.texts("id"), *columns_seen, strict=True)
+    seen = [
+        (line, key or "", [text or "" for text in texts])
+        for line, key, *texts in rows
+        if texts and all(texts)
+    ]
+    return VoteFile(votes, table, seen, export.id_column(roles) == "id")
+
+
+def _votes(table: Table, task: Task, voter: str | None, roles: Mapping[str, str]) -> pd.DataFrame:
     answer_of = cache(lambda label: _answer(task, label))
     votes: dict[tuple[str, str], Vote] = {}
     spellings: dict[str, str] = {}
     problems = []
-    for line, key, name, label, comment in zip(table.lines, *_columns(table, voter), strict=True):
+    for line, key, name, label, comment in zip(table.lines, *_columns(table, voter, roles), strict=True):
         if label == "":
             continue
         if key is None or name is None or label is None or comment is None:
@@ -63,8 +102,9 @@ def read_votes(path: Path, task: Task, voter: str | None = None) -> pd.DataFrame
     return pd.DataFrame(list(votes.values()), columns=list(dtypes)).astype(dtypes)
 
 
-def _columns(table: Table, voter: str | None) -> list[list[str | None]]:
-    key, name, label = table.find(*IDS), table.find(*VOTERS), table.find(*ANSWERS)
+def _columns(table: Table, voter: str | None, roles: Mapping[str, str]) -> list[list[str | None]]:
+    key, label = find_role(table, roles, "id", IDS), find_role(table, roles, "label", ANSWERS)
+    name = table.find(*VOTERS)
     if key is None or label is None:
         raise table.missing(f"{'label' if key else 'id'} column", "A vote file has id, voter and label.")
     if name is None and not voter:
@@ -102,7 +142,9 @@ def _contradiction(first: Vote, vote: Vote, unit: str) -> str | None:
 def write_review_sheet(path: Path, queue: pd.DataFrame, task: Task, voter: str | None) -> None:
     """The sheet is blind: it shows no label. Its byte-order mark tells Excel that it is UTF-8."""
     if path.suffix.lower() not in SEPARATORS:
-        raise InputError(f"{path}: a review sheet is a spreadsheet. End the name in .csv or .tsv.")
+        raise InputError(
+            f"{path}: end the name in .csv or .tsv for a spreadsheet, or in .json for Label Studio."
+        )
     classes = task.classes if len(task.classes) <= _HINTED_CLASSES else ("the name of a class",)
     sheet = queue[["id", *task.fields]].assign(
         id=["'" + key if _REWRITTEN_ID.fullmatch(key) else key for key in map(str, queue["id"])],

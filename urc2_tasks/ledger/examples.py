@@ -57,6 +57,18 @@ def by_key(connection: Connection, dataset: Dataset, keys: Sequence[str]) -> pd.
     )
 
 
+def texts(connection: Connection, dataset: Dataset, keys: Sequence[str]) -> dict[str, tuple[str, str]]:
+    query = (
+        select(examples.c.key, contents.c.text_a, contents.c.text_b)
+        .select_from(
+            examples.join(revisions, CURRENT_REVISION).join(contents, contents.c.id == revisions.c.content_id)
+        )
+        .where(examples.c.dataset_id == dataset.id)
+    )
+    found = (connection.execute(query.where(examples.c.key.in_(some))) for some in batches(keys))
+    return {key: (first, second) for rows in found for key, first, second in rows}
+
+
 def delivered_votes(connection: Connection, dataset: Dataset, event_id: int | None = None) -> pd.DataFrame:
     """example_id, label (a class's position) and votes: all that came with rounds, or all up to an event."""
     return _delivered(connection, dataset, true() if event_id is None else deliveries.c.event_id <= event_id)
@@ -94,7 +106,7 @@ def round_ids(connection: Connection, dataset: Dataset) -> dict[str, int]:
 
 def add_delivery(
     connection: Connection, dataset: Dataset, event_id: int, round_name: str, rows: pd.DataFrame, **about: Any
-) -> None:
+) -> int:
     """`rows` are new to the dataset; `about` fills the table `deliveries`."""
     named = select(rounds.c.id).where(rounds.c.dataset_id == dataset.id, rounds.c.name == round_name)
     round_id = connection.scalar(named) or insert_row(
@@ -103,6 +115,8 @@ def add_delivery(
     delivery_id = insert_row(
         connection, deliveries, round_id=round_id, event_id=event_id, added=len(rows), **about
     )
+    if rows.empty:
+        return delivery_id
     before = connection.scalar(select(func.max(examples.c.id)).where(examples.c.round_id == round_id)) or 0
     added = (examples.c.round_id == round_id) & (examples.c.id > before)
 
@@ -114,6 +128,16 @@ def add_delivery(
     rows = rows.merge(read_frame(connection, stored), on="example_id", validate="1:1")
     rows["class_id"] = dataset.to_class_ids(rows["label"])
     insert_frame(connection, revisions, rows, event_id=event_id, delivery_id=delivery_id, held_out=False)
+    return delivery_id
+
+
+def add_delivered_votes(
+    connection: Connection, dataset: Dataset, delivery_id: int, votes: pd.DataFrame
+) -> None:
+    """`votes` has key, label and votes. They add to those of earlier deliveries."""
+    ids = by_key(connection, dataset, votes["key"].unique().tolist())[["key", "example_id"]]
+    rows = votes.assign(class_id=dataset.to_class_ids(votes["label"])).merge(ids, on="key")
+    insert_frame(connection, tables.delivered_votes, rows, delivery_id=delivery_id)
 
 
 def set_held_out(connection: Connection, event_id: int, revision_ids: Sequence[int], held_out: bool) -> None:

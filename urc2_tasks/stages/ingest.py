@@ -33,6 +33,9 @@ class Ingested:
     """By split."""
     known: int = 0
     unlabelled: int = 0
+    votes: int = 0
+    voted: int = 0
+    """How many examples those votes are on."""
     set_aside: dict[Path, int] = field(default_factory=dict)
 
     def summary(self) -> Iterator[str]:
@@ -41,8 +44,11 @@ class Ingested:
         if self.added:
             sizes = ", ".join(f"{size:,} {name}" for name, size in self.added.items())
             yield f"Added {sizes} to round {self.round}; {self.unlabelled:,} of them unlabelled."
+        if self.votes:
+            yield f"Took {self.votes:,} votes that came with {self.voted:,} examples."
         if self.known:
-            yield f"{self.known:,} rows were known already{'' if self.added else ', so nothing changed'}."
+            ending = "" if self.added or self.votes else ", so nothing changed"
+            yield f"{self.known:,} rows were known already{ending}."
 
 
 def check_name(name: str) -> None:
@@ -101,19 +107,22 @@ def _add(
     for delivery in deliveries:
         rows = with_hashes(delivery.rows)
         stored = examples.by_key(connection, report.dataset, rows["key"].tolist())
-        clashes = _clashes(rows, stored)
+        votes = _beside_stored(connection, report.dataset, delivery.votes, stored)
+        clashes = sorted(dict([*_vote_clashes(rows, votes), *_clashes(rows, stored)]).items())
         if clashes and not aside:
             lines = (f"{delivery.path}, {delivery.unit} {line}: {cause}" for line, cause in clashes)
             raise InputError(
                 some(lines, len(clashes), "\n")
-                + "\nNothing was ingested. An id keeps its text, label and split: "
+                + "\nNothing was ingested. An id keeps its text, label and split, and can only gain votes: "
                 "to replace a round, ingest the corrected files into a new dataset."
             )
         if (refused := sorted(delivery.refused + clashes)) and aside:
             report.set_aside[write_refused(replace(delivery, refused=refused), aside)] = len(refused)
         new = rows[~rows["key"].isin(stored["key"])]
         report.known += len(stored) - len(clashes) + delivery.repeats
-        if new.empty:
+        bad = rows.loc[rows["line"].isin([line for line, _ in clashes]), "key"]
+        votes = votes[(votes["votes"] > 0) & ~votes["key"].isin(bad)]
+        if new.empty and votes.empty:
             continue
         event_id = event_id or datasets.add_event(connection, report.dataset, "ingest", actor=actor)
         about = {
@@ -121,9 +130,16 @@ def _add(
             "sha256": delivery.sha256,
             "validation": delivery.validation,
         }
-        examples.add_delivery(
-            connection, report.dataset, event_id, report.round, new, refused=len(refused), **about
+        # Votes alone make no new round.
+        round_name = (
+            report.round if len(new) else stored.loc[stored["key"].isin(votes["key"]), "round"].iloc[0]
         )
+        delivery_id = examples.add_delivery(
+            connection, report.dataset, event_id, round_name, new, refused=len(refused), **about
+        )
+        examples.add_delivered_votes(connection, report.dataset, delivery_id, votes)
+        report.votes += int(votes["votes"].sum())
+        report.voted += votes["key"].nunique()
         added.update(new["key"])
         report.unlabelled += int((new["label"] < 0).sum())
         for split, size in new["split"].value_counts().items():
@@ -144,6 +160,26 @@ def _clashes(rows: pd.DataFrame, stored: pd.DataFrame) -> list[tuple[int, str]]:
     return [
         (line, f"the id {key!r} is already in round {round_name!r} with another {what}")
         for line, key, round_name, what in both[["line", "key", "round", "what"]].itertuples(index=False)
+    ]
+
+
+def _beside_stored(
+    connection: Connection, dataset: Dataset, votes: pd.DataFrame, stored: pd.DataFrame
+) -> pd.DataFrame:
+    """How many more votes, or fewer, a file has than the ledger. A later export repeats the earlier votes."""
+    known = stored.loc[stored["key"].isin(votes["key"]), ["key", "example_id"]]
+    if known.empty:
+        return votes
+    before = examples.delivered_votes_on(connection, dataset, known["example_id"].tolist())
+    before = before.assign(votes=-before["votes"]).merge(known, on="example_id")
+    return pd.concat([votes, before[votes.columns]]).groupby(["key", "label"], as_index=False).sum()
+
+
+def _vote_clashes(rows: pd.DataFrame, more: pd.DataFrame) -> list[tuple[int, str]]:
+    moved = set(more.loc[more["votes"] > 0, "key"]) & set(more.loc[more["votes"] < 0, "key"])
+    return [
+        (line, f"the id {key!r} came earlier with other votes")
+        for line, key in rows.loc[rows["key"].isin(moved), ["line", "key"]].itertuples(index=False)
     ]
 
 

@@ -1,0 +1,167 @@
+"""Label Studio's JSON, JSON-MIN and CSV exports, brought to one shape: a row for each annotation."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+from urc2_tasks.errors import InputError, some
+from urc2_tasks.formats.cells import as_json, as_text, quoted
+from urc2_tasks.formats.columns import IDS, LABELS, SPLITS, find_role
+from urc2_tasks.formats.studio_tasks import CHOICE, COMMENT, OUR_ID, unshield
+from urc2_tasks.formats.table import Table
+from urc2_tasks.task import fold
+
+ANNOTATOR, ANNOTATION = "annotator", "annotation_id"
+BOOKKEEPING = (ANNOTATOR, ANNOTATION, "created_at", "updated_at", "lead_time", "agreement", "history")
+"""The columns that Label Studio adds to a flat export."""
+SEVERAL = "the annotation has several choices or regions, where one class is needed"
+
+Row = dict[str, object]
+
+
+@dataclass(frozen=True)
+class Export:
+    table: Table
+    """A task that has no annotation has one row too."""
+    controls: Sequence[str] | None = None
+    """Those of the tag Choices. JSON-MIN and CSV do not tell them from a task's data."""
+    text_areas: Sequence[str] = (COMMENT,)
+
+    def id_column(self, roles: Mapping[str, str]) -> str | None:
+        """`id` comes last, as it may be Label Studio's own number for the task."""
+        return find_role(self.table, roles, "id", (OUR_ID, *IDS[1:], "id"))
+
+    def control(
+        self, roles: Mapping[str, str], taken: Sequence[str | None], is_answer: Callable[[str], bool] | None
+    ) -> str | None:
+        """The column with the answers: the one named, the only one, or the only one that holds classes."""
+        table = self.table
+        if "label" in roles:
+            return find_role(table, roles, "label", LABELS)
+        others = {*BOOKKEEPING, *taken, *self.text_areas, *map(table.find, (*IDS, *SPLITS))}
+        found = [c for c in table.columns if c not in others] if self.controls is None else self.controls
+        if CHOICE in found and OUR_ID in table.columns:
+            return CHOICE
+        if len(found) > 1 and is_answer:
+            found = [c for c in found if any(map(is_answer, filter(None, set(table.texts(c)))))] or found
+        if len(found) > 1:
+            raise InputError(
+                f"{table.path}: the answers could be in any of {some(map(quoted, found), len(found))}. "
+                "Choose one with --column label=NAME."
+            )
+        if not found and any(table.texts(table.find(ANNOTATION))):
+            raise table.missing("Choices control", "Name the answers with --column label=NAME.")
+        return next(iter(found), None)
+
+    def standing(self, control: str | None, task_of: Callable[[Row], object]) -> list[tuple[int, Row]]:
+        """The answered rows with their lines. Of one person's answers to a task, the latest stands."""
+        latest: dict[object, tuple[int, Row]] = {}
+        rows = zip(self.table.lines, self.table.rows, strict=True)
+        for number, (line, row) in enumerate(sorted(rows, key=lambda pair: _moment(pair[1]))):
+            if control and row.get(control) not in (None, ""):
+                latest[task_of(row), annotator_of(row) or number] = line, row
+        return sorted(latest.values(), key=lambda pair: (pair[0], _moment(pair[1])))
+
+    def comment_of(self, row: Row) -> str:
+        values = (_unpacked(row.get(column), "text") for column in self.text_areas)
+        parts = chain.from_iterable(value if isinstance(value, list) else [value] for value in values)
+        return "\n".join(filter(None, map(as_text, parts)))
+
+
+def open_export(table: Table) -> Export | None:
+    """None if the file is not from Label Studio."""
+    columns = set(table.columns)
+    if columns & {"annotations", "completions"} and any(isinstance(r.get("data"), dict) for r in table.rows):
+        export = _flatten(table)
+    elif columns >= {ANNOTATOR, ANNOTATION, "lead_time"}:
+        export = Export(table)
+    elif columns == {"data"} and all(isinstance(row.get("data"), dict) for row in table.rows):
+        raise InputError(
+            f"{table.path}: holds tasks for Label Studio, but no answers. Use its export instead."
+        )
+    else:
+        return None
+    if OUR_ID in export.table.columns:
+        for row in export.table.rows:
+            row |= {name: unshield(value) for name, value in row.items() if isinstance(value, str)}
+    return export
+
+
+def choice_of(value: object) -> str | None:
+    """None where there are several."""
+    value = _unpacked(value, "choices")
+    return as_text(value[0] if isinstance(value, list) and len(value) == 1 else value)
+
+
+def annotator_of(row: Row) -> str:
+    return as_text(row.get(ANNOTATOR)) or ""
+
+
+def _unpacked(value: object, part: str) -> object:
+    """A flat export gives all but a single answer as an object, in CSV as its JSON."""
+    if isinstance(value, str) and value.startswith((f'{{"{part}":', '[{"', '["')):
+        with suppress(ValueError, RecursionError):
+            value = json.loads(value)
+    return value.get(part, value) if isinstance(value, dict) else value
+
+
+def _moment(row: Row) -> tuple[str, str]:
+    return as_text(row.get("updated_at")) or "", (as_text(row.get(ANNOTATION)) or "").zfill(20)
+
+
+def _flatten(tasks: Table) -> Export:
+    table = Table(tasks.path, tasks.unit, broken=tasks.broken, broken_text=tasks.broken_text)
+    kinds: dict[str, object] = {}
+    read = []
+    for line, task in zip(tasks.lines, tasks.rows, strict=True):
+        try:
+            read.append((line, _data(task), _annotations(task, kinds)))
+        except (AttributeError, KeyError, TypeError):
+            table.add_broken(
+                line, "not a task with data and annotations as Label Studio exports it", as_json(task)
+            )
+    for line, data, annotations in read:
+        # Label Studio's own CSV export renames such fields in the same way.
+        data = {f"_data_{k}" if k in kinds or k in BOOKKEEPING else k: value for k, value in data.items()}
+        for annotation in annotations or [{}]:
+            table.add(line, data | annotation)
+    table.columns = list(dict.fromkeys(chain.from_iterable(table.rows)))
+    return Export(
+        table,
+        controls=[name for name, kind in kinds.items() if kind == "choices"],
+        text_areas=[name for name, kind in kinds.items() if kind == "textarea"],
+    )
+
+
+def _data(task: Mapping[str, Any]) -> Row:
+    """The task's number stands in for an id only where its data has none."""
+    data = {**task["data"]}
+    return data if any(fold(name) in (OUR_ID, *IDS) for name in data) else {"id": task.get("id")} | data
+
+
+def _annotations(task: Mapping[str, Any], kinds: dict[str, object]) -> list[Row]:
+    """Those that were not cancelled. The type of each control that they use is added to `kinds`."""
+    rows = []
+    for annotation in task.get("annotations") or task.get("completions") or ():
+        if annotation.get("was_cancelled") or annotation.get("skipped"):
+            continue
+        answers = defaultdict(list)
+        for result in annotation.get("result") or ():
+            if part := {"choices": "choices", "textarea": "text"}.get(result.get("type")):
+                kinds[str(result["from_name"])] = result["type"]
+                given = result["value"][part]
+                answers[str(result["from_name"])] += given if isinstance(given, list) else [given]
+        who = annotation.get("completed_by")
+        rows.append(
+            {name: given[0] if len(given) == 1 else given for name, given in answers.items() if given}
+            | {
+                ANNOTATOR: (who.get("email") or who.get("id")) if isinstance(who, dict) else who,
+                ANNOTATION: annotation.get("id"),
+                "updated_at": annotation.get("updated_at") or annotation.get("created_at"),
+            }
+        )
+    return rows

@@ -1,0 +1,68 @@
+"""A Label Studio export as a round: one row for each task, labelled as most of its annotations are."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+from urc2_tasks.formats.cells import as_json, as_text
+from urc2_tasks.formats.classes import find_action, find_class
+from urc2_tasks.formats.columns import VoteColumns, find_layout
+from urc2_tasks.formats.intake import Source
+from urc2_tasks.formats.studio_exports import BOOKKEEPING, SEVERAL, Export, Row, choice_of
+from urc2_tasks.formats.table import Table
+from urc2_tasks.task import Task, fold
+
+LABEL, VOTES = "label_studio_label", "label_studio_votes"
+
+
+def as_round(
+    export: Export, task: Task | None, roles: Mapping[str, str], labels: Sequence[str], *, with_split: bool
+) -> Source:
+    flat = export.table
+    texts_only = {**roles, "id": export.id_column(roles) or "", "label": ""}
+    layout = find_layout(flat, task, texts_only, with_split=with_split)
+    control = export.control(roles, [*layout.used, *layout.votes.names], _class_test(task, labels))
+
+    def task_of(row: Row) -> object:
+        return tuple(as_text(row.get(column)) for column in (layout.key, *layout.texts) if column)
+
+    tasks: dict[object, list[tuple[int, Row]]] = defaultdict(list)
+    for line, row in zip(flat.lines, flat.rows, strict=True):
+        tasks[task_of(row)].append((line, row))
+    answers = defaultdict(list)
+    for line, row in export.standing(control, task_of):
+        answers[task_of(row)].append((line, choice_of(row[control or ""])))
+
+    kept = [column for column in flat.columns if column not in (*BOOKKEEPING, control)]
+    table = Table(flat.path, flat.unit, [*kept, LABEL], broken=flat.broken, broken_text=flat.broken_text)
+    seen: Counter[str] = Counter()
+    for key, rows in tasks.items():
+        line, first = rows[0]
+        if several := [its_line for its_line, choice in answers[key] if choice is None]:
+            table.add_broken(several[0], SEVERAL, as_json(first))
+            continue
+        votes = sorted(choice for _, choice in answers[key] if choice and not find_action(choice))
+        seen.update(votes)
+        shared = {c: first[c] for c in kept if c in first and all(row.get(c) == first[c] for _, row in rows)}
+        # The first row's spelling stands where only spaces tell two apart.
+        row = shared | {column: first.get(column) for column in (layout.key, *layout.texts) if column}
+        table.add(line, row | {LABEL: _commonest(votes)} | ({VOTES: votes} if len(votes) > 1 else {}))
+    table.class_names[LABEL] = sorted(seen, key=fold)
+    if any(VOTES in row for row in table.rows):
+        table.columns.append(VOTES)
+        layout = (
+            layout if roles.keys() & {"votes", "counts"} else replace(layout, votes=VoteColumns((VOTES,)))
+        )
+    return Source(table, replace(layout, label=LABEL))
+
+
+def _class_test(task: Task | None, labels: Sequence[str]) -> Callable[[str], bool] | None:
+    if task:
+        return lambda text: find_class(task, text) is not None
+    return (lambda text: fold(text) in map(fold, labels)) if labels else None
+
+
+def _commonest(votes: Sequence[str]) -> str:
+    """A tie leaves the example unlabelled."""
+    top = Counter(votes).most_common(2)
+    return top[0][0] if len(top) == 1 or (top and top[0][1] > top[1][1]) else ""

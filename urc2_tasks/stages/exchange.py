@@ -1,0 +1,63 @@
+"""Carrying the review queue out as a file, and votes back in."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from urc2_tasks.formats.studio_tasks import OUR_ID, is_for_studio, write_tasks
+from urc2_tasks.formats.table import Problem
+from urc2_tasks.formats.votes import VoteFile, read_vote_file, write_review_sheet
+from urc2_tasks.ledger import examples, queue, votes
+from urc2_tasks.ledger.database import Connection
+from urc2_tasks.ledger.datasets import Dataset
+from urc2_tasks.stages.workspace import Workspace
+from urc2_tasks.task import fold
+
+
+def export_queue(workspace: Workspace, name: str, path: Path, voter: str | None, limit: int | None) -> int:
+    dataset = workspace.dataset(name)
+    with workspace.ledger.read() as connection:
+        rows = queue.waiting(connection, dataset, limit, voter)
+    task = dataset.task
+    blind = rows[["id", *task.text_columns]].rename(columns=task.field_names)
+    if is_for_studio(path):
+        write_tasks(path, blind, task)
+    else:
+        write_review_sheet(path, blind, task, voter)
+    return len(rows)
+
+
+def import_votes(
+    workspace: Workspace, name: str, path: Path, voter: str | None, columns: Mapping[str, str] | None = None
+) -> tuple[votes.Recorded, int]:
+    """What was recorded, and how many examples still wait. One unknown id refuses the whole file."""
+    dataset = workspace.dataset(name)
+    file = read_vote_file(path, dataset.task, voter, columns or {})
+    with workspace.ledger.write() as connection:
+        known = examples.by_key(connection, dataset, file.votes["key"].unique().tolist())
+        unknown = file.votes.loc[~file.votes["key"].isin(known["key"]), ["line", "key"]].drop_duplicates()
+        problems = [(line, f"{name} has no example {key!r}") for line, key in unknown.itertuples(index=False)]
+        advice = f" Label Studio numbers tasks anew, so keep each example's id in its data, as {OUR_ID}."
+        file.table.refuse(
+            problems + _other_texts(connection, dataset, file),
+            "No vote was recorded." + advice * file.may_be_renumbered,
+        )
+        cast = file.votes.merge(known[["key", "example_id", "revision_id"]], on="key")
+        recorded = votes.record(connection, dataset, cast, "import")
+        return recorded, int((queue.entries(connection, dataset)["state"] == "open").sum())
+
+
+def _other_texts(connection: Connection, dataset: Dataset, file: VoteFile) -> list[Problem]:
+    """A task's number, or an id from another dataset, can be one of our ids by chance."""
+    ours = examples.texts(connection, dataset, list({key for _, key, _ in file.seen}))
+    return list(
+        {
+            (line, f"the example {key!r} of {dataset.name} has another text")
+            for line, key, texts in file.seen
+            if key in ours and any(_bare(a) != _bare(b) for a, b in zip(texts, ours[key], strict=False))
+        }
+    )
+
+
+def _bare(text: str) -> str:
+    """Reading a CSV file takes the apostrophe off what looks like a guarded formula."""
+    return fold(text).lstrip("'")
