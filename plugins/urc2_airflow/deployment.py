@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from urc2_tasks.stages.intake import Intake
     from urc2_tasks.stages.workspace import Workspace
 
+RELOAD_EVERY = 60
+"""Seconds for which a long-lived process takes the Connections as unchanged."""
 LIBPQ = ("sslmode", "sslcert", "sslkey", "sslrootcert", "options", "target_session_attrs")
 FROM_ENVIRONMENT = (
     *(

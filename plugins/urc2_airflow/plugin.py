@@ -1,10 +1,45 @@
 """What Airflow loads through the `airflow.plugins` entry point."""
 
+from functools import cached_property
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
 from airflow.plugins_manager import AirflowPlugin
+from airflow.sdk import conf
 
 from urc2_airflow import listener
+
+if TYPE_CHECKING:
+    from starlette.types import ASGIApp, Receive, Scope, Send
+
+PREFIX = "/urc2"
+DESK = urlsplit(conf.get("api", "base_url", fallback="/")).path.rstrip("/") + PREFIX
+
+
+class LazyDesk:
+    """Every Airflow process loads the plugins, but only the API server needs the desk's imports."""
+
+    @cached_property
+    def _app(self) -> "ASGIApp":
+        from urc2_airflow import desk
+
+        return desk.create()
+
+    async def __call__(self, scope: "Scope", receive: "Receive", send: "Send") -> None:
+        await self._app(scope, receive, send)
 
 
 class Urc2Plugin(AirflowPlugin):
     name = "urc2"
     listeners = [listener]  # noqa: RUF012
+    fastapi_apps = [{"app": LazyDesk(), "url_prefix": PREFIX, "name": "URC² review desk"}]  # noqa: RUF012
+    external_views = [  # noqa: RUF012
+        {
+            "name": "Review",
+            "href": f"{DESK}/",
+            "url_route": "review",
+            "destination": "nav",
+            "nav_top_level": True,
+            "icon": f"{DESK}/static/icon.svg",
+        }
+    ]

@@ -59,7 +59,7 @@ class ReviewSensor(BaseSensorOperator):
                 preview = driver.repairer.after(BEFORE_REVIEW, lambda: dry_run.finish(run, replay))
                 self.log.info("%s", "\n".join(preview.lines))
             elif driver.repairer.after(BEFORE_REVIEW, lambda: review.begin(run, replay)):
-                self.log.info("To review: urc2 review export %s queue.csv", run.dataset.name)
+                self.log.info("To review, open Review in the navigation, and there %s.", run.dataset.name)
                 notify(driver.workspace, context)
                 self.defer(trigger=ReviewTrigger(run.id), method_name="execute")
 

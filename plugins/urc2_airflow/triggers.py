@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from airflow.triggers.base import BaseEventTrigger, BaseTrigger, TriggerEvent
 from asgiref.sync import sync_to_async
 
-from urc2_airflow.deployment import Deployment
+from urc2_airflow.deployment import RELOAD_EVERY, Deployment
 
 if TYPE_CHECKING:
     from urc2_tasks.stages.workspace import Workspace
@@ -19,8 +19,6 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 POLL_EVERY = 3
-RELOAD_EVERY = 60
-"""Seconds for which Connections are taken as unchanged."""
 SWEEP_EVERY = 120
 """Seconds after which a run that waits its turn wakes up to look for an orphan."""
 

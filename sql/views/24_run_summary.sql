@@ -15,7 +15,9 @@ SELECT
     (
         SELECT COUNT(DISTINCT q.example_id) FROM requests q WHERE q.run_id = ru.id AND q.reason <> 'llm_audit'
     ) AS human_lane,
-    (SELECT COUNT(*) FROM votes v JOIN requests q ON q.id = v.request_id WHERE q.run_id = ru.id) AS votes,
+    (
+        SELECT COUNT(*) FROM standing_votes v JOIN requests q ON q.id = v.request_id WHERE q.run_id = ru.id
+    ) AS votes,
     ru.unanswered,
     (SELECT COUNT(*) FROM decisions d WHERE d.run_id = ru.id AND d.class_id <> d.previous_class_id) AS relabelled,
     (SELECT COUNT(*) FROM decisions d WHERE d.run_id = ru.id AND d.weight > 0 AND d.weight < 1) AS down_weighted,
@@ -32,7 +34,8 @@ SELECT
     (SELECT COUNT(*) FROM held_edits h WHERE h.run_id = ru.id) AS held,
     (SELECT SUM(c.prompt_tokens + c.completion_tokens) FROM llm_calls c WHERE c.run_id = ru.id) AS llm_tokens,
     (SELECT SUM(c.cost) FROM llm_calls c WHERE c.run_id = ru.id) AS llm_cost,
-    (SELECT a.actor FROM approvals a WHERE a.run_id = ru.id AND a.state = 'granted') AS approved_by
+    (SELECT a.actor FROM approvals a WHERE a.run_id = ru.id AND a.state = 'granted') AS approved_by,
+    (SELECT c.actor FROM review_closings c WHERE c.run_id = ru.id) AS review_closed_by
 FROM runs ru
 JOIN datasets ds ON ds.id = ru.dataset_id
 LEFT JOIN releases re ON re.run_id = ru.id

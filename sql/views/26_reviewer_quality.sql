@@ -1,4 +1,5 @@
 -- One row per voter. Agreement is over class votes, and NULL where there is nothing to compare with.
+-- Reliability, with its 95% interval, is from the latest run that measured the voter.
 SELECT
     ds.name AS dataset,
     vo.name AS voter,
@@ -15,10 +16,25 @@ SELECT
         FROM standing_votes o
         WHERE o.example_id = v.example_id AND o.voter_id <> v.voter_id
     )) AS DOUBLE PRECISION) AS agreement_with_others,
-    MAX(v.created_at) AS last_vote_at
+    MAX(v.created_at) AS last_vote_at,
+    measured.reliability,
+    measured.reliability_low,
+    measured.reliability_high
 FROM standing_votes v
 JOIN votes raw ON raw.id = v.id
 JOIN revisions rev ON rev.id = raw.revision_id
 JOIN voters vo ON vo.id = v.voter_id
 JOIN datasets ds ON ds.id = vo.dataset_id
-GROUP BY ds.name, vo.id, vo.name
+LEFT JOIN (
+    SELECT
+        voter_id,
+        ROW_NUMBER() OVER (PARTITION BY voter_id ORDER BY run_id DESC) AS recency,
+        MAX(value) FILTER (WHERE measure = 'reliability') AS reliability,
+        MAX(value) FILTER (WHERE measure = 'reliability_low') AS reliability_low,
+        MAX(value) FILTER (WHERE measure = 'reliability_high') AS reliability_high
+    FROM reliabilities
+    WHERE measure IN ('reliability', 'reliability_low', 'reliability_high')
+    GROUP BY voter_id, run_id
+) measured ON measured.voter_id = vo.id AND measured.recency = 1
+WHERE v.source <> 'undo'
+GROUP BY ds.name, vo.id, vo.name, measured.reliability, measured.reliability_low, measured.reliability_high

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from urc2_tasks.cli import airflow, care, data, oversight, predict, review, runs
+from urc2_tasks.cli import airflow, care, data, desk, oversight, predict, review, runs, votes
 from urc2_tasks.cli.output import printable, show_log, stderr
 from urc2_tasks.errors import Urc2Error
 
@@ -24,10 +24,13 @@ for command in (
     runs.configure,
     runs.status,
     runs.cancel,
+    desk.desk,
+    desk.role,
     oversight.approve,
     oversight.accept,
     data.export,
     predict.predict,
+    votes.votes,
     data.sql,
 ):
     app.command()(command)

@@ -1,9 +1,12 @@
 """Commands that start, watch and stop runs."""
 
+import time
+from contextlib import ExitStack
 from typing import Annotated
 
 from typer import Argument, Exit, Option
 
+from urc2_tasks.cli.desk import open_desk
 from urc2_tasks.cli.output import Config, DatasetName, Overrides, progress_bars, say
 from urc2_tasks.cli.oversight import ChangesFile, show_changes
 from urc2_tasks.errors import InputError
@@ -20,12 +23,16 @@ def run(
     ] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Show what would change, and change nothing.")] = False,
     changes_file: ChangesFile = None,
+    desk: Annotated[
+        bool, Option("--desk", help="Serve the review desk, and wait for its votes instead of exiting.")
+    ] = False,
 ) -> None:
     """Curate a dataset in this process. Exits with 3 to wait for people; the same command resumes."""
     from urc2_tasks.cli.summary import show_run
     from urc2_tasks.formats.exports import check_destination
     from urc2_tasks.stages.configure import settings_for
     from urc2_tasks.stages.local import curate
+    from urc2_tasks.stages.review import is_over
     from urc2_tasks.stages.workspace import Workspace
 
     workspace = Workspace.open()
@@ -35,17 +42,27 @@ def run(
         if not settings.dry_run:
             raise InputError("--changes goes with --dry-run. For a real run's labels, use `urc2 export`.")
         check_destination(changes_file)
-    with progress_bars() as track:
-        outcome = curate(workspace, dataset, settings, replay_votes, track)
-    for release in outcome.published:
-        show_run(workspace, release.run_id)
+    with ExitStack() as stack:
+        if desk:
+            stack.enter_context(open_desk(0))
+        while True:
+            with progress_bars() as track:
+                outcome = curate(workspace, dataset, settings, replay_votes, track)
+            for release in outcome.published:
+                show_run(workspace, release.run_id)
+            waiting = outcome.waiting
+            if not (desk and waiting and waiting.runner == "cli" and waiting.vote_cutoff is None):
+                break
+            while not is_over(workspace.ledger, waiting.id):
+                time.sleep(0.5)
+            workspace.run(waiting.id).require_active()
     if outcome.preview:
         say("\n".join(outcome.preview.lines))
         show_changes(outcome.preview.changes, changes_file)
-    if waiting := outcome.waiting:
+    if waiting:
         then = "run this command again" if waiting.runner == "cli" else "Airflow will go on with it"
         if waiting.vote_cutoff is None:
-            say(f"Run {waiting.id} is waiting for reviewers:")
+            say(f"Run {waiting.id} is waiting for reviewers. Review in the browser with `urc2 desk`, or:")
             say(f"  urc2 review export {dataset} queue.csv\n  urc2 review import {dataset} queue.csv")
             say(f"Once the votes are in, {then}.")
         else:

@@ -28,6 +28,7 @@ STOPS = {
     "plateau": "calibration and disagreement no longer improve",
     "max_iterations": "it reached loop.max_iterations",
     "review_timed_out": "the review timed out",
+    "review_closed": "a lead closed the review",
 }
 
 

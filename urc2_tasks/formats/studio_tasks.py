@@ -58,6 +58,7 @@ def labelling_config(task: Task) -> str:
     for field in task.fields:
         SubElement(view, "Header", value=field.replace("_", " ").capitalize(), size="5")
         SubElement(view, "Text", name=field, value=f"${field}", valueType="text")
+    SubElement(view, "Header", value="Class", size="5")
     shown = task.fields[-1]
     many = len(task.classes) > len(_CLASS_KEYS)
     if many:

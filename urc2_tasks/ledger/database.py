@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 import pandas as pd
 from sqlalchemy import URL, Executable, NullPool, Table, create_engine, event, func, make_url, select
 from sqlalchemy import Connection as Connection
-from sqlalchemy.exc import ArgumentError, OperationalError
+from sqlalchemy.exc import ArgumentError
+from sqlalchemy.exc import OperationalError as OperationalError
 
 from urc2_tasks.errors import InputError, Urc2Error
 
@@ -22,13 +23,17 @@ T = TypeVar("T")
 
 
 class Ledger:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, *, pool: int = 0) -> None:
+        """Only a server that answers many requests should keep a `pool` of connections."""
         self.url = _parse(url)
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
-        # No pool: Airflow forks its workers, and a run can sleep for days between two transactions.
+        # Elsewhere Airflow forks its workers, and a run can sleep for days between two transactions.
+        pooling: dict[str, Any] = (
+            {"pool_size": pool, "pool_pre_ping": True} if pool else {"poolclass": NullPool}
+        )
         self.engine = create_engine(
             self.url,
-            poolclass=NullPool,
+            **pooling,
             hide_parameters=True,
             connect_args={"timeout": SQLITE_PATIENCE} if self.is_sqlite else {"connect_timeout": 10},
         )

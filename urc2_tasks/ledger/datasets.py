@@ -24,6 +24,9 @@ class Dataset:
     class_ids: tuple[int, ...]
     """In the order of `task.classes`."""
 
+    def class_name(self, class_id: int | None) -> str | None:
+        return None if class_id is None else self.task.classes[self.class_ids.index(class_id)]
+
     def to_class_ids(self, positions: "pd.Series[int]") -> "pd.Series[int]":
         """Position -1, unlabelled, becomes NULL."""
         return positions.map(dict(enumerate(self.class_ids))).astype("Int64")

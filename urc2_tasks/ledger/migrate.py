@@ -23,9 +23,9 @@ TABLES = frozenset(metadata.tables)
 SQL = files("urc2_tasks.sql")
 
 
-def open_ledger(url: str) -> Ledger:
+def open_ledger(url: str, *, pool: int = 0) -> Ledger:
     """A new ledger is created, and a SQLite file is upgraded. A shared one waits for `urc2 migrate`."""
-    ledger = Ledger(url)
+    ledger = Ledger(url, pool=pool)
     with ledger.read() as connection:
         found = version(connection)
     if found is not None and found < HEAD and not ledger.is_sqlite:

@@ -15,14 +15,39 @@ from sqlalchemy import Connection, Row, bindparam, column, exists, func, select,
 from urc2_tasks.ledger.database import batches, insert_frame, lock, read_frame
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.ledger.runs import RunRecord
-from urc2_tasks.ledger.tables import chains, examples, queue, requests, routings, runs, voter_aliases, votes
+from urc2_tasks.ledger.tables import (
+    chains,
+    examples,
+    queue,
+    requests,
+    revocations,
+    routings,
+    runs,
+    voter_aliases,
+    votes,
+)
 from urc2_tasks.methods.routing import Reason
 from urc2_tasks.methods.votes import update_belief
 from urc2_tasks.task import SKIP, fold
 
+RULING = "ruling"
+"""The source of a lead's final word, which is kept among the votes but is no evidence."""
 standing_votes = table(
-    "standing_votes", *map(column, ["id", "example_id", "voter_id", "answer", "class_id", "request_id"])
+    "standing_votes",
+    *map(column, ["id", "example_id", "voter_id", "answer", "class_id", "request_id", "source"]),
 )
+IS_RULING = (votes.c.source == RULING) & ~exists().where(revocations.c.vote_id == votes.c.id)
+
+# Every vote at the desk runs these, so they are built once.
+SOME: Any = bindparam("some", expanding=True)
+VOTES_ON = select(standing_votes).where(standing_votes.c.example_id.in_(SOME))
+_LATEST = (
+    select(func.max(requests.c.id)).where(requests.c.example_id.in_(SOME)).group_by(requests.c.example_id)
+)
+_LATEST_REQUESTS = select(
+    requests, exists().where(votes.c.example_id == requests.c.example_id, IS_RULING).label("ruled")
+).where(requests.c.id.in_(_LATEST.correlate(None)))
+_REMOVE = queue.delete().where(queue.c.example_id.in_(SOME))
 
 
 def lock_queue(connection: Connection, dataset: Dataset) -> None:
@@ -102,24 +127,22 @@ def sync(connection: Connection, dataset: Dataset, example_ids: Sequence[int]) -
     positions = {class_id: position for position, class_id in enumerate(dataset.class_ids)}
     for some in batches(example_ids):
         cast: defaultdict[int, list[Row[Any]]] = defaultdict(list)
-        for vote in connection.execute(select(standing_votes).where(standing_votes.c.example_id.in_(some))):
+        for vote in connection.execute(VOTES_ON, {"some": some}):
             cast[vote.example_id].append(vote)
-        latest = (
-            select(func.max(requests.c.id))
-            .where(requests.c.example_id.in_(some))
-            .group_by(requests.c.example_id)
-        )
-        query = select(requests).where(requests.c.id.in_(latest.correlate(None)))
-        rows = [_entry(request, cast[request.example_id], positions) for request in connection.execute(query)]
-        connection.execute(queue.delete().where(queue.c.example_id.in_(some)))
-        insert_frame(connection, queue, pd.DataFrame(rows), dataset_id=dataset.id)
+        rows = [
+            {"dataset_id": dataset.id, **_entry(request, cast[request.example_id], positions)}
+            for request in connection.execute(_LATEST_REQUESTS, {"some": some})
+        ]
+        connection.execute(_REMOVE, {"some": some})
+        if rows:
+            connection.execute(queue.insert(), rows)
 
 
 def _entry(request: Row[Any], cast: list[Row[Any]], positions: dict[int, int]) -> dict[str, Any]:
     # A skip answers the request that it was cast on, but no later one.
     answers = [vote for vote in cast if vote.answer != SKIP or vote.request_id == request.id]
     labels = [positions[vote.class_id] for vote in answers if vote.class_id is not None]
-    answered = len(answers) >= request.votes_wanted
+    answered = request.ruled or len(answers) >= request.votes_wanted
     return {
         "example_id": request.example_id,
         "request_id": request.id,

@@ -13,14 +13,16 @@ from urc2_tasks.config import Settings
 from urc2_tasks.errors import InputError, RunEndedError
 from urc2_tasks.ledger.database import Ledger, insert_row, lock
 from urc2_tasks.ledger.datasets import Dataset
-from urc2_tasks.ledger.tables import ACTIVE, chains, datasets, run_states, runs
+from urc2_tasks.ledger.tables import ACTIVE, chains, datasets, review_closings, run_states, runs
 
 State = Literal["running", "waiting", "published", "failed", "cancelled"]
 Runner = Literal["cli", "airflow"]
 
 DRY_RUN = "a dry run"
 """The note of one that came to its end."""
-WITH_NAME = select(runs, datasets.c.name.label("dataset")).join(datasets)
+WITH_NAME = select(
+    runs, datasets.c.name.label("dataset"), review_closings.c.actor.label("review_closed_by")
+).select_from(runs.join(datasets).outerjoin(review_closings))
 
 
 class RunRecord(BaseModel):
@@ -41,10 +43,16 @@ class RunRecord(BaseModel):
     unanswered: int | None
     created_at: datetime
     heartbeat_at: datetime
+    review_closed_by: str | None = None
 
     @property
     def is_active(self) -> bool:
         return self.state in ("running", "waiting")
+
+    @property
+    def is_overdue(self) -> bool:
+        """Whether the review's deadline has passed. To close a review is to move its deadline."""
+        return self.review_deadline is not None and datetime.now(UTC) >= self.review_deadline
 
     @property
     def is_complete(self) -> bool:
@@ -144,6 +152,12 @@ def update(connection: Connection, run_id: int, **values: Any) -> None:
     connection.execute(
         runs.update().where(runs.c.id == run_id).values(heartbeat_at=datetime.now(UTC), **values)
     )
+
+
+def close_review(connection: Connection, run_id: int, actor: str) -> None:
+    """Call inside `writing`. The run goes on with the votes that it has."""
+    connection.execute(review_closings.insert().values(run_id=run_id, actor=actor))
+    update(connection, run_id, review_deadline=datetime.now(UTC))
 
 
 def end(connection: Connection, run_id: int, state: State, note: str | None = None) -> bool:

@@ -1,11 +1,12 @@
 """The one transaction through which every vote enters, and the cut-off at which a run reads them."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
-from sqlalchemy import Connection, exists, func, select
+from sqlalchemy import ColumnElement, Connection, Row, bindparam, exists, func, select
 
 from urc2_tasks.ledger import queue, runs
 from urc2_tasks.ledger import tables as t
@@ -21,53 +22,70 @@ class Recorded:
     unchanged: int = 0
 
 
+class Cast(NamedTuple):
+    example_id: int
+    revision_id: int
+    voter_id: int
+    answer: str
+    label: int
+    """A class's position, or -1."""
+    comment: str = ""
+
+
+_OPEN_REQUESTS = (
+    select(
+        *t.requests.c["example_id", "id"],
+        t.runs.c.chain_id,
+        exists()
+        .where(t.votes.c.request_id == t.requests.c.id, t.votes.c.charged_chain_id.is_not(None))
+        .label("charged"),
+    )
+    .select_from(t.queue.join(t.requests).join(t.runs))
+    .where(t.queue.c.example_id.in_(queue.SOME), t.queue.c.state == "open")
+)
+_INSERT = t.votes.insert().returning(t.votes.c.id)
+_KNOWN_VOTER = select(t.voter_aliases.c.voter_id).filter_by(
+    dataset_id=bindparam("dataset"), alias=bindparam("alias")
+)
+
+
 def record(connection: Connection, dataset: Dataset, cast: pd.DataFrame, source: str) -> Recorded:
+    """`cast` has the columns of `Cast`, with each `voter` by name."""
+    queue.lock_queue(connection, dataset)
+    voter_ids = {name: voter_id(connection, dataset, name) for name in cast["voter"].unique()}
+    rows = cast.assign(voter_id=cast["voter"].map(voter_ids))[list(Cast._fields)]
+    return record_locked(connection, dataset, [Cast(*row) for row in rows.itertuples(index=False)], source)
+
+
+def record_locked(connection: Connection, dataset: Dataset, cast: Sequence[Cast], source: str) -> Recorded:
     """Append votes, spend the asking chain's budget, and update each example's belief and priority.
 
-    `cast` has example_id, revision_id, voter, answer, label (a position or -1) and comment, with at most one
-    row per example and voter. A voter's new answer supersedes the old one; the same answer changes nothing.
+    There is at most one per example and voter. A voter's new answer supersedes the old one; the same answer
+    changes nothing.
     """
-    queue.lock_queue(connection, dataset)
-    voter_ids = {name: _voter_id(connection, dataset, name) for name in cast["voter"].unique()}
-    example_ids = cast["example_id"].unique().tolist()
     cast_before: dict[tuple[int, int], Any] = {}
     open_requests: dict[int, Any] = {}
-    for some in batches(example_ids):
-        earlier = select(queue.standing_votes).where(queue.standing_votes.c.example_id.in_(some))
-        cast_before |= {(vote.example_id, vote.voter_id): vote for vote in connection.execute(earlier)}
-        asked = (
-            select(t.requests.c.example_id, t.requests.c.id, t.runs.c.chain_id)
-            .select_from(t.queue.join(t.requests).join(t.runs))
-            .where(t.queue.c.example_id.in_(some), t.queue.c.state == "open")
-        )
-        open_requests |= {request.example_id: request for request in connection.execute(asked)}
+    for some in batches(list({vote.example_id for vote in cast})):
+        earlier = connection.execute(queue.VOTES_ON, {"some": some})
+        cast_before |= {(vote.example_id, vote.voter_id): vote for vote in earlier}
+        open_requests |= {one.example_id: one for one in connection.execute(_OPEN_REQUESTS, {"some": some})}
 
     tally: Counter[str] = Counter()
-    charged: set[int] = set()
+    charged = {request.example_id for request in open_requests.values() if request.charged}
     changed: dict[int, None] = {}
-    vote: Any
-    for vote in cast.itertuples():
-        class_id = dataset.class_ids[vote.label] if vote.label >= 0 else None
-        old = cast_before.get((vote.example_id, voter_ids[vote.voter]))
-        request = open_requests.get(vote.example_id)
+    for vote in cast:
+        old, request = cast_before.get((vote.example_id, vote.voter_id)), open_requests.get(vote.example_id)
         # Someone who skipped an earlier request may answer this one, but nobody answers twice.
         answers = request and (not old or (old.answer == SKIP and old.request_id != request.id))
         # To skip the request for a second opinion is not to take back the first.
         declines = request and old and not answers and vote.answer == SKIP and old.request_id != request.id
         if declines:
             queue.close(connection, [vote.example_id])
-        if declines or (old and (old.answer, old.class_id) == (vote.answer, class_id) and not answers):
+        if declines or (old and says_the_same(dataset, old, vote) and not answers):
             tally["unchanged"] += 1
             continue
-        vote_id = insert_row(
-            connection,
-            t.votes,
-            example_id=vote.example_id,
-            revision_id=vote.revision_id,
-            voter_id=voter_ids[vote.voter],
-            answer=vote.answer,
-            class_id=class_id,
-            source=source,
+        append(
+            *(connection, dataset, vote, source),
             request_id=request and request.id,
             charged_chain_id=request.chain_id
             if request and answers and vote.example_id not in charged
@@ -77,11 +95,26 @@ def record(connection: Connection, dataset: Dataset, cast: pd.DataFrame, source:
         changed[vote.example_id] = None
         if answers:
             charged.add(vote.example_id)
-        if vote.comment:
-            connection.execute(t.vote_comments.insert().values(vote_id=vote_id, comment=vote.comment))
         tally["corrected" if old else "new"] += 1
     queue.sync(connection, dataset, list(changed))
     return Recorded(**tally)
+
+
+def says_the_same(dataset: Dataset, stored: Row[Any], vote: Cast) -> bool:
+    return (stored.answer, stored.class_id) == (vote.answer, _class_id(dataset, vote))
+
+
+def append(connection: Connection, dataset: Dataset, vote: Cast, source: str, **links: int | None) -> None:
+    """The caller holds the queue's lock, and brings the queue up to date."""
+    row = vote._asdict() | {"class_id": _class_id(dataset, vote), "source": source} | links
+    del row["label"], row["comment"]
+    vote_id = connection.scalar(_INSERT, row)
+    if vote.comment:
+        connection.execute(t.vote_comments.insert().values(vote_id=vote_id, comment=vote.comment))
+
+
+def _class_id(dataset: Dataset, vote: Cast) -> int | None:
+    return dataset.class_ids[vote.label] if vote.label >= 0 else None
 
 
 def voters_heard(connection: Connection, example_ids: list[int]) -> set[tuple[int, str]]:
@@ -111,6 +144,18 @@ def cut_off(connection: Connection, dataset: Dataset, run_id: int) -> None:
 
 def standing(connection: Connection, dataset: Dataset, cutoff: int | None) -> pd.DataFrame:
     """The votes that stood at the cut-off, or else stand now, in their order."""
+    return _standing(connection, dataset, cutoff, t.votes.c.source != queue.RULING)
+
+
+def rulings(connection: Connection, dataset: Dataset, cutoff: int | None) -> pd.DataFrame:
+    """The same of the leads' rulings: the last on each example."""
+    found = _standing(connection, dataset, cutoff, t.votes.c.source == queue.RULING)
+    return found.drop_duplicates("example_id", keep="last")
+
+
+def _standing(
+    connection: Connection, dataset: Dataset, cutoff: int | None, kind: ColumnElement[bool]
+) -> pd.DataFrame:
     cutoff = _latest(connection) if cutoff is None else cutoff
     later = t.votes.alias()
     query = (
@@ -127,6 +172,7 @@ def standing(connection: Connection, dataset: Dataset, cutoff: int | None) -> pd
         .where(
             t.voters.c.dataset_id == dataset.id,
             t.votes.c.id <= cutoff,
+            kind,
             ~exists().where(later.c.supersedes_id == t.votes.c.id, later.c.id <= cutoff),
             ~exists().where(t.revocations.c.vote_id == t.votes.c.id),
         )
@@ -139,12 +185,14 @@ def _latest(connection: Connection) -> int:
     return connection.scalar(select(func.max(t.votes.c.id))) or 0
 
 
-def _voter_id(connection: Connection, dataset: Dataset, name: str) -> int:
-    known = select(t.voter_aliases.c.voter_id).filter_by(dataset_id=dataset.id, alias=fold(name))
-    if voter_id := connection.scalar(known):
-        return int(voter_id)
-    voter_id = insert_row(connection, t.voters, dataset_id=dataset.id, name=name)
-    connection.execute(
-        t.voter_aliases.insert().values(dataset_id=dataset.id, alias=fold(name), voter_id=voter_id)
-    )
-    return voter_id
+def find_voter(connection: Connection, dataset: Dataset, name: str) -> int | None:
+    return connection.scalar(_KNOWN_VOTER, {"dataset": dataset.id, "alias": fold(name)})
+
+
+def voter_id(connection: Connection, dataset: Dataset, name: str) -> int:
+    """The caller holds the queue's lock."""
+    if known := find_voter(connection, dataset, name):
+        return known
+    new = insert_row(connection, t.voters, dataset_id=dataset.id, name=name)
+    connection.execute(t.voter_aliases.insert().values(dataset_id=dataset.id, alias=fold(name), voter_id=new))
+    return new

@@ -22,7 +22,7 @@ class Evidence:
     given: Ints
     teachers: Floats
     label: Floats
-    """Of the given label, were each class the true one."""
+    """Of the given label and any votes that came with it, were each class the true one."""
     llm: Floats
     """Zero where the LLM was not asked."""
 

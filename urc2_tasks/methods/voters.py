@@ -1,7 +1,7 @@
 """How often each named voter is right, and how far voters agree.
 
 The model is Dawid and Skene's (1979), drawn together so that it needs few votes: a voter's accuracy on one
-class starts from their accuracy on all, which starts from the team's, and the team shares one pattern of slips.
+class starts from their accuracy on all, which starts from the team's. The team shares one pattern of slips.
 """
 
 from dataclasses import dataclass
@@ -33,6 +33,8 @@ class Voters:
     """The chance that each voter names the true class, on examples like those that they voted on."""
     low: Floats
     high: Floats
+    checked: Ints
+    """How many of each voter's votes something else bears on. With none, the figures are the prior's."""
 
 
 @dataclass(frozen=True)
@@ -70,9 +72,8 @@ def fit_voters(ballots: Ballots, prior: Floats | None, examples: int, classes: i
     start = np.log(skill.mix) if prior is None else log_of(prior)
     posterior = _Panel(votes, examples, voters, classes).belief(skill, start)
     worth = panel.worth(belief, accuracy)
-    return Voters(
-        posterior, accuracy, *(betaincinv(worth * accuracy, worth * (1 - accuracy), p) for p in TAILS)
-    )
+    low, high = (betaincinv(worth * accuracy, worth * (1 - accuracy), tail) for tail in TAILS)
+    return Voters(posterior, accuracy, low, high, panel.cast)
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,7 @@ class _Panel:
 
     def __init__(self, votes: Ballots, examples: int, voters: int, classes: int) -> None:
         self._votes, self._voters, self._classes = votes, voters, classes
-        self._cast, ones = np.bincount(votes.voter, minlength=voters), np.ones(len(votes))
+        self.cast, ones = np.bincount(votes.voter, minlength=voters), np.ones(len(votes))
         self._heard = sparse.csr_array((ones, (votes.example, votes.voter)), shape=(examples, voters))
         self.tally = sparse.csr_array((ones, (votes.example, votes.answer)), shape=(examples, classes))
 
@@ -107,8 +108,8 @@ class _Panel:
         votes, classes = self._votes, self._classes
         right = np.zeros((self._voters, classes))
         np.add.at(right, (votes.voter, votes.answer), belief[votes.example, votes.answer])
-        weight = 1 / (self._cast + LIKE_TEAM)
-        team = min((USUAL + weight @ right.sum(axis=1)) / (1 + weight @ self._cast), MOST_TRUSTED)
+        weight = 1 / (self.cast + LIKE_TEAM)
+        team = min((USUAL + weight @ right.sum(axis=1)) / (1 + weight @ self.cast), MOST_TRUSTED)
         accuracy = (right.sum(axis=1) + LIKE_TEAM * team) * weight
         each, slips = np.tile(accuracy[:, None], classes), np.full((classes, classes), LIKE_ANY)
         if by_class:
@@ -134,10 +135,10 @@ class _Panel:
         Two voters who only meet each other are worth little, as either may be the one who errs.
         """
         votes, each = self._votes, accuracy * (1 - accuracy)
-        right, complete = belief[votes.example, votes.answer], (self._cast + LIKE_TEAM) * each
+        right, complete = belief[votes.example, votes.answer], (self.cast + LIKE_TEAM) * each
         information = complete - np.bincount(votes.voter, right * (1 - right), self._voters)
         variance = 1 / np.maximum(information, LIKE_TEAM * each)
-        busiest = np.argsort(-self._cast, kind="stable")[:JOINTLY]
+        busiest = np.argsort(-self.cast, kind="stable")[:JOINTLY]
 
         def products(values: Floats, rows: Ints) -> Floats:
             shape = (int(rows.max(initial=0)) + 1, self._voters)

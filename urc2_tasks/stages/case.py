@@ -8,9 +8,12 @@ import pandas as pd
 
 from urc2_tasks.artifacts import save_table
 from urc2_tasks.config import Settings
+from urc2_tasks.ledger.examples import delivered_votes
 from urc2_tasks.methods.arrays import Floats, Ints, Mask
+from urc2_tasks.methods.delivered import with_delivered
 from urc2_tasks.methods.evidence import Case, Evidence, build_case
 from urc2_tasks.methods.rulings import Rules
+from urc2_tasks.stages.snapshot import start
 from urc2_tasks.stages.workspace import Run
 
 SIDES = ("examples", "trusted")
@@ -31,7 +34,20 @@ def sides(rows: pd.DataFrame, editable: Mask, out_of_sample: Mask) -> tuple[Ints
 
 def make_case(run: Run, rows: pd.DataFrame, teachers: Floats, judged: Ints, dev: Ints) -> Case:
     given = rows["original_label"].to_numpy()
-    return build_case(teachers[:, judged], given[judged], teachers[:, dev], given[dev], run.settings.seed)
+    case = build_case(teachers[:, judged], given[judged], teachers[:, dev], given[dev], run.settings.seed)
+    tally = _delivered(run, rows)
+    return with_delivered(case, tally[judged], tally[dev], run.settings.seed)
+
+
+def _delivered(run: Run, rows: pd.DataFrame) -> Ints:
+    """As they were when the run started, so that a repair finds the same."""
+    event_id = start(run).event_id
+    with run.ledger.read() as connection:
+        votes = delivered_votes(connection, run.dataset, event_id)
+    votes = votes.merge(rows[["example_id"]].assign(row=np.arange(len(rows))))
+    tally = np.zeros((len(rows), len(run.dataset.task.classes)), dtype=np.int64)
+    tally[votes["row"], votes["label"]] = votes["votes"]
+    return tally
 
 
 def save_case(folder: Path, case: Case, *positions: Ints) -> None:

@@ -35,10 +35,13 @@ def curated(rows: pd.DataFrame, decisions: pd.DataFrame) -> pd.DataFrame:
 
 def _end_review(run: Run) -> None:
     with run.writing() as connection:
-        if runs.get(connection, run.id).vote_cutoff is not None:
+        record = runs.get(connection, run.id)
+        if record.vote_cutoff is not None:
             return
         missing = queue.open_count(connection, run.id)
-        gives_up = missing and run.settings.review.on_timeout == "fail"
+        # A vote that is undone at the last moment leaves a request open too.
+        timed_out = missing and record.is_overdue and not record.review_closed_by
+        gives_up = timed_out and run.settings.review.on_timeout == "fail"
         if gives_up:
             runs.end(connection, run.id, "failed", f"the review timed out with {missing} votes missing")
         else:
@@ -46,7 +49,8 @@ def _end_review(run: Run) -> None:
     if gives_up:
         raise RunEndedError(f"The review timed out with {missing} votes missing. The votes so far are kept.")
     if missing:
-        log.warning("The review timed out. Its %d open requests carry over to the next run.", missing)
+        how = f"was closed by {record.review_closed_by}" if record.review_closed_by else "timed out"
+        log.warning("The review %s. Its %d open requests carry over to the next run.", how, missing)
 
 
 def _save(run: Run, folder: Path) -> None:

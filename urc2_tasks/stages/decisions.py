@@ -16,8 +16,9 @@ from urc2_tasks.methods.routing import Reason
 from urc2_tasks.methods.votes import rule_paper
 from urc2_tasks.stages.docket import Docket
 from urc2_tasks.stages.hearing import Hearing
-from urc2_tasks.stages.scope import PEOPLE
+from urc2_tasks.stages.scope import FINAL_RULING, PEOPLE
 from urc2_tasks.stages.workspace import Run
+from urc2_tasks.task import DROP, KEEP_HARD
 
 log = logging.getLogger(__name__)
 
@@ -43,6 +44,10 @@ def make_decisions(docket: Docket, hearing: Hearing, judgement: Judgement | None
     if judgement:
         made += [*_by_voters(docket, hearing, judgement, judgement.editable), *_by_models(docket, judgement)]
     made += _on_withdrawn_votes(docket, hearing, {decision.example_id for decision in made})
+    ruled = hearing.rulings["example_id"]
+    overruled = set(ruled) - set(rows.loc[rows["leaked"], "example_id"])
+    made = [decision for decision in made if decision.example_id not in overruled]
+    made += _by_leads(docket, hearing)
     table = pd.DataFrame(map(asdict, made), columns=[field.name for field in fields(Decision)])
     table = table.astype({"example_id": int, "label": int, "weight": float})
     before = rows[["example_id", "revision_id", "lane", "reason"]].assign(
@@ -53,7 +58,9 @@ def make_decisions(docket: Docket, hearing: Hearing, judgement: Judgement | None
     asked_for = table["example_id"].map(asked.drop_duplicates("example_id").set_index("example_id")["reason"])
     return table.assign(
         lane=table["lane"].mask(by_people, "human"),
-        reason=table["reason"].mask(by_people & asked_for.notna(), asked_for),
+        reason=table["reason"]
+        .mask(by_people & asked_for.notna(), asked_for)
+        .mask(by_people & table["example_id"].isin(ruled), FINAL_RULING),
     )
 
 
@@ -80,6 +87,23 @@ def _on_withdrawn_votes(docket: Docket, hearing: Hearing, decided: set[int]) -> 
         yield Decision(
             example_id, label, 1.0, _shares(docket, [label]), "withdrawn", "source", "no vote left"
         )
+
+
+def _by_leads(docket: Docket, hearing: Hearing) -> Iterator[Decision]:
+    """The rulings that are not yet in force. Keep-hard and drop leave the given label."""
+    rows = docket.routed[~docket.routed["leaked"] & ~docket.routed["trusted"]]
+    hard = docket.run.settings.review.keep_hard_weight
+    aside = {KEEP_HARD: (hard, "kept_hard"), DROP: (0.0, "dropped")}
+    row: Any
+    for row in hearing.rulings.merge(rows, on="example_id", suffixes=("", "_now")).itertuples():
+        label = row.label if row.label >= 0 else row.original_label
+        weight, outcome = aside.get(
+            row.answer, (1.0, "confirmed" if label == row.original_label else "relabelled")
+        )
+        if (row.label_now, row.weight, row.last_reason) != (label, weight, FINAL_RULING):
+            yield Decision(
+                row.example_id, label, weight, _shares(docket, [label]), outcome, "human", row.voter
+            )
 
 
 def _by_llm(docket: Docket) -> Iterator[Decision]:

@@ -64,7 +64,7 @@ class Docket:
         return Judgement(
             self.case,
             rules_of(self.run.settings),
-            editable=rows["doubt"].notna().to_numpy(),
+            editable=rows["doubt"].notna().to_numpy() & ~self.among(hearing.rulings["example_id"]),
             ballots=ballots_on(rows, hearing.votes)[0],
             audit=self._audit(self._drawn(hearing.audited)),
             earlier_audit=self._audit(earlier[earlier["run_id"] == max(heard, default=0)]),

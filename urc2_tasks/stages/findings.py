@@ -14,6 +14,7 @@ from urc2_tasks.methods.estimate import Worlds, interval
 from urc2_tasks.methods.gate import Audit
 from urc2_tasks.methods.outlook import Outlook
 from urc2_tasks.methods.policy import Judgement
+from urc2_tasks.methods.voters import fit_voters
 from urc2_tasks.stages.docket import LLM, Docket, ballots_on
 from urc2_tasks.stages.hearing import Hearing
 from urc2_tasks.stages.workspace import Run
@@ -28,7 +29,11 @@ def make_findings(docket: Docket, hearing: Hearing, judgement: Judgement | None)
     if judgement:
         found["held_edits"] = _held(docket, judgement)
         found["estimates"] = _estimates(docket, judgement)
-        found["reliabilities"] = _reliabilities(docket, hearing, judgement)
+    measures = [
+        *(_weights(docket, hearing, judgement) if judgement else ()),
+        *_voters(docket, hearing, judgement),
+    ]
+    found["reliabilities"] = pd.DataFrame(measures, columns=["measure", "voter", "value"])
     return {name: rows for name, rows in found.items() if len(rows)}
 
 
@@ -86,11 +91,23 @@ def _estimates(docket: Docket, judgement: Judgement) -> pd.DataFrame:
     return pd.DataFrame(found, columns=["round", "measure", "examples", "value", "low", "high"])
 
 
-def _reliabilities(docket: Docket, hearing: Hearing, judgement: Judgement) -> pd.DataFrame:
+def _weights(docket: Docket, hearing: Hearing, judgement: Judgement) -> list[tuple[object, ...]]:
     measured, names = judgement.reliability, ballots_on(docket.rows, hearing.votes)[1]
     found: list[tuple[object, ...]] = [
         ("voter_accuracy", None, measured.accuracy) if n == VOTERS else (name, None, measured.weights[n])
         for n, name in enumerate(WEIGHTS)
     ]
     found += [("attention", name, expit(odds)) for name, odds in zip(names, measured.attention, strict=True)]
-    return pd.DataFrame(found, columns=["measure", "voter", "value"])
+    return found
+
+
+def _voters(docket: Docket, hearing: Hearing, judgement: Judgement | None) -> Iterator[tuple[object, ...]]:
+    """Of those with a vote that can be held against the belief or, where there is none, another vote."""
+    rows = docket.rows if judgement else hearing.votes.drop_duplicates("example_id")
+    ballots, names = ballots_on(rows, hearing.votes)
+    prior = judgement.reliability.before_votes(judgement.case.examples) if judgement else None
+    fit = fit_voters(ballots, prior, len(rows), len(docket.run.dataset.task.classes))
+    for voter in np.flatnonzero(fit.checked):
+        yield "reliability", names[voter], fit.accuracy[voter]
+        yield "reliability_low", names[voter], fit.low[voter]
+        yield "reliability_high", names[voter], fit.high[voter]

@@ -31,19 +31,22 @@ class Hearing:
     audited: pd.DataFrame
     audited_earlier: pd.DataFrame
     budget: int
+    rulings: pd.DataFrame
 
     @classmethod
     def of(cls, run: Run) -> Self:
         chain_id = run.record.chain_id
         with run.ledger.read() as connection:
+            cutoff = runs.get(connection, run.id).vote_cutoff
             return cls(
                 *(run.id, chain_id),
-                votes.standing(connection, run.dataset, runs.get(connection, run.id).vote_cutoff),
+                votes.standing(connection, run.dataset, cutoff),
                 queue.asked_in_chain(connection, chain_id),
                 queue.open_requests(connection, run.dataset),
                 findings.audited(connection, run.id),
                 findings.earlier_samples(connection, run.dataset, run.id),
                 queue.budget_left(connection, chain_id),
+                votes.rulings(connection, run.dataset, cutoff),
             )
 
     @property

@@ -44,7 +44,7 @@ def deliver(ledger: Ledger, send: Callable[[Notice], None]) -> None:
 def _due(connection: Connection, now: datetime) -> Iterator[Notice]:
     for run in runs.recent(connection, now - NEWS):
         name, review = run.dataset, run.settings.review
-        how = f"To review: urc2 review export {name} queue.csv"
+        how = f"To review, open Review in Airflow, or: urc2 review export {name} queue.csv"
         if run.state == "failed":
             yield Notice(
                 "run_failed", run.id, name, f"Run {run.id} of {name} failed", f"{run.note}\nNo label changed."
@@ -59,6 +59,7 @@ def _due(connection: Connection, now: datetime) -> Iterator[Notice]:
             run.state == "waiting"
             and run.vote_cutoff is None
             and run.review_deadline
+            and not run.review_closed_by
             and (wanted := queue.open_count(connection, run.id))
         ):
             message = (
@@ -71,7 +72,7 @@ def _due(connection: Connection, now: datetime) -> Iterator[Notice]:
                 yield Notice("review_wave", first_request, name, f"Wave {wave} of {name} is open", message)
             if now >= run.review_deadline + timedelta(hours=review.overdue_hours - review.timeout_hours):
                 yield Notice("review_overdue", run.id, name, f"The review of {name} is overdue", message)
-        elif run.unanswered:
+        elif run.unanswered and not run.review_closed_by:
             message = (
                 f"Run {run.id} went on without {run.unanswered:,} votes. They count in the next run. {how}"
             )

@@ -42,6 +42,8 @@ def stop_reason(run: runs.RunRecord, metrics: pd.DataFrame, *, promoted: bool) -
         before, after = values.get(("before", *measure)), values.get(("after", *measure))
         return 0.0 if before is None or after is None else float(before - after)
 
+    if run.review_closed_by:
+        return "review_closed"
     if run.unanswered:
         return "review_timed_out"
     calmer = fall(ENSEMBLE, "train", False, "high_e_share") > loop.high_e_tolerance

@@ -6,7 +6,7 @@ import pandas as pd
 from urc2_tasks.ledger import queue, results, runs, votes
 from urc2_tasks.methods.arrays import Floats, Mask
 from urc2_tasks.methods.routing import Reason, top
-from urc2_tasks.stages.scope import PEOPLE, before_this_chain, is_undecided, to_judge
+from urc2_tasks.stages.scope import FINAL_RULING, PEOPLE, before_this_chain, is_undecided, to_judge
 from urc2_tasks.stages.workspace import Run
 from urc2_tasks.task import SKIP
 
@@ -73,7 +73,8 @@ class FirstReasons:
             used_up_to = rows.loc[rows["decided_by"].isin(PEOPLE), "last_run"].map(cutoffs).astype(float)
             unused = ~(cast["vote_id"].astype(float) <= cast["example_id"].map(used_up_to))
             voted = cast.loc[unused & (cast["answer"] != SKIP), "example_id"].unique().tolist()
-            return rows.index.isin(results.last_weighed(connection, voted).keys())
+            weighed = rows.index.isin(results.last_weighed(connection, voted).keys())
+        return weighed & ~rows["last_reason"].isin([FINAL_RULING]).to_numpy()
 
     def _give(self, reason: Reason, where: "Mask | pd.Series[bool]") -> None:
         """The first reason that an example is given stands."""

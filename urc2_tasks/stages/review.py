@@ -1,4 +1,4 @@
-"""The human lane: waiting for votes, and carrying them in and out as files."""
+"""The human lane: asking for votes, and waiting for them."""
 
 import logging
 from datetime import UTC, datetime, timedelta
@@ -7,15 +7,16 @@ from pathlib import Path
 import pandas as pd
 
 from urc2_tasks.artifacts import Store
-from urc2_tasks.errors import InputError, some
-from urc2_tasks.formats.votes import read_votes, write_review_sheet
+from urc2_tasks.formats.votes import read_votes
 from urc2_tasks.ledger import examples, findings, queue, results, runs, votes
 from urc2_tasks.ledger.database import Ledger
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.stages.asking import plan_wave
 from urc2_tasks.stages.docket import Docket
+from urc2_tasks.stages.exchange import import_votes as import_votes
 from urc2_tasks.stages.hearing import Hearing, next_votes
-from urc2_tasks.stages.workspace import Run, Workspace
+from urc2_tasks.stages.score import Scoring, judging_scores
+from urc2_tasks.stages.workspace import Run
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +34,7 @@ def begin(run: Run, replay: str | Path | None) -> bool:
         if record.vote_cutoff is not None:
             return False
         if not wanted:
-            if _is_overdue(record) or not _ask(docket, anyone=recorded is not None):
+            if record.is_overdue or not _ask(docket, anyone=recorded is not None):
                 return False
         elif recorded is None:
             return _wait(run, wanted)
@@ -45,34 +46,7 @@ def is_over(ledger: Ledger, run_id: int) -> bool:
     """Whether the wait for the present wave is."""
     with ledger.read() as connection:
         run = runs.get(connection, run_id)
-        return run.state != "waiting" or _is_overdue(run) or not queue.open_count(connection, run_id)
-
-
-def export_queue(workspace: Workspace, name: str, path: Path, voter: str | None, limit: int | None) -> int:
-    dataset = workspace.dataset(name)
-    with workspace.ledger.read() as connection:
-        rows = queue.waiting(connection, dataset, limit, voter)
-    task = dataset.task
-    sheet = rows[["id", *task.text_columns]].rename(columns=task.field_names)
-    write_review_sheet(path, sheet, task, voter)
-    return len(rows)
-
-
-def import_votes(
-    workspace: Workspace, name: str, path: Path, voter: str | None
-) -> tuple[votes.Recorded, int]:
-    """What was recorded, and how many examples still wait. One unknown id refuses the whole file."""
-    dataset = workspace.dataset(name)
-    cast = read_votes(path, dataset.task, voter)
-    with workspace.ledger.write() as connection:
-        known = examples.by_key(connection, dataset, cast["key"].unique().tolist())
-        unknown = cast[~cast["key"].isin(known["key"])]
-        if len(unknown):
-            pairs = zip(unknown["line"], unknown["key"], strict=True)
-            lines = (f"{path}, line {line}: {name} has no example {key!r}" for line, key in pairs)
-            raise InputError(some(lines, len(unknown), "\n") + "\nNo vote was recorded.")
-        recorded = votes.record(connection, dataset, _with_ids(cast, known), "import")
-        return recorded, int((queue.entries(connection, dataset)["state"] == "open").sum())
+        return run.state != "waiting" or run.is_overdue or not queue.open_count(connection, run_id)
 
 
 def recorded_votes(store: Store, dataset: Dataset, name: str | Path) -> pd.DataFrame:
@@ -87,6 +61,7 @@ def _ask(docket: Docket, *, anyone: bool) -> bool:
         return True
     asking, number = plan_wave(docket, hearing, anyone=anyone), hearing.waves + 1
     beliefs = asking.requests["belief"].map(lambda belief: list(map(float, belief)))
+    wanted = asking.requests.assign(belief=beliefs, teachers=_teachers(docket, asking.requests))
     with run.writing() as connection:
         if (
             runs.get(connection, run.id).vote_cutoff is not None
@@ -94,10 +69,19 @@ def _ask(docket: Docket, *, anyone: bool) -> bool:
         ):
             return True
         findings.add_audited(connection, run.dataset, run.id, asking.audited)
-        queue.ask(connection, run.dataset, run.id, number, asking.requests.assign(belief=beliefs))
+        queue.ask(connection, run.dataset, run.id, number, wanted)
     if len(beliefs):
         log.info("Wave %d of the review asks about %d examples.", number, len(beliefs))
     return len(beliefs) > 0
+
+
+def _teachers(docket: Docket, requests: pd.DataFrame) -> list[dict[str, list[float]]]:
+    """Each teacher's probabilities go with the request, so that the desk needs no artifact store."""
+    if requests.empty:
+        return []
+    run, rows = docket.run, docket.routed.set_index("example_id").loc[requests["example_id"]]
+    names, scores = run.frozen("scores-before", Scoring).teachers, judging_scores(run, rows.reset_index())[0]
+    return [dict(zip(names, its.round(4).tolist(), strict=True)) for its in scores.swapaxes(0, 1)]
 
 
 def _wait(run: Run, wanted: int) -> bool:
@@ -110,10 +94,6 @@ def _wait(run: Run, wanted: int) -> bool:
         runs.update(connection, run.id, state="waiting", review_deadline=deadline)
     log.info("Run %d waits for %d votes, until %s.", run.id, wanted, f"{deadline:%Y-%m-%d %H:%M} UTC")
     return datetime.now(UTC) < deadline
-
-
-def _is_overdue(run: runs.RunRecord) -> bool:
-    return run.review_deadline is not None and datetime.now(UTC) >= run.review_deadline
 
 
 def _replay(run: Run, recorded: pd.DataFrame) -> None:

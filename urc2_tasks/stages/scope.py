@@ -9,6 +9,8 @@ from urc2_tasks.stages.workspace import Run
 NOT_RUN = "not_run"
 PEOPLE = ["human", "replay"]
 """The values of `decided_by` that mean votes."""
+FINAL_RULING = "final_ruling"
+"""The reason of a lead's decision, which no vote changes."""
 
 
 def to_judge(run: Run, rows: pd.DataFrame) -> Mask:

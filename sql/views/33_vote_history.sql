@@ -1,0 +1,19 @@
+-- Every vote, correction, undo and ruling, with who cast it and when. Order by vote_id.
+SELECT
+    ds.name AS dataset,
+    v.id AS vote_id,
+    ex.key AS id,
+    vo.name AS voter,
+    COALESCE(cl.name, v.answer) AS answer,
+    v.source,
+    rq.run_id,
+    co.comment,
+    v.supersedes_id,
+    v.created_at
+FROM votes v
+JOIN voters vo ON vo.id = v.voter_id
+JOIN datasets ds ON ds.id = vo.dataset_id
+JOIN examples ex ON ex.id = v.example_id
+LEFT JOIN classes cl ON cl.id = v.class_id
+LEFT JOIN requests rq ON rq.id = v.request_id
+LEFT JOIN vote_comments co ON co.vote_id = v.id

@@ -1,0 +1,43 @@
+"""A real Chromium."""
+
+import os
+from contextlib import contextmanager
+from pathlib import Path
+
+from playwright.sync_api import expect, sync_playwright
+
+from tests.servers.programs import program
+
+PATIENCE = 120_000
+expect.set_options(timeout=PATIENCE)
+
+
+@contextmanager
+def chromium(site):
+    """Yields a page. At the end, no script has failed and nothing was asked of another host than `site`."""
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program("chromium"), args=["--no-proxy-server"])
+        page, faults = browser.new_context(viewport={"width": 1280, "height": 720}).new_page(), []
+        page.set_default_timeout(PATIENCE)
+        page.on("pageerror", faults.append)
+        page.on("dialog", faults.append)
+        page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
+        page.on("request", lambda one: one.url.startswith((site, "data:", "blob:")) or faults.append(one.url))
+        yield page
+        assert not faults
+
+
+def press(page, desk, *keys):
+    """Each key once the desk has dealt with the last. `desk` is the page, or its frame."""
+    for key in keys:
+        expect(desk.locator("body")).to_have_attribute("aria-busy", "false")
+        page.keyboard.press(key)
+    expect(desk.locator("body")).to_have_attribute("aria-busy", "false")
+
+
+def photograph(page, name):
+    """Only for a person to look at, in the folder that SCREENSHOTS names."""
+    for scheme in ("dark", "light") if "SCREENSHOTS" in os.environ else ():
+        page.emulate_media(color_scheme=scheme)
+        page.wait_for_timeout(400)
+        page.screenshot(path=Path(os.environ["SCREENSHOTS"]) / f"{name}-{scheme}.png", full_page=True)

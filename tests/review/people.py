@@ -1,0 +1,74 @@
+"""People at a desk whose host takes the login from a header."""
+
+from fastapi import HTTPException
+from fastapi.testclient import TestClient
+
+from urc2_tasks.ledger import team
+from urc2_tasks.review.access import Caller, Host
+from urc2_tasks.review.app import create_app
+
+ADMIN = "root"
+
+
+async def identify(request):
+    if (login := request.headers.get("x-login")) is None:
+        raise HTTPException(401, "Log in.")
+    return Caller(login, leads_all=lambda: login == ADMIN)
+
+
+class Desk:
+    def __init__(self, workspace, dataset="toy", **options):
+        self.workspace, self.dataset = workspace, dataset
+        self.app = create_app(Host(identify, lambda: workspace.ledger, **options))
+
+    def person(self, login, role="reviewer"):
+        if role:
+            found = self.workspace.dataset(self.dataset)
+            with self.workspace.ledger.write() as connection:
+                team.set_role(connection, found, login, role, "the test")
+        return Person(TestClient(self.app, headers={"x-login": login}), f"/datasets/{self.dataset}")
+
+
+class Person:
+    def __init__(self, client, at):
+        self.client, self.at, self.card, self.last = client, at, None, None
+
+    def post(self, path, status=200, **body):
+        response = self.client.post(f"{self.at}/{path}", json=body)
+        assert response.status_code == status, response.text
+        return response.json()
+
+    def get(self, path):
+        return self.client.get(f"{self.at}/{path}".rstrip("/")).raise_for_status()
+
+    @property
+    def progress(self):
+        return self.get("progress").json()
+
+    @property
+    def sees(self):
+        """The example's id, with which the test data ends each text."""
+        return self.card and self.card["texts"][0].split()[-1]
+
+    def claim(self):
+        return self._dealt(self.post("next"))
+
+    def vote(self, answer, **more):
+        card = {name: self.card[name] for name in ("example", "after")}
+        return self._dealt(self.post("votes", answer=answer, **card | more))
+
+    def undo(self):
+        return self._dealt(self.post("undo", example=self.last["example"], vote=self.last["vote"]))
+
+    def clear(self, answer):
+        """Returns the ids that were answered."""
+        seen = []
+        self.claim()
+        while self.card:
+            seen.append(self.sees)
+            self.vote(answer(self.sees) if callable(answer) else answer)
+        return seen
+
+    def _dealt(self, deal):
+        self.card, self.last = deal["card"], deal["last"]
+        return self.sees

@@ -1,0 +1,78 @@
+"""The command that fits the vote model to a file, with no ledger."""
+
+from itertools import chain
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from urc2_tasks.cli.data import _role
+from urc2_tasks.cli.output import say, show_table
+from urc2_tasks.errors import InputError
+
+
+def votes(
+    file: Annotated[
+        Path, Argument(metavar="FILE", help="One vote a row, or each example's votes or counts.")
+    ],
+    out: Annotated[
+        Path | None,
+        Argument(metavar="[OUT]", help="For labels and probabilities: .csv, .tsv, .jsonl, .parquet."),
+    ] = None,
+    labels: Annotated[
+        str, Option(metavar="A,B,C", help="The classes, in the order of any bare counts.")
+    ] = "",
+    column: Annotated[
+        list[str] | None,
+        Option(metavar="ROLE=NAME", help="The column for id, voter, label, count, votes, counts or voters."),
+    ] = None,
+    plot: Annotated[
+        Path | None, Option(metavar="FILE.svg", help="Write the ternary plot. For three classes.")
+    ] = None,
+    voters: Annotated[Path | None, Option(metavar="FILE", help="Write every voter's reliability.")] = None,
+    target: Annotated[
+        float, Option(min=0.5, max=0.999, help="The share of right labels that the advice aims at.")
+    ] = 0.95,
+    draws: Annotated[int, Option(min=0, help="Of the bootstrap. 0 leaves it and the advice out.")] = 50,
+) -> None:
+    """Turn votes into labels, and say how reliable the voters are and how many votes an example needs."""
+    from urc2_tasks.formats.exports import check_destination, write_table
+    from urc2_tasks.formats.poll_labels import FittedPoll
+    from urc2_tasks.formats.poll_report import describe, describe_bootstrap
+    from urc2_tasks.formats.polls import read_poll
+    from urc2_tasks.formats.ternary import ternary_svg
+
+    for table in filter(None, (out, voters)):
+        check_destination(table)
+    _check_names(file, out, voters, plot)
+    classes = [name.strip() for name in labels.split(",") if name.strip()]
+    poll = read_poll(file, classes, dict(map(_role, column or ())))
+    if plot and len(poll.classes) != 3:
+        raise InputError(f"{file}: has {len(poll.classes)} classes, and the plot takes 3. Leave out --plot.")
+    if voters and not poll.voters:
+        raise InputError(f"{file}: names no voters. Pass --column voter=NAME, or leave out --voters.")
+    fit = FittedPoll(poll)
+    for part in chain(describe(fit), describe_bootstrap(fit, draws, target) if draws else ()):
+        if isinstance(part, str):
+            say(part)
+        else:
+            show_table(*part)
+    if out:
+        write_table(out, fit.labels())
+        say(f"Wrote {len(poll.ids):,} examples to {out}.")
+    if voters:
+        write_table(voters, rows := fit.reliabilities())
+        say(f"Wrote {len(rows):,} voters to {voters}.")
+    if plot:
+        plot.write_text(ternary_svg(poll.tally, fit.mixture, poll.classes), encoding="utf-8")
+        say(f"Wrote the plot to {plot}.")
+
+
+def _check_names(file: Path, out: Path | None, voters: Path | None, plot: Path | None) -> None:
+    if plot and (plot.suffix.lower() != ".svg" or not plot.parent.is_dir() or plot.is_dir()):
+        raise InputError(f"{plot}: name the plot FILE.svg, in a folder that exists.")
+    taken = {file.resolve()}
+    for path in filter(None, (out, voters, plot)):
+        if path.resolve() in taken:
+            raise InputError(f"{path} is named twice, and would be overwritten. Choose another name.")
+        taken.add(path.resolve())

@@ -1,0 +1,94 @@
+"""Who is calling, and their seat at a dataset."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Annotated, TypeVar
+
+from fastapi import Depends, HTTPException, Request
+
+from urc2_tasks.ledger import datasets, team
+from urc2_tasks.ledger.database import Connection, Ledger
+from urc2_tasks.ledger.datasets import Dataset
+from urc2_tasks.ledger.team import Role
+
+THREADS = 4
+"""And as many connections to the ledger. A dataset takes one vote at a time, so more would only wait."""
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Caller:
+    login: str
+    leads_all: Callable[[], bool]
+    """Asked only of someone who needs it, on one of the desk's threads."""
+
+    def role_at(self, connection: Connection, dataset: Dataset) -> Role:
+        role = team.role_of(connection, dataset, self.login)
+        return "lead" if role != "lead" and self.leads_all() else role
+
+
+@dataclass(frozen=True)
+class Host:
+    """What serves the desk: Airflow, or the command line."""
+
+    identify: Callable[[Request], Awaitable[Caller]]
+    """Raises HTTPException for a stranger."""
+    ledger: Callable[[], Ledger]
+    patience: float = 20
+    """Seconds after which a caller is told to try again."""
+    threads: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(THREADS, "urc2-desk"))
+
+    async def work(self, job: Callable[[], T]) -> T:
+        """On threads of our own, so that a stalled ledger takes none from the server around us."""
+        done = asyncio.get_running_loop().run_in_executor(self.threads, job)
+        return await asyncio.wait_for(done, self.patience)
+
+
+@dataclass(frozen=True)
+class Seat:
+    host: Host
+    ledger: Ledger
+    dataset: Dataset
+    login: str
+    role: Role
+
+    async def do(self, job: Callable[..., T], *arguments: object) -> T:
+        return await self.host.work(lambda: job(self, *arguments))
+
+
+def open_datasets(host: Host, caller: Caller) -> list[Seat]:
+    ledger = host.ledger()
+    with ledger.read() as connection:
+        found = [datasets.get(connection, name) for name in datasets.names(connection)]
+        seats = [Seat(host, ledger, one, caller.login, caller.role_at(connection, one)) for one in found]
+    return [seat for seat in seats if seat.role != "none"]
+
+
+def _seat(host: Host, caller: Caller, name: str) -> Seat:
+    ledger = host.ledger()
+    with ledger.read() as connection:
+        dataset = datasets.find(connection, name) if name.isprintable() else None
+        role = caller.role_at(connection, dataset) if dataset else "none"
+    if dataset is None or role == "none":
+        raise HTTPException(403, "You have no role on a dataset of this name. Its lead can give you one.")
+    return Seat(host, ledger, dataset, caller.login, role)
+
+
+async def _reviewer(request: Request, dataset: str) -> Seat:
+    host: Host = request.app.state.host
+    return await host.work(lambda: _seat(host, request.state.caller, dataset))
+
+
+Reviewer = Annotated[Seat, Depends(_reviewer)]
+
+
+async def _lead(seat: Reviewer) -> Seat:
+    if seat.role != "lead":
+        raise HTTPException(403, "This is for the dataset's leads.")
+    return seat
+
+
+Lead = Annotated[Seat, Depends(_lead)]

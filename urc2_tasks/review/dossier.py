@@ -1,0 +1,78 @@
+"""All the evidence on one example, for a lead."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from fastapi import HTTPException
+
+from urc2_tasks.ledger import desk, queue
+from urc2_tasks.ledger.database import Connection
+from urc2_tasks.ledger.datasets import Dataset
+from urc2_tasks.review.access import Seat
+
+SHOWN = 5
+"""Classes, of a dataset that has more."""
+
+
+@dataclass(frozen=True)
+class Dossier:
+    state: Any
+    request: Any
+    measures: Any
+    llm: Any
+    trail: list[Any]
+    classes: list[str]
+    sources: list[tuple[str, list[float]]]
+    """Each with its probabilities of `classes`."""
+    can_be_ruled: bool
+
+    @property
+    def ruling(self) -> Any:
+        return next((row for row in self.trail if row.source == queue.RULING and row.stands), None)
+
+
+def gather(seat: Seat, example_id: int) -> Dossier:
+    dataset = seat.dataset
+    with seat.ledger.read() as connection:
+        state = state_of(connection, dataset, example_id)
+        known, trail = desk.evidence(connection, example_id), desk.trail(connection, dataset, [example_id])
+        delivered = desk.delivered(connection, example_id)
+    request, llm, entry = known["request"], known["llm"], known["entry"]
+    cast = Counter(
+        row.class_id for row in trail if row.stands and row.class_id and row.source != queue.RULING
+    )
+    teachers = (request and request.teachers) or {}
+    found = [
+        *((f"Teacher {name}", scores) for name, scores in teachers.items()),
+        (f"LLM {llm and llm.model}", llm and llm.probabilities),
+        (f"Votes delivered with it ({sum(delivered.values())})", _shares(dataset, delivered)),
+        ("Belief before the votes", request and request.belief),
+        (f"Reviewers' votes ({cast.total()})", _shares(dataset, cast)),
+        ("Belief with the votes", entry.belief if entry and cast else None),
+    ]
+    sources = [(name, np.array(values)) for name, values in found if values]
+    highest = np.max([np.zeros(len(dataset.class_ids)), *(values for _, values in sources)], axis=0)
+    shown = np.sort(np.argsort(-highest, kind="stable")[:SHOWN])
+    return Dossier(
+        *(state, request, known["measures"], llm, trail),
+        classes=[dataset.task.classes[position] for position in shown],
+        sources=[(name, values[shown].tolist()) for name, values in sources],
+        can_be_ruled=can_be_ruled(state),
+    )
+
+
+def state_of(connection: Connection, dataset: Dataset, example_id: int) -> Any:
+    if found := desk.states(connection, dataset, [example_id]):
+        return found[0]
+    raise HTTPException(404, "This dataset has no such example.")
+
+
+def can_be_ruled(state: Any) -> bool:
+    return state.original_label is not None and bool(state.split == "train" or state.held_out)
+
+
+def _shares(dataset: Dataset, counts: dict[int, int]) -> list[float]:
+    total = sum(counts.values())
+    return [counts.get(class_id, 0) / total for class_id in dataset.class_ids] if total else []

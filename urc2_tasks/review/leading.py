@@ -1,0 +1,63 @@
+"""A lead's moves. Each stays on the record under the lead's name."""
+
+from typing import Any
+
+from urc2_tasks.errors import InputError
+from urc2_tasks.ledger import desk, queue, runs, team, votes
+from urc2_tasks.review import dossier
+from urc2_tasks.review.access import Seat
+from urc2_tasks.review.messages import Answer, Member
+from urc2_tasks.task import SKIP
+
+
+def rule(seat: Seat, example_id: int, ruling: Answer) -> None:
+    """The next run to decide applies it, whatever the votes say. Only a later ruling changes it."""
+    dataset = seat.dataset
+    answer, label = ruling.parsed(dataset.task)
+    with seat.ledger.write() as connection:
+        state = dossier.state_of(connection, dataset, example_id)
+        if answer == SKIP or not dossier.can_be_ruled(state):
+            raise InputError(
+                "A ruling is a class, keep-hard or drop, on a labelled example that runs curate."
+            )
+        queue.lock_queue(connection, dataset)
+        lead = votes.voter_id(connection, dataset, seat.login)
+        last = next(
+            (row for row in desk.trail(connection, dataset, [example_id]) if row.source == queue.RULING), None
+        )
+        said = (lead, dataset.task.classes[label] if label >= 0 else answer, ruling.comment or None)
+        if last is None or not last.stands or (last.voter_id, last.answer, last.comment) != said:
+            cast = votes.Cast(example_id, state.revision_id, lead, answer, label, ruling.comment)
+            votes.append(connection, dataset, cast, queue.RULING, supersedes_id=last.id if last else None)
+            queue.sync(connection, dataset, [example_id])
+
+
+def close_review(seat: Seat, run_id: int) -> None:
+    with seat.ledger.read() as connection:
+        active = runs.active(connection, seat.dataset.name)
+    if active is None or active.id != run_id:
+        raise InputError(f"Run {run_id} is not the active run of this dataset.")
+    with runs.writing(seat.ledger, run_id) as connection:
+        run = runs.get(connection, run_id)
+        if run.vote_cutoff is None and not run.review_closed_by:
+            runs.close_review(connection, run_id, seat.login)
+
+
+def settings(seat: Seat) -> team.DeskSettings:
+    with seat.ledger.read() as connection:
+        return team.settings_of(connection, seat.dataset)
+
+
+def keep_settings(seat: Seat, chosen: team.DeskSettings) -> None:
+    with seat.ledger.write() as connection:
+        team.keep_settings(connection, seat.dataset, chosen, seat.login)
+
+
+def members(seat: Seat) -> list[Any]:
+    with seat.ledger.read() as connection:
+        return team.members(connection, seat.dataset)
+
+
+def set_role(seat: Seat, member: Member) -> None:
+    with seat.ledger.write() as connection:
+        team.set_role(connection, seat.dataset, member.login, member.role, seat.login)

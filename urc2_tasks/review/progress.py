@@ -1,0 +1,66 @@
+"""How far a review has come. It shows no label."""
+
+from datetime import datetime
+from itertools import pairwise
+from statistics import median
+from typing import Literal
+
+from urc2_tasks.ledger import desk, leases, queue, runs, votes
+from urc2_tasks.review.access import Caller, Host, Seat, open_datasets
+from urc2_tasks.review.messages import Progress
+
+RECENT = 30
+BREAK = 300
+"""A longer gap between two votes, in seconds, was not spent on an example."""
+
+
+def of_all(host: Host, caller: Caller) -> list[tuple[Seat, Progress]]:
+    """The datasets with most to do come first."""
+    return sorted(
+        ((seat, of_seat(seat)) for seat in open_datasets(host, caller)), key=lambda row: -row[1].open
+    )
+
+
+def of_seat(seat: Seat) -> Progress:
+    dataset = seat.dataset
+    with seat.ledger.read() as connection:
+        depth, run = desk.depth(connection, dataset), runs.active(connection, dataset.name)
+        voter_id = votes.find_voter(connection, dataset, seat.login) or 0
+        held = sum(lease.voter_id != voter_id for lease in leases.held(connection, dataset))
+        pace = _pace(desk.last_times(connection, voter_id, RECENT))
+        asking = run if run and is_asking(run) else None
+        budget = queue.budget_left(connection, asking.chain_id) if asking else 0
+        return Progress(
+            phase=_phase(run, depth["open"]),
+            open=depth["open"],
+            answered=depth["answered"],
+            held=held,
+            for_others=leases.needing_another(connection, dataset, voter_id),
+            later=max(0, budget - depth["open"]),
+            seconds_left=None if pace is None else depth["open"] * pace / (1 + held),
+            deadline=asking.review_deadline if asking else None,
+        )
+
+
+def is_asking(run: runs.RunRecord) -> bool:
+    """Whether the run would still wait for a vote."""
+    return run.is_active and run.vote_cutoff is None and not run.is_overdue
+
+
+def _phase(
+    run: runs.RunRecord | None, waiting: int
+) -> Literal["open", "weighing", "resume", "closed", "idle"]:
+    if waiting:
+        return "open"
+    if run is None:
+        return "idle"
+    if not is_asking(run):
+        return "closed"
+    return "resume" if (run.runner, run.state) == ("cli", "waiting") else "weighing"
+
+
+def _pace(latest_first: list[datetime]) -> float | None:
+    gaps = [
+        gap for later, earlier in pairwise(latest_first) if (gap := (later - earlier).total_seconds()) < BREAK
+    ]
+    return median(gaps) if len(gaps) > 1 else None

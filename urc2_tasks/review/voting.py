@@ -1,0 +1,103 @@
+"""A reviewer's moves. Each is one transaction, which has committed by the time that it is answered."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from urc2_tasks.errors import InputError
+from urc2_tasks.ledger import desk, leases, queue, team, votes
+from urc2_tasks.ledger.database import Connection
+from urc2_tasks.ledger.datasets import Dataset
+from urc2_tasks.review.access import Seat
+from urc2_tasks.review.messages import Card, Deal, Hint, Last, Undo, Vote
+from urc2_tasks.task import SKIP
+
+
+@dataclass(frozen=True)
+class Turn:
+    """One voter's, with the queue locked."""
+
+    connection: Connection
+    dataset: Dataset
+    voter_id: int
+    settings: team.DeskSettings
+
+    def asked(self, example_id: int) -> Any:
+        if row := leases.asked(self.connection, self.dataset, example_id):
+            return row
+        raise InputError("No run of this dataset has asked about that example.")
+
+    def own_vote(self, example_id: int) -> Any:
+        return desk.own_vote(self.connection, example_id, self.voter_id)
+
+    def deal_next(self) -> Deal:
+        return self.deal(
+            leases.claim(self.connection, self.dataset, self.voter_id, self.settings.lease_minutes)
+        )
+
+    def deal(self, example_id: int | None, comment: str = "") -> Deal:
+        card = self._card(example_id, comment) if example_id else None
+        if (vote := desk.undoable(self.connection, self.dataset, self.voter_id)) is None:
+            return Deal(card=card, last=None)
+        answer = self.dataset.class_name(vote.class_id) or vote.answer
+        return Deal(card=card, last=Last(example=vote.example_id, vote=vote.id, answer=answer))
+
+    def _card(self, example_id: int, comment: str) -> Card:
+        row, own, task = self.asked(example_id), self.own_vote(example_id), self.dataset.task
+        texts = [getattr(row, name) or "" for name in task.text_columns]
+        card = Card(example=example_id, texts=texts, after=own and own.id, comment=comment)
+        if not self.settings.blind:
+            belief, likeliest = max(zip(row.belief, task.classes, strict=True))
+            card.hint = Hint(given=self.dataset.class_name(row.class_id), likeliest=likeliest, belief=belief)
+        return card
+
+
+def claim(seat: Seat) -> Deal:
+    with _turn(seat) as turn:
+        return turn.deal_next()
+
+
+def submit(seat: Seat, vote: Vote) -> Deal:
+    """A vote whose lease has expired still counts: the work was done."""
+    answer, label = vote.parsed(seat.dataset.task)
+    with _turn(seat) as turn:
+        row, own = turn.asked(vote.example), turn.own_vote(vote.example)
+        cast = votes.Cast(vote.example, row.revision_id, turn.voter_id, answer, label, vote.comment)
+        if own is None or (own.answer == SKIP and own.id == vote.after):
+            votes.record_locked(turn.connection, seat.dataset, [cast], desk.DESK)
+        elif own.source == desk.UNDO or not votes.says_the_same(seat.dataset, own, cast):
+            raise InputError("You have answered this example already, perhaps in another tab.")
+        return turn.deal_next()
+
+
+def undo(seat: Seat, which: Undo) -> Deal:
+    """Take the last vote back, and hand its example to the voter again."""
+    with _turn(seat) as turn:
+        connection, row = turn.connection, turn.asked(which.example)
+        last, own = desk.undoable(connection, seat.dataset, turn.voter_id), turn.own_vote(which.example)
+        if not (last and (last.example_id, last.id) == (which.example, which.vote)):
+            if own and own.source == desk.UNDO:
+                return turn.deal_next()
+            raise InputError("That vote can no longer be undone. A lead can still rule on the example.")
+        cast = votes.Cast(which.example, row.revision_id, turn.voter_id, SKIP, -1)
+        votes.append(connection, seat.dataset, cast, desk.UNDO, supersedes_id=last.id)
+        queue.sync(connection, seat.dataset, [which.example])
+        leases.give(connection, which.example, turn.voter_id, turn.settings.lease_minutes)
+        return turn.deal(which.example, desk.comment_on(connection, last.id))
+
+
+def leave(seat: Seat) -> None:
+    with _turn(seat) as turn:
+        leases.release(turn.connection, turn.voter_id)
+
+
+@contextmanager
+def _turn(seat: Seat) -> Iterator[Turn]:
+    with seat.ledger.write() as connection:
+        settings = team.settings_of(connection, seat.dataset)
+        known = votes.find_voter(connection, seat.dataset, seat.login)
+        queue.lock_queue(connection, seat.dataset)
+        yield Turn(
+            connection, seat.dataset, known or votes.voter_id(connection, seat.dataset, seat.login), settings
+        )
