@@ -1,5 +1,5 @@
 -- One row per voter. Agreement is over class votes, and NULL where there is nothing to compare with.
--- Reliability, with its 95% interval, is from the latest run that measured the voter.
+-- Reliability, with its 95 per cent interval, is from the latest run that measured the voter.
 SELECT
     ds.name AS dataset,
     vo.name AS voter,

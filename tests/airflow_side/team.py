@@ -18,6 +18,7 @@ from tests import wheel
 from tests.airflow_side.site import Site
 from tests.servers import docker_engine, kubernetes_api
 from tests.servers.programs import background, free_port, program
+from urc2_tasks.launcher.team import REVIEWER_ROLE
 
 NOTIFIERS = [
     {
@@ -113,7 +114,7 @@ def running(built, programs, folder, postgres, s3):
 
     airflow = [lean / "python", "-m", "airflow"]
     user = ["users", "create", "-u", "admin", "-r", "Admin", "-f", "A", "-l", "A", "-e", "admin@localhost"]
-    for arguments in (["db", "migrate"], user):
+    for arguments in (["db", "migrate"], user, *REVIEWER_ROLE):
         typed = {"input": f"{team.password}\n".encode() * 2, "start_new_session": True}
         done = subprocess.run([*airflow, *arguments], capture_output=True, **typed, **machine("server"))
         assert done.returncode == 0, done.stderr.decode()

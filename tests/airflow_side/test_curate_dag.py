@@ -11,8 +11,8 @@ from tests import crowd, toy
 from tests.airflow_side.site import CURATE, UpSite
 from tests.servers.programs import eventually
 from tests.shared import public
+from urc2_tasks.stages.exchange import import_votes
 from urc2_tasks.stages.ingest import ingest
-from urc2_tasks.stages.review import import_votes
 
 pytestmark = [pytest.mark.airflow, pytest.mark.xdist_group("airflow")]
 

@@ -4,12 +4,15 @@ import subprocess
 import threading
 from contextlib import suppress
 
+import httpx
 import psutil
 import pytest
 from pandas.testing import assert_frame_equal
+from playwright.sync_api import expect
 
 from tests import toy
 from tests.airflow_side import team as team_site
+from tests.browser import chromium, photograph, press
 from tests.servers import postgres as postgres_server
 from tests.servers.programs import eventually
 
@@ -119,6 +122,38 @@ def test_marking_a_run_failed_frees_its_dataset_through_the_connection(team):
     team.await_task(dag_run, "wait_for_review", "deferred")
     team.call("PATCH", dag_run, {"state": "failed"})
     eventually(lambda: team.states("marked") == ["failed"], "the listener", 30)
+
+
+def test_a_reviewer_logs_in_clears_the_queue_by_keyboard_and_the_run_finishes(team):
+    team.add_toy("desk")
+    dag_run = team.trigger("desk", config=f"{team.inputs}/settings.toml")
+    ann = {"username": "ann", "password": team.password, "first_name": "A", "last_name": "A"}
+    ann |= {"email": "ann@example.org", "roles": [{"name": "Reviewer"}]}
+    team.client.post("/auth/fab/v1/users", json=ann).raise_for_status()
+    at = "/urc2/datasets/desk"
+    assert httpx.get(team.url + at, trust_env=False).status_code == 401
+    team.client.post(f"{at}/team", json={"login": "ann", "role": "reviewer"}).raise_for_status()
+    team.await_task(dag_run, "wait_for_review", "deferred")
+
+    with chromium(team.url) as page:
+        page.goto(f"{team.url}/")
+        page.locator("#username").fill("ann")
+        page.locator("#password").fill(team.password)
+        page.keyboard.press("Enter")
+        page.get_by_role("link", name="Review", exact=True).press("Enter")
+        desk = page.frame_locator("iframe")
+        expect(desk.locator("tbody tr")).to_have_count(1)
+        desk.get_by_role("link", name="Review", exact=True).press("Enter")
+        expect(desk.locator(".text")).to_contain_text("hard0")
+        photograph(page, "airflow")
+        for closed in (f"{at}/lead", "/urc2/datasets/far", "/api/v2/dags", f"/api/v2{dag_run}/taskInstances"):
+            assert page.request.get(team.url + closed).status == 403, closed
+        press(page, desk, "1", "2", "u", "3", "h", "d")
+        team.await_end(dag_run)
+    votes = team.sql("SELECT voter FROM vote_history WHERE dataset = 'desk'")
+    assert set(votes["voter"]) == {"ann"}
+    decided = team.decisions("desk").set_index("id").loc[toy.ASKED]
+    assert decided["outcome"].tolist() == ["confirmed", "relabelled", "kept_hard", "dropped"]
 
 
 def test_a_refusal_is_mailed_with_its_text_as_text(team):

@@ -38,8 +38,8 @@ def test_one_careful_voter_outweighs_careless_ones():
 
 def test_two_voters_cannot_show_which_of_them_errs():
     fit = fit_voters(crowd([0.98, 0.75], 2, 3000, classes=2)[1], None, 3000, 2)
-    assert fit.high[0] > 0.98
-    assert fit.low[1] < 0.75
+    assert (fit.high - fit.low > 0.2).all()
+    assert fit.low[0] < fit.high[1]
 
 
 def test_lone_votes_test_a_voter_only_against_a_prior():

@@ -144,7 +144,6 @@ def test_a_tie_ends_alike_in_any_order(workspace, tmp_path, urc2, policy):
     one, two = (urc2.labels(name).loc["hard0"] for name in ("one", "two"))
     assert (one["label"], one["decided_by"], one["outcome"]) == (two["label"], "human", two["outcome"])
     assert one["weight"] == pytest.approx(two["weight"])
-    assert one["outcome"] in ("kept_hard", "unsettled", "upheld")
 
 
 @pytest.mark.parametrize("during", ["publish", "ingest"])

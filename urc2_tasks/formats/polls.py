@@ -161,7 +161,8 @@ def _task(table: Table, seen: Counter[str], labels: Sequence[str]) -> Task:
 
 
 def _by_example(table: Table, key: str | None, columns: VoteColumns, labels: Sequence[str]) -> Poll:
-    task = _task(table, labels_in_votes(table, columns), labels)
+    headers = columns.names if columns.are_counts and len(columns.names) > 1 else ()
+    task = _task(table, labels_in_votes(table, columns) + Counter(headers), labels)
     tallies, problems = count_votes(table, columns, task, labels)
     firsts: dict[str, int] = {}
     for line, name in zip(table.lines, _keys(table, key), strict=True):

@@ -149,7 +149,7 @@ def _annotations(task: Mapping[str, Any], kinds: dict[str, object]) -> list[Row]
     for annotation in task.get("annotations") or task.get("completions") or ():
         if annotation.get("was_cancelled") or annotation.get("skipped"):
             continue
-        answers = defaultdict(list)
+        answers: dict[str, list[object]] = defaultdict(list)
         for result in annotation.get("result") or ():
             if part := {"choices": "choices", "textarea": "text"}.get(result.get("type")):
                 kinds[str(result["from_name"])] = result["type"]

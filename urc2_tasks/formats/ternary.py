@@ -24,15 +24,15 @@ def ternary_svg(tally: Ints, mixture: Mixture, classes: Sequence[str]) -> str:
         "<title>Each example's votes, with the borders by majority and by latent class</title>",
         f'<polygon points="{corners}" fill="none" stroke="currentColor" stroke-opacity="0.4"/>',
         *_dots(tally[tally.any(axis=1)], mixture),
-        *(_line(*ends @ CORNERS, "currentColor") for ends in border_lines(np.eye(3))),
+        *(_line(ends @ CORNERS, "currentColor") for ends in border_lines(np.eye(3))),
         *(
-            _line(*ends @ CORNERS, LATENT)
+            _line(ends @ CORNERS, LATENT)
             for ends in border_lines(mixture.scores(usual_votes(tally) * np.eye(3)))
         ),
         *(_diamond(*centre) for centre in mixture.confusion @ CORNERS),
         *_names(classes),
-        _line((60, 562), (88, 562), "currentColor") + _text(96, 567, "Border by majority"),
-        _line((280, 562), (308, 562), LATENT)
+        _line([(60, 562), (88, 562)], "currentColor") + _text(96, 567, "Border by majority"),
+        _line([(280, 562), (308, 562)], LATENT)
         + _text(316, 567, f"Border by latent class, votes: {usual_votes(tally):,}"),
         _diamond(74, 588) + _text(96, 593, "A latent class's centre"),
         f'<circle cx="294" cy="588" r="4" fill="{COLOURS[0]}"/>',
@@ -81,7 +81,8 @@ def _text(x: int, y: int, text: str, style: str = "") -> str:
     return f'<text x="{x}" y="{y}"{style}>{escape(legible)}</text>'
 
 
-def _line(start: Sequence[float], end: Sequence[float], colour: str) -> str:
+def _line(ends: Floats | list[tuple[int, int]], colour: str) -> str:
+    start, end = ends
     path = f"M{start[0]:.1f} {start[1]:.1f}L{end[0]:.1f} {end[1]:.1f}"
     return f'<path d="{path}" stroke="{colour}" stroke-width="2" stroke-linecap="round"/>'
 

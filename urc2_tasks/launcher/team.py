@@ -17,6 +17,11 @@ from urc2_tasks import home
 from urc2_tasks.launcher.settings import STAGE_POOL, STAGE_POOL_ABOUT, USER
 
 ROLES = ("airflow", "urc2")
+REVIEWER_ROLE = (
+    ("roles", "create", "Reviewer"),
+    ("roles", "add-perms", "Reviewer", "--action", "can_read", "--resource", "Website", "Plugins"),
+)
+"""Airflow's commands for a role that reaches the desk and nothing else."""
 
 
 def prepare(root: Path, uid: int, gid: int) -> None:
@@ -65,6 +70,8 @@ def setup(root: Path) -> None:
         about = ("--firstname", "URC²", "--lastname", "Admin", "--email", f"{USER}@localhost")
         typed = f"{(root / 'secrets/admin-password').read_text()}\n" * 2
         _airflow("users", "create", "--username", USER, "--role", "Admin", *about, typed=typed)
+    for command in REVIEWER_ROLE:
+        _airflow(*command)
     print(f"Log in as {USER}, with: docker compose exec api-server cat {root}/secrets/admin-password")
 
 

@@ -68,7 +68,7 @@ def release(connection: Connection, voter_id: int) -> None:
     connection.execute(t.leases.delete().filter_by(voter_id=voter_id))
 
 
-def asked(connection: Connection, dataset: Dataset, example_id: int) -> Row[Any] | None:
+def asked(connection: Connection, dataset: Dataset, example_id: int) -> Row[*tuple[Any, ...]] | None:
     """The example as its latest request put it. None if this dataset has never asked about it."""
     return connection.execute(_ASKED, {"dataset": dataset.id, "example": example_id}).first()
 

@@ -186,7 +186,8 @@ def _latest(connection: Connection) -> int:
 
 
 def find_voter(connection: Connection, dataset: Dataset, name: str) -> int | None:
-    return connection.scalar(_KNOWN_VOTER, {"dataset": dataset.id, "alias": fold(name)})
+    found: int | None = connection.scalar(_KNOWN_VOTER, {"dataset": dataset.id, "alias": fold(name)})
+    return found
 
 
 def voter_id(connection: Connection, dataset: Dataset, name: str) -> int:

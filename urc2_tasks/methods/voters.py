@@ -72,7 +72,7 @@ def fit_voters(ballots: Ballots, prior: Floats | None, examples: int, classes: i
     start = np.log(skill.mix) if prior is None else log_of(prior)
     posterior = _Panel(votes, examples, voters, classes).belief(skill, start)
     worth = panel.worth(belief, accuracy)
-    low, high = (betaincinv(worth * accuracy, worth * (1 - accuracy), tail) for tail in TAILS)
+    low, high = (betaincinv(worth * accuracy, worth * (1 - accuracy), tail).astype(float) for tail in TAILS)
     return Voters(posterior, accuracy, low, high, panel.cast)
 
 
@@ -113,7 +113,7 @@ class _Panel:
         accuracy = (right.sum(axis=1) + LIKE_TEAM * team) * weight
         each, slips = np.tile(accuracy[:, None], classes), np.full((classes, classes), LIKE_ANY)
         if by_class:
-            seen, overall = self._heard.T @ belief, (right.sum() + USUAL) / (len(votes) + 1)
+            seen, overall = np.asarray(self._heard.T @ belief), (right.sum() + USUAL) / (len(votes) + 1)
             ease = logit((right.sum(axis=0) + LIKE_SELF * overall) / (seen.sum(axis=0) + LIKE_SELF))
             each = (right + LIKE_SELF * expit(logit(each) + ease - logit(overall))) / (seen + LIKE_SELF)
             slips += (self.tally.T @ belief).T

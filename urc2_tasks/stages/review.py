@@ -3,6 +3,7 @@
 import logging
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -75,7 +76,7 @@ def _ask(docket: Docket, *, anyone: bool) -> bool:
     return len(beliefs) > 0
 
 
-def _teachers(docket: Docket, requests: pd.DataFrame) -> list[dict[str, list[float]]]:
+def _teachers(docket: Docket, requests: pd.DataFrame) -> list[Any]:
     """Each teacher's probabilities go with the request, so that the desk needs no artifact store."""
     if requests.empty:
         return []
