@@ -10,7 +10,7 @@ calibrates the teachers, and publishes a release. While calibration improves, it
 | You see | It means | Do |
 |---|---|---|
 | `take_turn` deferred | Another run holds the dataset | Wait, or `urc2 cancel DATASET` |
-| `wait_for_review` deferred | Votes are needed | `urc2 review export`, fill in, `urc2 review import` |
+| `wait_for_review` deferred | Votes are needed | Vote under Review, or `urc2 review export` |
 | `wait_for_approval` deferred | Many labels would change | Read its log; trigger `urc2_approve` or stop |
 | A stage skipped | It had no work, or an earlier run did it | Nothing |
 | Every stage skipped | A run that was triggered just before did the same work | Nothing |

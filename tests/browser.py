@@ -19,12 +19,13 @@ def chromium(site):
         browser = playwright.chromium.launch(executable_path=program("chromium"), args=["--no-proxy-server"])
         page, faults = browser.new_context(viewport={"width": 1280, "height": 720}).new_page(), []
         page.set_default_timeout(PATIENCE)
-        page.on("pageerror", faults.append)
+        # A script on FAB's login page fails.
+        page.on("pageerror", lambda error: "/auth/" in f"{page.url} {error.stack}" or faults.append(error))
         page.on("dialog", faults.append)
         page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
         page.on("request", lambda one: one.url.startswith((site, "data:", "blob:")) or faults.append(one.url))
         yield page
-        assert not faults
+        assert not faults, faults
 
 
 def press(page, desk, *keys):

@@ -148,7 +148,7 @@ def test_a_reviewer_logs_in_clears_the_queue_by_keyboard_and_the_run_finishes(te
         photograph(page, "airflow")
         for closed in (f"{at}/lead", "/urc2/datasets/far", "/api/v2/dags", f"/api/v2{dag_run}/taskInstances"):
             assert page.request.get(team.url + closed).status == 403, closed
-        press(page, desk, "1", "2", "u", "3", "h", "d")
+        press(page, desk, "3", "2", "u", "1", "h", "d")
         team.await_end(dag_run)
     votes = team.sql("SELECT voter FROM vote_history WHERE dataset = 'desk'")
     assert set(votes["voter"]) == {"ann"}
