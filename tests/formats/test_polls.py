@@ -32,6 +32,7 @@ def read(tmp_path):
         ("id,label\na,cat\na,cat\nb,dog\nb,cat\nb,skip\n", {}, []),
         ("id,label,count\na,cat,2\nb,dog,1\nb,cat,1.0\n", {}, []),
         ("id,cat,dog\na,2,0\nb,1,1\n", {"counts": "cat,dog"}, []),
+        ("id,cat,dog\na,2,0\nb,1,1\nTotal,3,1\n", {"counts": "cat,dog"}, []),
         ("id,dog,cat\na,0,2\nb,1,1\n", {"labels": ["cat", "dog"]}, []),
         ('id,label,votes\na,cat,"cat,cat"\nb,dog,"dog,cat"\n', {}, []),
         ('{"id": "a", "votes": {"cat": 2}}\n{"id": "b", "votes": ["dog", "cat"]}\n', {}, []),

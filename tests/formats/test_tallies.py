@@ -36,6 +36,7 @@ def count(path, task=NLI.task, labels=(), **chosen):
         {"annotator_labels": "[e, c, c]"},
         {"annotator_labels": "e; c; c;"},
         {"annotator_labels": "e|c|c"},
+        {"Annotator Labels": "e|c|c"},
         {"label_counter": "Counter({'c': 2, 'e': 1})"},
         {"label_counter": "e: 1, c: 2"},
         {"label_count": "[1 0 2]"},

@@ -12,9 +12,7 @@ from urc2_tasks.errors import InputError
 
 
 def votes(
-    file: Annotated[
-        Path, Argument(metavar="FILE", help="One vote a row, or each example's votes or counts.")
-    ],
+    file: Annotated[Path, Argument(metavar="FILE", help="Votes, counts, or an export from Label Studio.")],
     out: Annotated[
         Path | None,
         Argument(metavar="[OUT]", help="For labels and probabilities: .csv, .tsv, .jsonl, .parquet."),

@@ -128,7 +128,7 @@ def find_vote_columns(table: Table, chosen: Mapping[str, str]) -> VoteColumns:
             return VoteColumns(names, role == "counts" or fold(names[0]) == BY_POSITION)
     if "votes" in chosen or "counts" in chosen:
         return VoteColumns()
-    if column := table.find(LISTED, BY_NAME):
+    if column := table.find(LISTED, BY_NAME, *(name.replace("_", " ") for name in (LISTED, BY_NAME))):
         return VoteColumns((column,))
     column = table.find(BY_POSITION)
     if column and any(text is None or text.startswith("[") for text in table.texts(column)):

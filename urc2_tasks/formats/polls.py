@@ -31,6 +31,8 @@ from urc2_tasks.formats.columns import (
 )
 from urc2_tasks.formats.limits import MAX_VOTES
 from urc2_tasks.formats.reader import read_table
+from urc2_tasks.formats.studio_exports import open_export
+from urc2_tasks.formats.studio_votes import as_poll
 from urc2_tasks.formats.table import Problem, Table
 from urc2_tasks.formats.tallies import count_votes, labels_in_votes
 from urc2_tasks.formats.votes import ANSWERS, COMMENTS, HINT, VOTERS
@@ -44,6 +46,8 @@ KEYS = (*IDS, "task", "item", "task_id", "item_id", "example_id")
 NAMES = (*VOTERS, "rater", *(f"{name}_id" for name in (*VOTERS, "rater")))
 VOTES = tuple(dict.fromkeys((*ANSWERS, *LABELS)))
 COUNTS = ("count", "counts", "votes")
+TOTALS = ("total", "totals", "grand total", "sum", "all")
+"""What a spreadsheet or a pivot table calls a last row that adds up the others."""
 MOST_CLASSES = 1000
 """The mixture has a parameter for each pair of them."""
 ADVICE = "Correct the rows and try again."
@@ -80,7 +84,10 @@ def read_poll(path: Path, labels: Sequence[str] = (), columns: Mapping[str, str]
     if unknown := [role for role in chosen if role not in ROLES]:
         raise InputError(f"--column {unknown[0]}: no such role. Use one of {', '.join(ROLES)}.")
     names = [*known_names(chosen), *KEYS, *NAMES, *VOTES, *COUNTS, *labels]
-    poll = _read(read_table(path, names, optional=(*COMMENTS, HINT)), labels, chosen)
+    table = read_table(path, names, optional=(*COMMENTS, HINT))
+    if export := open_export(table):
+        table, chosen = as_poll(export, chosen, labels), {}
+    poll = _read(table, labels, chosen)
     if not poll.tally.any():
         raise InputError(f"{path}: holds no vote for a class.")
     return poll
@@ -172,7 +179,10 @@ def _by_example(table: Table, key: str | None, columns: VoteColumns, labels: Seq
             problems.append((line, f"the id {quoted(name)} is also on {table.unit} {first}; keep one"))
     table.refuse(problems, ADVICE)
     cells = ((row, *cell) for row, counts in enumerate(tallies) for cell in counts.items())
-    return Poll(list(firsts), task.classes, _tally(cells, len(firsts), task))
+    ids, tally = list(firsts), _tally(cells, len(firsts), task)
+    if ids and fold(ids[-1]) in TOTALS and (tally[-1] == tally[:-1].sum(axis=0)).all():
+        ids, tally = ids[:-1], tally[:-1]
+    return Poll(ids, task.classes, tally)
 
 
 def _by_vote(table: Table, rows: list[_Row], labels: Sequence[str], *, named: bool) -> Poll:

@@ -10,10 +10,11 @@ from typing import Any
 
 from urc2_tasks.errors import InputError, some
 from urc2_tasks.formats.cells import as_json, as_text, quoted
+from urc2_tasks.formats.classes import find_class
 from urc2_tasks.formats.columns import IDS, LABELS, SPLITS, find_role
 from urc2_tasks.formats.studio_tasks import CHOICE, COMMENT, OUR_ID, unshield
 from urc2_tasks.formats.table import Table
-from urc2_tasks.task import fold
+from urc2_tasks.task import Task, fold
 
 ANNOTATOR, ANNOTATION = "annotator", "annotation_id"
 BOOKKEEPING = (ANNOTATOR, ANNOTATION, "created_at", "updated_at", "lead_time", "agreement", "history")
@@ -77,8 +78,8 @@ def open_export(table: Table) -> Export | None:
     columns = set(table.columns)
     if columns & {"annotations", "completions"} and any(isinstance(r.get("data"), dict) for r in table.rows):
         export = _flatten(table)
-    elif columns >= {ANNOTATOR, ANNOTATION, "lead_time"}:
-        export = Export(table)
+    elif {ANNOTATOR, ANNOTATION} <= (plain := set(map(_plain, columns))) and plain & {"lead_time", OUR_ID}:
+        export = Export(_respelled(table))
     elif columns == {"data"} and all(isinstance(row.get("data"), dict) for row in table.rows):
         raise InputError(
             f"{table.path}: holds tasks for Label Studio, but no answers. Use its export instead."
@@ -91,6 +92,13 @@ def open_export(table: Table) -> Export | None:
     return export
 
 
+def class_test(task: Task | None, labels: Sequence[str] = ()) -> Callable[[str], bool] | None:
+    """None while the classes are not known."""
+    if task:
+        return lambda text: find_class(task, text) is not None
+    return (lambda text: fold(text) in map(fold, labels)) if labels else None
+
+
 def choice_of(value: object) -> str | None:
     """None where there are several."""
     value = _unpacked(value, "choices")
@@ -101,11 +109,26 @@ def annotator_of(row: Row) -> str:
     return as_text(row.get(ANNOTATOR)) or ""
 
 
+def _plain(column: str) -> str:
+    name = fold(column).replace(" ", "_")
+    return name if name in (*BOOKKEEPING, OUR_ID, "id", CHOICE, COMMENT) else column
+
+
+def _respelled(table: Table) -> Table:
+    """A flat export may have been through a spreadsheet. Its task numbers must still not pass for ids."""
+    names = {column: _plain(column) for column in table.columns if _plain(column) not in table.columns}
+    table.columns = [names.get(column, column) for column in table.columns]
+    table.rows = [{names.get(column, column): value for column, value in row.items()} for row in table.rows]
+    return table
+
+
 def _unpacked(value: object, part: str) -> object:
     """A flat export gives all but a single answer as an object, in CSV as its JSON."""
     if isinstance(value, str) and value.startswith((f'{{"{part}":', '[{"', '["')):
         with suppress(ValueError, RecursionError):
-            value = json.loads(value)
+            packed = json.loads(value)
+            # One answer is never put in a list, so that is the answer's own text.
+            value = value if value.startswith('["') and len(packed) == 1 else packed
     return value.get(part, value) if isinstance(value, dict) else value
 
 

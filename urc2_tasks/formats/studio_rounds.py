@@ -1,14 +1,14 @@
 """A Label Studio export as a round: one row for each task, labelled as most of its annotations are."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from urc2_tasks.formats.cells import as_json, as_text
-from urc2_tasks.formats.classes import find_action, find_class
+from urc2_tasks.formats.cells import as_json, as_text, fold_name
+from urc2_tasks.formats.classes import find_action
 from urc2_tasks.formats.columns import VoteColumns, find_layout
 from urc2_tasks.formats.intake import Source
-from urc2_tasks.formats.studio_exports import BOOKKEEPING, SEVERAL, Export, Row, choice_of
+from urc2_tasks.formats.studio_exports import BOOKKEEPING, SEVERAL, Export, Row, choice_of, class_test
 from urc2_tasks.formats.table import Table
 from urc2_tasks.task import Task, fold
 
@@ -21,7 +21,7 @@ def as_round(
     flat = export.table
     texts_only = {**roles, "id": export.id_column(roles) or "", "label": ""}
     layout = find_layout(flat, task, texts_only, with_split=with_split)
-    control = export.control(roles, [*layout.used, *layout.votes.names], _class_test(task, labels))
+    control = export.control(roles, [*layout.used, *layout.votes.names], class_test(task, labels))
 
     def task_of(row: Row) -> object:
         return tuple(as_text(row.get(column)) for column in (layout.key, *layout.texts) if column)
@@ -56,13 +56,8 @@ def as_round(
     return Source(table, replace(layout, label=LABEL))
 
 
-def _class_test(task: Task | None, labels: Sequence[str]) -> Callable[[str], bool] | None:
-    if task:
-        return lambda text: find_class(task, text) is not None
-    return (lambda text: fold(text) in map(fold, labels)) if labels else None
-
-
 def _commonest(votes: Sequence[str]) -> str:
     """A tie leaves the example unlabelled."""
-    top = Counter(votes).most_common(2)
+    spelling = {fold_name(vote): vote for vote in votes}
+    top = Counter(spelling[fold_name(vote)] for vote in votes).most_common(2)
     return top[0][0] if len(top) == 1 or (top and top[0][1] > top[1][1]) else ""

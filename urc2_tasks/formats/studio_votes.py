@@ -1,12 +1,12 @@
 """A Label Studio export as a table of votes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import chain
 
 from urc2_tasks.errors import InputError
-from urc2_tasks.formats.cells import as_text
-from urc2_tasks.formats.classes import find_class
-from urc2_tasks.formats.columns import find_texts
-from urc2_tasks.formats.studio_exports import SEVERAL, Export, annotator_of, choice_of
+from urc2_tasks.formats.cells import as_text, quoted
+from urc2_tasks.formats.columns import PAIRS, SINGLES, find_texts
+from urc2_tasks.formats.studio_exports import SEVERAL, Export, annotator_of, choice_of, class_test
 from urc2_tasks.formats.studio_tasks import OUR_ID
 from urc2_tasks.formats.table import Table
 from urc2_tasks.task import TEXT_COLUMNS, Task
@@ -21,10 +21,37 @@ def as_votes(export: Export, task: Task, roles: Mapping[str, str], voter: str | 
             f"{OUR_ID}, nor texts by which to tell our ids from Label Studio's task numbers",
             f"Name the ids with --column id=NAME, or the texts with --column {task.fields[0]}=NAME.",
         )
-    control = export.control(roles, [key, *texts], lambda text: find_class(task, text) is not None)
+    control = export.control(roles, [key, *texts], class_test(task))
+    return _answers(export, key, control, dict(zip(TEXT_COLUMNS, texts, strict=False)), voter)
+
+
+def as_poll(export: Export, roles: Mapping[str, str], labels: Sequence[str]) -> Table:
+    """The same columns where there is no dataset, so that a task's number will do as its id."""
+    flat, key = export.table, export.id_column(roles)
+    if unused := roles.keys() - {"id", "label"}:
+        raise InputError(f"--column {min(unused)}: a Label Studio export has no such role. Use id or label.")
+    if key is None:
+        raise flat.missing("id column", "Name it with --column id=NAME.")
+    usual = dict.fromkeys(map(flat.find, chain(SINGLES, *PAIRS)))
+    texts = [column for column in usual if column and column not in (export.controls or ())]
+    control = export.control(roles, [key, *texts], class_test(None, labels))
+    seen = {f"text{n}": column for n, column in enumerate(texts) if column != control}
+    table = _answers(export, key, control, seen, None)
+    firsts: dict[str | None, tuple[int, list[str | None]]] = {}
+    for line, name, *its in zip(table.lines, *map(table.texts, ("id", *seen)), strict=True):
+        if name and (first := firsts.setdefault(name, (line, its)))[1] != its:
+            cause = f"the id {quoted(name)} is also on {table.unit} {first[0]}, with another text"
+            table.broken.append((line, f"{cause}; name other ids with --column id=NAME"))
+    return table
+
+
+def _answers(
+    export: Export, key: str, control: str | None, seen: Mapping[str, str], voter: str | None
+) -> Table:
+    """`seen` holds the export's text columns, by the names that they get."""
+    flat, texts = export.table, seen.values()
     standing = export.standing(control, lambda row: tuple(as_text(row.get(c)) for c in (key, *texts)))
     names = _names({annotator_of(row) for _, row in standing}, voter, flat)
-    seen = dict(zip(TEXT_COLUMNS, texts, strict=False))
     table = Table(flat.path, flat.unit, ["id", "voter", "label", "comment", *seen], broken=flat.broken)
     for line, row in standing:
         if (choice := choice_of(row[control or ""])) is None:

@@ -17,6 +17,7 @@ from urc2_tasks.formats.exports import SEPARATORS, write_delimited
 from urc2_tasks.formats.limits import MAX_NAME, MAX_TEXT
 from urc2_tasks.formats.reader import read_table
 from urc2_tasks.formats.studio_exports import open_export
+from urc2_tasks.formats.studio_tasks import OUR_ID
 from urc2_tasks.formats.studio_votes import as_votes
 from urc2_tasks.formats.table import Table
 from urc2_tasks.task import ACTIONS, Task, fold
@@ -61,7 +62,7 @@ def read_vote_file(
         raise InputError(
             f"--column {min(unused)}: a file of votes has no such role. Use id, label or a text."
         )
-    names = [*IDS, *VOTERS, *ANSWERS, *COMMENTS, *roles.values()]
+    names = [OUR_ID, *IDS, *VOTERS, *ANSWERS, *COMMENTS, *roles.values()]
     table = read_table(path, filter(None, names), optional=(*COMMENTS, HINT))
     if (export := open_export(table)) is None:
         return VoteFile(_votes(table, task, voter, roles), table)
@@ -103,7 +104,7 @@ def _votes(table: Table, task: Task, voter: str | None, roles: Mapping[str, str]
 
 
 def _columns(table: Table, voter: str | None, roles: Mapping[str, str]) -> list[list[str | None]]:
-    key, label = find_role(table, roles, "id", IDS), find_role(table, roles, "label", ANSWERS)
+    key, label = find_role(table, roles, "id", (OUR_ID, *IDS)), find_role(table, roles, "label", ANSWERS)
     name = table.find(*VOTERS)
     if key is None or label is None:
         raise table.missing(f"{'label' if key else 'id'} column", "A vote file has id, voter and label.")

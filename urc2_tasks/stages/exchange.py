@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from urc2_tasks.formats.cells import fold_name
 from urc2_tasks.formats.studio_tasks import OUR_ID, is_for_studio, write_tasks
 from urc2_tasks.formats.table import Problem
 from urc2_tasks.formats.votes import VoteFile, read_vote_file, write_review_sheet
@@ -10,7 +11,6 @@ from urc2_tasks.ledger import examples, queue, votes
 from urc2_tasks.ledger.database import Connection
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.stages.workspace import Workspace
-from urc2_tasks.task import fold
 
 
 def export_queue(workspace: Workspace, name: str, path: Path, voter: str | None, limit: int | None) -> int:
@@ -60,4 +60,4 @@ def _other_texts(connection: Connection, dataset: Dataset, file: VoteFile) -> li
 
 def _bare(text: str) -> str:
     """Reading a CSV file takes the apostrophe off what looks like a guarded formula."""
-    return fold(text).lstrip("'")
+    return fold_name(text).lstrip("'")
