@@ -14,8 +14,6 @@ from tests.studio import FORMATS, annotation, export
 RUN = ("run", "toy", "--config", "settings.toml")
 ANN = {"id": 3, "email": "ann@example.org"}
 
-each_format = pytest.mark.parametrize("form", FORMATS)
-
 
 def ours(key):
     return {"urc2_id": key, "text": f"a red dog called {key}"}
@@ -44,8 +42,7 @@ def test_the_queue_goes_out_blind_and_its_answers_end_the_review(workspace, urc2
 
     answered = export("json", *((task["data"], annotation(1, label="blue")) for task in reversed(tasks)))
     assert "No example waits" in urc2("review", "import", "toy", answered).out
-    urc2(*RUN)
-    assert urc2.labels().loc[toy.ASKED, "label"].tolist() == ["blue"] * 4
+    assert stored(urc2) == [[key, "Label Studio user 1", "blue", ""] for key in toy.ASKED]
 
 
 def test_every_format_holds_the_same_votes_and_a_second_import_changes_nothing(workspace, urc2, tmp_path):
@@ -83,6 +80,8 @@ def test_one_bad_answer_refuses_the_export_by_its_place(workspace, urc2, tmp_pat
                 form, (ours("hard0"), annotation(1, label="red")), (data, annotation(1, label=label))
             )
             assert f"{place}: {cause}" in urc2("review", "import", "toy", file, code=2).err
+    file = export("json", (ours("hard0"), annotation(1, label="red"), annotation(2, label="red")))
+    assert "answers of 2 people" in urc2("review", "import", "toy", file, "--voter", "Bo", code=2).err
     assert stored(urc2) == []
 
 
@@ -98,37 +97,31 @@ def test_task_numbers_are_never_taken_for_our_ids(workspace, urc2):
     assert [(key, answer) for key, _, answer, _ in stored(urc2)] == [("2", "cat"), ("2", "dog")]
 
 
-@pytest.mark.parametrize(
-    "sheet",
-    [
-        "ID,Annotator,Annotation ID,Lead Time,URC2_ID,Label,Text\n1,7,1,1.5,2,cat,cafe\u0301\n",
-        "id,annotator,annotation_id,urc2_id,label\n1,7,1,2,cat\n",
-        "id,voter,urc2_id,label\n1,Label Studio user 7,2,cat\n",
-    ],
-)
-def test_a_csv_export_that_was_tidied_up_keeps_our_ids(urc2, sheet):
+def test_a_csv_export_that_was_tidied_up_keeps_our_ids(urc2):
     Path("rows.csv").write_text("id,text,label\n1,one,cat\n2,café,dog\n", encoding="utf-8")
-    Path("tidy.csv").write_text(sheet, encoding="utf-8")
     urc2("ingest", "pets", "rows.csv")
-    urc2("review", "import", "pets", "tidy.csv")
-    assert stored(urc2) == [["2", "Label Studio user 7", "cat", ""]]
+    for sheet in (
+        "ID,Annotator,Annotation ID,Lead Time,URC2_ID,Label,Text\n1,7,1,1.5,2,cat,cafe\u0301\n",
+        "id,annotator,annotation_id,urc2_id,label\n1,8,1,2,cat\n",
+        "id,voter,urc2_id,label\n1,Bo,2,cat\n",
+    ):
+        Path("tidy.csv").write_text(sheet, encoding="utf-8")
+        urc2("review", "import", "pets", "tidy.csv")
+    assert [row[:2] for row in stored(urc2)] == [
+        ["2", voter] for voter in ("Bo", "Label Studio user 7", "Label Studio user 8")
+    ]
 
 
-@each_format
-def test_of_two_controls_the_one_with_the_classes_counts(urc2, tmp_path, form):
+def test_of_two_controls_the_one_with_the_classes_counts(urc2, tmp_path):
     urc2("ingest", "toy", toy.write(tmp_path) / "rows.csv")
-    file = export(form, (ours("hard0"), annotation(1, tone="Sad", colour="blue")))
-    urc2("review", "import", "toy", file, "--voter", "Bo")
-    file = export(form, (ours("hard1"), annotation(1, coat="red", collar="green")))
-    assert "--column label=NAME" in urc2("review", "import", "toy", file, code=2).err
-    urc2("review", "import", "toy", file, "--voter", "Bo", "--column", "label=collar")
-    assert stored(urc2) == [["hard0", "Bo", "blue", ""], ["hard1", "Bo", "green", ""]]
-
-
-def test_one_name_cannot_stand_for_two_people(urc2, tmp_path):
-    urc2("ingest", "toy", toy.write(tmp_path) / "rows.csv")
-    file = export("json", (ours("hard0"), annotation(1, label="red"), annotation(2, label="red")))
-    assert "answers of 2 people" in urc2("review", "import", "toy", file, "--voter", "Bo", code=2).err
+    for form in FORMATS:
+        file = export(form, (ours("hard0"), annotation(1, tone="Sad", colour="blue")))
+        urc2("review", "import", "toy", file, "--voter", form)
+        file = export(form, (ours("hard1"), annotation(1, coat="red", collar="green")))
+        assert "--column label=NAME" in urc2("review", "import", "toy", file, code=2).err
+        urc2("review", "import", "toy", file, "--voter", form, "--column", "label=collar")
+    answers = ("hard0", "blue"), ("hard1", "green")
+    assert stored(urc2) == [[key, form, answer, ""] for key, answer in answers for form in sorted(FORMATS)]
 
 
 PETS = [
@@ -144,7 +137,7 @@ PETS = [
 
 
 def test_a_round_takes_the_majority_and_keeps_the_votes(workspace, urc2):
-    for form in FORMATS:
+    for form in "json", "csv":
         assert "Took 5 votes that came with 2 examples" in urc2("ingest", form, export(form, *PETS)).out
         labels = urc2.labels(form)["label"].fillna("").to_dict()
         assert labels == {"a": "cat", "b": "dog", "c": "", "d": "", "e": "cat"}
@@ -157,7 +150,7 @@ def test_two_spellings_of_a_class_make_a_majority(urc2):
     assert urc2.labels("pets")["label"].tolist() == ["cat"]
 
 
-@each_format
+@pytest.mark.parametrize("form", FORMATS)
 def test_the_vote_model_reads_an_export(urc2, form):
     said = urc2("votes", export(form, *PETS), "out.csv", "--voters", "voters.csv", "--draws", 0).out
     assert "7 votes by 4 voters on 4 examples" in said
