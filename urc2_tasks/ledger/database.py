@@ -16,6 +16,7 @@ from urc2_tasks.errors import InputError, Urc2Error
 SQLITE_PATIENCE = 600
 """Seconds that a SQLite writer waits for another; a vote must outlast a large publish."""
 BATCH = 10_000
+MANY = 1000
 SCHEMA_LOCK = "schema"
 """Every writer shares it, and a migration takes it alone."""
 
@@ -95,6 +96,13 @@ def insert_frame(connection: Connection, table: Table, frame: pd.DataFrame, **sa
         part = frame.iloc[start : start + BATCH].astype(object)
         rows = part.where(part.notna(), None).to_dict("records")
         connection.execute(table.insert(), [{**row, **same} for row in rows])  # type: ignore[dict-item]
+    tell_planner(connection, table, len(frame))
+
+
+def tell_planner(connection: Connection, table: Table, added: int) -> None:
+    """Until autovacuum comes by, PostgreSQL takes a new run's rows for one, and joins them in n² steps."""
+    if added >= MANY and connection.dialect.name == "postgresql":
+        connection.exec_driver_sql(f"ANALYZE (SKIP_LOCKED) {table.name}")
 
 
 def batches(items: Sequence[T]) -> Iterator[Sequence[T]]:

@@ -81,9 +81,9 @@ def disputed(connection: Connection, dataset: Dataset, offset: int, limit: int) 
 
 def states(connection: Connection, dataset: Dataset, example_ids: list[int]) -> list[Row[Any]]:
     names = "example_id revision_id id round split held_out text_a text_b original_label label weight"
-    query: Select[*tuple[Any, ...]] = select(*map(column, f"{names} decided_by decider outcome".split())).select_from(
-        table("label_states")
-    )
+    query: Select[*tuple[Any, ...]] = select(
+        *map(column, f"{names} decided_by decider outcome".split())
+    ).select_from(table("label_states"))
     now = column("event_id") == latest_event(connection, dataset)
     return list(connection.execute(query.where(now, column("example_id").in_(example_ids))))
 

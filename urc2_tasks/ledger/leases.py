@@ -21,8 +21,9 @@ _HAS_VOTED = (standing.c.example_id == t.queue.c.example_id) & (standing.c.voter
 _HAS_ANSWERED = _HAS_VOTED & ((standing.c.answer != SKIP) | (standing.c.request_id == t.queue.c.request_id))
 
 # As scalar subqueries these stay a test on each row of the index, which is left at the first that passes.
-_IS_FREE = select(func.count()).where(_HAS_ANSWERED).scalar_subquery() == 0
-_IS_UNHELD = select(func.count()).where(_IS_LEASED, _IS_LIVE).scalar_subquery() == 0
+# PostgreSQL expects `= 0` to hold so rarely that it would rather test the whole queue and sort it.
+_IS_FREE = select(func.count()).where(_HAS_ANSWERED).scalar_subquery() < 1
+_IS_UNHELD = select(func.count()).where(_IS_LEASED, _IS_LIVE).scalar_subquery() < 1
 _OWN = select(t.queue.c.example_id).where(_OPEN, _IS_LEASED, t.leases.c.voter_id == _VOTER, _IS_FREE)
 _BEST = select(t.queue.c.example_id).where(_OPEN, _IS_UNHELD, _IS_FREE).order_by(t.queue.c.priority.desc())
 _NEXT = select(func.coalesce(_OWN.scalar_subquery(), _BEST.limit(1).scalar_subquery()))

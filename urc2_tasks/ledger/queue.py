@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import Connection, Row, bindparam, column, exists, func, select, table, text
 
-from urc2_tasks.ledger.database import batches, insert_frame, lock, read_frame
+from urc2_tasks.ledger.database import batches, insert_frame, lock, read_frame, tell_planner
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.ledger.runs import RunRecord
 from urc2_tasks.ledger.tables import (
@@ -117,6 +117,7 @@ def ask(connection: Connection, dataset: Dataset, run_id: int, wave: int, wanted
     stale = (queue.c.state != "answered") | queue.c.example_id.in_(asked)
     connection.execute(queue.delete().where(queue.c.dataset_id == dataset.id, stale))
     sync(connection, dataset, wanted["example_id"].tolist())
+    tell_planner(connection, queue, len(wanted))
 
 
 def sync(connection: Connection, dataset: Dataset, example_ids: Sequence[int]) -> None:
