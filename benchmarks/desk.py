@@ -146,7 +146,7 @@ def _select(workspace: Workspace, columns: str, view: str, name: str) -> pd.Data
         header,
         rows,
     ):
-        return pd.DataFrame(list(rows), columns=header)
+        return pd.DataFrame(list(rows), columns=list(header))
 
 
 if __name__ == "__main__":
