@@ -120,6 +120,8 @@ def test_of_two_controls_the_one_with_the_classes_counts(urc2, tmp_path):
         file = export(form, (ours("hard1"), annotation(1, coat="red", collar="green")))
         assert "--column label=NAME" in urc2("review", "import", "toy", file, code=2).err
         urc2("review", "import", "toy", file, "--voter", form, "--column", "label=collar")
+        file = export(form, (ours("hard2"), annotation(1, label="red"), annotation(2, renamed="green")))
+        assert "'label', 'renamed'" in urc2("review", "import", "toy", file, code=2).err
     answers = ("hard0", "blue"), ("hard1", "green")
     assert stored(urc2) == [[key, form, answer, ""] for key, answer in answers for form in sorted(FORMATS)]
 

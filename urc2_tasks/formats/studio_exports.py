@@ -46,7 +46,10 @@ class Export:
         others = {*BOOKKEEPING, *taken, *self.text_areas, *map(table.find, (*IDS, *SPLITS))}
         found = [c for c in table.columns if c not in others] if self.controls is None else self.controls
         if CHOICE in found and OUR_ID in table.columns:
-            return CHOICE
+            # Answers that stand only under another name mean that our control was renamed midway.
+            without = [row for row in table.rows if row.get(ANNOTATION) and not row.get(CHOICE)]
+            if not any(row.get(column) for row in without for column in found):
+                return CHOICE
         if len(found) > 1 and is_answer:
             found = [c for c in found if any(map(is_answer, filter(None, set(table.texts(c)))))] or found
         if len(found) > 1:
