@@ -44,3 +44,10 @@ def test_it_finds_errors_that_go_to_the_class_that_teachers_rank_second():
     labels = truth ^ (random.random(4000) < 0.2)
     noise = fit_noise(log_of(softmax(logits, axis=1)), labels, calibrated=True)
     assert 1 - np.diag(noise.confusion).mean() > 0.1
+
+
+def test_labels_that_the_teachers_mostly_deny_still_give_probabilities():
+    logits = np.tile(np.log(np.full((3, 3), 0.01) + 0.97 * np.eye(3)), (10, 1))
+    noise = fit_noise(logits, np.zeros(30, dtype=int), calibrated=True)
+    assert (noise.confusion > 0).all()
+    assert (noise.likelihood > 0).all()

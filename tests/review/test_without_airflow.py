@@ -71,22 +71,26 @@ def test_a_run_is_reviewed_and_led_in_the_browser(workspace, tmp_path, urc2):
         press(page, page, "Enter", "h", "g")
         expect(page.locator("#guidelines")).to_be_hidden()
 
-        page.get_by_role("link", name="Team").click()
+        page.goto(f"{address}/datasets/toy/team")
         page.get_by_label("Airflow login").fill("ann")
-        page.keyboard.press("Enter")
+        with page.expect_navigation():
+            page.keyboard.press("Enter")
         expect(page.locator("#members table")).to_contain_text("ann")
         page.get_by_label("Guidelines").fill("Name the **colour**.")
-        page.get_by_role("button", name="Save").click()
-        eventually(lambda: len(urc2.sql("SELECT * FROM desk_settings")), "the guidelines", 30)
+        with page.expect_navigation():
+            page.get_by_role("button", name="Save").click()
+        expect(page.get_by_label("Guidelines")).to_have_value("Name the **colour**.")
         photograph(page, "team")
         page.goto(f"{address}/datasets/toy/lead")
-        page.locator("#disputed a").click()
+        with page.expect_navigation():
+            page.locator("#disputed a").click()
         expect(page.locator(".comment")).to_have_text(f"1 is odd: {MARKUP}")
         page.get_by_label("Answer").select_option("green")
         page.get_by_role("button", name="Rule").click()
         expect(page.locator("#ruling .tag")).to_have_text("green")
         photograph(page, "example")
-        page.get_by_role("link", name="Overview").click()
+        with page.expect_navigation():
+            page.get_by_role("link", name="Overview").click()
         page.get_by_text("Close the review now").click()
         photograph(page, "lead")
         page.get_by_role("button", name="Close it").click()

@@ -85,6 +85,6 @@ def _by_class(
         own /= own.sum(axis=1, keepdims=True)
         own[rows, given] = 0
         counts = np.stack([np.bincount(given, column, classes) for column in own.T])
-        rate = (own.sum() + 1) / (len(given) * (1 - mix @ mix) + 2) if refit else rate
+        rate = min((own.sum() + 1) / (len(given) * (1 - mix @ mix) + 2), 1.0) if refit else rate
     shares = (counts + weight * pattern) / (counts.sum(axis=1, keepdims=True) + weight)
     return np.diag(1 - wrong) + wrong[:, None] * shares, likelihood
