@@ -92,6 +92,16 @@ def test_disputes_are_listed_with_their_evidence_until_ruled(desk, workspace, ur
     assert overview.look(seat(workspace), 1).disputes == 2
 
 
+def test_the_evidence_adds_up_the_votes_of_every_delivery(workspace, tmp_path, urc2):
+    for votes in ("cat;dog", "cat;cat;cat;dog"):
+        (tmp_path / "pets.csv").write_text(
+            f"id,text,label,annotator_labels\na,purrs,cat,{votes}\nb,barks,dog,\n"
+        )
+        urc2("ingest", "pets", "pets.csv")
+    sources = dossier.gather(seat(workspace, "pets"), number(urc2, "a")).sources
+    assert sources == [("Votes delivered with it (4)", [0.75, 0.25])]
+
+
 def test_a_careless_reviewer_stands_out(workspace, urc2):
     crowd.load(urc2)
     urc2(*crowd.RUN, "--set", "review.budget=180", code=3)

@@ -131,9 +131,3 @@ def evidence(connection: Connection, example_id: int) -> dict[str, Row[Any] | No
         "llm": latest(select(t.llm_calls), t.llm_calls.c.run_id),
         "entry": latest(select(t.queue)),
     }
-
-
-def delivered(connection: Connection, example_id: int) -> dict[int, int]:
-    """The votes that came with the example, by class id."""
-    query = select(*t.delivered_votes.c["class_id", "votes"]).filter_by(example_id=example_id)
-    return dict(connection.execute(query).all())

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from fastapi import HTTPException
 
-from urc2_tasks.ledger import desk, queue
+from urc2_tasks.ledger import desk, examples, queue
 from urc2_tasks.ledger.database import Connection
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.review.access import Seat
@@ -38,7 +38,8 @@ def gather(seat: Seat, example_id: int) -> Dossier:
     with seat.ledger.read() as connection:
         state = state_of(connection, dataset, example_id)
         known, trail = desk.evidence(connection, example_id), desk.trail(connection, dataset, [example_id])
-        delivered = desk.delivered(connection, example_id)
+        came = examples.delivered_votes_on(connection, dataset, [example_id])
+    delivered = dict(zip(dataset.to_class_ids(came["label"]), came["votes"], strict=True))
     request, llm, entry = known["request"], known["llm"], known["entry"]
     cast = Counter(
         row.class_id for row in trail if row.stands and row.class_id and row.source != queue.RULING
