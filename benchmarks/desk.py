@@ -24,7 +24,7 @@ from urc2_tasks import home
 from urc2_tasks.artifacts import Store
 from urc2_tasks.ledger import team
 from urc2_tasks.ledger.migrate import open_ledger
-from urc2_tasks.ledger.reading import user_query
+from urc2_tasks.ledger.reading import view
 from urc2_tasks.profiles import load_settings
 from urc2_tasks.review.access import THREADS, Caller, Host
 from urc2_tasks.review.app import create_app
@@ -101,7 +101,8 @@ def fill_queue(workspace: Workspace, folder: Path, size: int) -> str:
     with workspace.ledger.write() as connection:
         for login in LOGINS:
             team.set_role(connection, dataset, login, "reviewer", "the benchmark")
-    if (queued := len(_select(workspace, "id", "review_queue", name))) != size:
+        queued = len(view(connection, "review_queue", dataset=name))
+    if queued != size:
         raise SystemExit(f"The run queued {queued:,} examples, not {size:,}.")
     return name
 
@@ -137,16 +138,9 @@ def review(port: int, name: str, thought: float, each: int) -> pd.DataFrame:
 
 
 def lost(workspace: Workspace, name: str, votes: pd.DataFrame) -> int:
-    kept = _select(workspace, "voter, id, answer", "vote_history", name)
+    with workspace.ledger.read() as connection:
+        kept = view(connection, "vote_history", dataset=name)[["voter", "id", "answer"]]
     return len(votes) - len(votes.merge(kept.drop_duplicates()))
-
-
-def _select(workspace: Workspace, columns: str, view: str, name: str) -> pd.DataFrame:
-    with user_query(workspace.ledger, f"SELECT {columns} FROM {view} WHERE dataset = '{name}'") as (
-        header,
-        rows,
-    ):
-        return pd.DataFrame(list(rows), columns=list(header))
 
 
 if __name__ == "__main__":

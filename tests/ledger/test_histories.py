@@ -10,7 +10,7 @@ from pandas.testing import assert_frame_equal
 from tests import toy
 from urc2_tasks.ledger import reading
 from urc2_tasks.methods.votes import rule_paper
-from urc2_tasks.stages import review, turn
+from urc2_tasks.stages import exchange, turn
 from urc2_tasks.stages.export import labels
 
 NUMBERS = count()
@@ -32,7 +32,7 @@ def test_labels_follow_the_standing_votes_and_the_past_never_changes(workspace, 
             turn.cancel(workspace, name)
         elif isinstance(action, tuple):
             voter, answers = action
-            review.import_votes(workspace, name, toy.write_votes("v.csv", answers, voter), None)
+            exchange.import_votes(workspace, name, toy.write_votes("v.csv", answers, voter), None)
             for key, answer in answers.items():
                 standing.setdefault(key, {})[voter] = answer
         else:
@@ -56,10 +56,10 @@ def test_no_vote_is_lost_while_a_run_publishes(workspace, tmp_path):
     toy.load(workspace, tmp_path)
     toy.run(workspace, tmp_path)
     files = [toy.write_votes(f"{n}.csv", dict.fromkeys(toy.ASKED, "blue"), f"voter {n}") for n in range(12)]
-    review.import_votes(workspace, "toy", files.pop(), None)
+    exchange.import_votes(workspace, "toy", files.pop(), None)
     with ThreadPoolExecutor(4) as pool:
         running = pool.submit(toy.run, workspace, tmp_path)
-        list(pool.map(lambda file: review.import_votes(workspace, "toy", file, None), files))
+        list(pool.map(lambda file: exchange.import_votes(workspace, "toy", file, None), files))
     assert running.result().published
     with workspace.ledger.read() as connection:
         assert reading.view(connection, "reviewer_quality")["votes"].tolist() == [len(toy.ASKED)] * 12

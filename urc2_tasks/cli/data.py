@@ -41,7 +41,7 @@ def ingest(
         *(Workspace.open(), dataset, files),
         round_name=round_name,
         split=split,
-        labels=[name.strip() for name in labels.split(",") if name.strip()],
+        labels=class_names(labels),
         columns=column_roles(column),
         skip_bad=skip_bad,
     )
@@ -74,6 +74,10 @@ def sql(query: Annotated[str, Argument(metavar="QUERY", help="One SELECT stateme
             show_table(header, rows)
         else:
             write_csv(sys.stdout, header, rows)
+
+
+def class_names(option: str) -> list[str]:
+    return [name.strip() for name in option.split(",") if name.strip()]
 
 
 def column_roles(options: list[str] | None) -> dict[str, str]:

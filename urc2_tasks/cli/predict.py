@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from urc2_tasks.cli.data import _role
+from urc2_tasks.cli.data import column_roles
 from urc2_tasks.cli.output import DatasetName, say
 from urc2_tasks.errors import InputError
 
@@ -27,6 +27,6 @@ def predict(
     if out.resolve() == file.resolve():
         raise InputError(f"{out} is the file to predict on, and would be overwritten. Choose another name.")
     ensemble = load_ensemble(dataset, device)
-    found = ensemble.predict_file(file, dict(map(_role, column or ())))
+    found = ensemble.predict_file(file, column_roles(column))
     write_table(out, found)
     say(f"Wrote {len(found):,} predictions to {out}, by the teachers of run {ensemble.run_id}.")

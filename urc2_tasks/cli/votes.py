@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from urc2_tasks.cli.data import _role
+from urc2_tasks.cli.data import class_names, column_roles
 from urc2_tasks.cli.output import say, show_table
 from urc2_tasks.errors import InputError
 
@@ -43,8 +43,7 @@ def votes(
     for table in filter(None, (out, voters)):
         check_destination(table)
     _check_names(file, out, voters, plot)
-    classes = [name.strip() for name in labels.split(",") if name.strip()]
-    poll = read_poll(file, classes, dict(map(_role, column or ())))
+    poll = read_poll(file, class_names(labels), column_roles(column))
     if plot and len(poll.classes) != 3:
         raise InputError(f"{file}: has {len(poll.classes)} classes, and the plot takes 3. Leave out --plot.")
     if voters and not poll.voters:

@@ -26,11 +26,11 @@ Report = Iterator[str | Grid]
 def describe(fit: FittedPoll) -> Report:
     poll, agreed = fit.poll, agreement(fit.poll.tally)
     by = f" by {len(fit.reliabilities()):,} voters" if poll.voters else ""
-    yield (f"{poll.tally.sum():,} votes{by} on {poll.tally.any(axis=1).sum():,} examples.")
+    yield f"{poll.tally.sum():,} votes{by} on {poll.tally.any(axis=1).sum():,} examples."
     if poll.set_aside:
-        yield (f"Answers that name no class, and are left out: {poll.set_aside:,}.")
+        yield f"Answers that name no class, and are left out: {poll.set_aside:,}."
     if agreed.pairwise is None:
-        yield ("No example has two votes, so the figures below rest on the priors.")
+        yield "No example has two votes, so the figures below rest on the priors."
     else:
         alpha = "undefined" if agreed.alpha is None else f"{agreed.alpha:.3f}"
         yield (
@@ -50,7 +50,7 @@ def describe_bootstrap(fit: FittedPoll, draws: int, target: float) -> Report:
             "Advice: get several votes on a hundred examples. Single votes cannot show how many are needed."
         )
         return
-    yield (f"Bootstrap, {draws:,} draws a row. A border's shift is in votes per hundred.")
+    yield f"Bootstrap, {draws:,} draws a row. A border's shift is in votes per hundred."
     yield Grid(
         ["examples", "votes each", "same label as with all votes", "border shift"],
         (
@@ -63,7 +63,7 @@ def describe_bootstrap(fit: FittedPoll, draws: int, target: float) -> Report:
         ),
     )
     advice = advise(fit.poll.tally, fit.mixture, resamples, target)
-    yield (f"Advice: {_needed(advice, f'{100 * target:g}%')}")
+    yield f"Advice: {_needed(advice, f'{100 * target:g}%')}"
     within = f"within {100 * STABLE:g} votes in a hundred"
     if advice.stable_votes:
         yield (
@@ -71,7 +71,7 @@ def describe_bootstrap(fit: FittedPoll, draws: int, target: float) -> Report:
             f"or from {advice.stable_examples:,} examples with all their votes."
         )
     else:
-        yield (f"The borders do not hold to {within} with all votes on {resamples[-1].examples:,} examples.")
+        yield f"The borders do not hold to {within} with all votes on {resamples[-1].examples:,} examples."
 
 
 def _votes(number: int) -> str:
@@ -92,7 +92,7 @@ def _needed(advice: Advice, target: str) -> str:
 def _mixture(fit: FittedPoll) -> Report:
     classes, mixture = fit.poll.classes, fit.mixture
     rows = zip(classes, mixture.shares, mixture.confusion, strict=True)
-    yield ("\nEach latent class's share (π), and how its examples are voted on (Θ).")
+    yield "\nEach latent class's share (π), and how its examples are voted on (Θ)."
     if len(classes) <= WHOLE_MATRIX:
         cells = ([name, *(f"{p:.3f}" for p in (share, *votes))] for name, share, votes in rows)
         yield Grid(["latent class", "π", *classes], cells)
@@ -104,7 +104,7 @@ def _mixture(fit: FittedPoll) -> Report:
         )
         yield Grid(["latent class", "π", "for itself", "likeliest slip", "for that"], cells)
     if mixture.cut_short:
-        yield ("The votes do not tell every class apart, so the fit stopped before two classes became one.")
+        yield "The votes do not tell every class apart, so the fit stopped before two classes became one."
 
 
 def _borders(fit: FittedPoll) -> Report:
@@ -113,7 +113,7 @@ def _borders(fit: FittedPoll) -> Report:
     borders, flow = mixture.borders(votes), mixture.shares[:, None] * mixture.confusion
     pairs = sorted(combinations(range(len(classes)), 2), key=lambda pair: -flow[pair] - flow[pair[::-1]])
     which = f", for the {SHOWN} pairs that are confused most" if pairs[SHOWN:] else ""
-    yield (f"Borders: the split of {_votes(votes)} at which two classes are equally likely{which}.")
+    yield f"Borders: the split of {_votes(votes)} at which two classes are equally likely{which}."
     yield Grid(
         ["class", "votes", "against", "votes"],
         (
@@ -124,15 +124,15 @@ def _borders(fit: FittedPoll) -> Report:
         ),
     )
     if len(classes) == 3 and ((centre := mixture.centre(votes)) >= 0).all():
-        yield (f"All three meet at {', '.join(f'{share:.2f}' for share in centre)}.")
+        yield f"All three meet at {', '.join(f'{share:.2f}' for share in centre)}."
     chosen = np.take_along_axis(tally, fit.posterior.argmax(axis=1, keepdims=True), axis=1)[:, 0]
-    yield (f"Labels that differ from the majority: {(chosen < tally.max(axis=1)).sum():,}.\n")
+    yield f"Labels that differ from the majority: {(chosen < tally.max(axis=1)).sum():,}.\n"
 
 
 def _voters(fit: FittedPoll) -> Report:
     rows = fit.reliabilities()
     which = f" These are the {BUSIEST} busiest; --voters FILE writes all." if len(rows) > BUSIEST else ""
-    yield (f"How often each voter names the true class.{which}")
+    yield f"How often each voter names the true class.{which}"
     yield Grid(
         ["voter", "votes", "reliability", "95% interval"],
         (

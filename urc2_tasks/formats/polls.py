@@ -34,7 +34,7 @@ from urc2_tasks.formats.reader import read_table
 from urc2_tasks.formats.studio_exports import open_export
 from urc2_tasks.formats.studio_votes import as_poll
 from urc2_tasks.formats.table import Problem, Table
-from urc2_tasks.formats.tallies import count_votes, labels_in_votes
+from urc2_tasks.formats.tallies import count_votes, labels_in_votes, parse_count
 from urc2_tasks.formats.votes import ANSWERS, COMMENTS, HINT, VOTERS
 from urc2_tasks.methods.arrays import Ints
 from urc2_tasks.methods.evidence import Ballots
@@ -53,7 +53,6 @@ MOST_CLASSES = 1000
 ADVICE = "Correct the rows and try again."
 
 _LISTED = re.compile(r"[\[{]|[^0-9.][,;|]")
-_COUNT = re.compile(r"[0-9]{1,18}(\.0*)?")
 
 
 @dataclass(frozen=True)
@@ -227,7 +226,7 @@ def _by_vote(table: Table, rows: list[_Row], labels: Sequence[str], *, named: bo
 def _fault(row: _Row, task: Task, *, named: bool, is_class: bool) -> str | None:
     if row.label and not (is_class or find_action(row.label) or is_unlabelled(task.fields, row.label)):
         return f"the vote {quoted(row.label)} is not one of the classes ({list_classes(task)})"
-    if not (row.times and _COUNT.fullmatch(row.times) and float(row.times) <= MAX_VOTES):
+    if parse_count(row.times or "") is None:
         return f"the count {quoted(row.times)} is not a whole number from 0 to {MAX_VOTES:,}"
     return _name_fault(row.key, "id") or (_name_fault(row.voter, "voter") if named else None)
 

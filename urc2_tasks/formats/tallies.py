@@ -73,6 +73,12 @@ def count_votes(
     return tallies, problems
 
 
+def parse_count(typed: str) -> int | None:
+    """None unless it is a whole number of votes within the limit."""
+    whole = _WHOLE.fullmatch(typed)
+    return int(whole[1]) if whole and int(whole[1]) <= MAX_VOTES else None
+
+
 def _unknown(label: str, columns: VoteColumns, task: Task) -> str:
     cause = f"the vote {quoted(label)} is not one of the classes ({list_classes(task)})"
     if _WHOLE.fullmatch(label):
@@ -149,11 +155,10 @@ def _by_label(votes: list[object] | dict[str, object]) -> Counter[str]:
         label, typed = as_text(vote), as_text(number)
         if label is None or typed is None:
             raise _UnreadableError("a vote is a list or an object, not one class")
-        whole = _WHOLE.fullmatch(typed or "0")
-        if not whole or int(whole[1]) > MAX_VOTES:
+        if (count := parse_count(typed or "0")) is None:
             raise _UnreadableError(
                 f"{quoted(typed)} votes for {quoted(label)} is not a whole number from 0 to {MAX_VOTES:,}"
             )
         if label:
-            counts[label] += int(whole[1])
+            counts[label] += count
     return counts

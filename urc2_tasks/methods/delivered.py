@@ -17,8 +17,9 @@ def with_delivered(case: Case, examples: Ints, trusted: Ints, seed: int) -> Case
     mixture = fit_mixture(both, seed)
     alike = vote_correlation(both, mixture)
     # The gate tries the rule on dev, so dev must not be better shielded by votes than the round is.
-    if trusted.any(axis=1).sum() > examples.any(axis=1).mean() * len(trusted):
-        trusted = trusted * (np.arange(len(trusted)) < examples.any(axis=1).mean() * len(trusted))[:, None]
+    most_shielded = examples.any(axis=1).mean() * len(trusted)
+    if trusted.any(axis=1).sum() > most_shielded:
+        trusted = trusted * (np.arange(len(trusted)) < most_shielded)[:, None]
     return replace(
         case,
         examples=_joined(case.examples, examples, mixture, alike),

@@ -26,7 +26,10 @@ class Dossier:
     classes: list[str]
     sources: list[tuple[str, list[float]]]
     """Each with its probabilities of `classes`."""
-    can_be_ruled: bool
+
+    @property
+    def can_be_ruled(self) -> bool:
+        return can_be_ruled(self.state)
 
     @property
     def ruling(self) -> Any:
@@ -60,7 +63,6 @@ def gather(seat: Seat, example_id: int) -> Dossier:
         *(state, request, known["measures"], llm, trail),
         classes=[dataset.task.classes[position] for position in shown],
         sources=[(name, values[shown].tolist()) for name, values in sources],
-        can_be_ruled=can_be_ruled(state),
     )
 
 

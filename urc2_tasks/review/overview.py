@@ -23,7 +23,6 @@ ACTIVITY = 15
 class Overview:
     progress: Progress
     run: runs.RunRecord | None
-    can_close: bool
     wave: int
     held: list[Any]
     agreement: Agreement
@@ -33,6 +32,10 @@ class Overview:
     disputes: int
     part: int
     activity: list[Any]
+
+    @property
+    def can_close(self) -> bool:
+        return bool(self.run and progress.is_asking(self.run))
 
     @property
     def parts(self) -> int:
@@ -55,7 +58,7 @@ def look(seat: Seat, part: int) -> Overview:
         activity = desk.trail(connection, dataset, None, ACTIVITY)
     agreed, reviewers = _measure(cast[cast["source"] != desk.UNDO], beliefs, len(dataset.class_ids))
     return Overview(
-        *(progress.of_seat(seat), run, bool(run and progress.is_asking(run)), wave, held, agreed, reviewers),
+        *(progress.of_seat(seat), run, wave, held, agreed, reviewers),
         *([(row, cast_on[row.example_id]) for row in disputed], disputes, part, activity),
     )
 

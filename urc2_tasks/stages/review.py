@@ -14,7 +14,6 @@ from urc2_tasks.ledger.database import Ledger
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.stages.asking import plan_wave
 from urc2_tasks.stages.docket import Docket
-from urc2_tasks.stages.exchange import import_votes as import_votes
 from urc2_tasks.stages.hearing import Hearing, next_votes
 from urc2_tasks.stages.score import Scoring, judging_scores
 from urc2_tasks.stages.workspace import Run
