@@ -21,8 +21,8 @@ ends by itself after `review.timeout_hours`; later votes count in the next run.
 
 **Stop:** mark the DAG run failed, or `urc2 cancel DATASET`.
 
-**Result:** `urc2 status DATASET`. `publish` emits the Asset `urc2://releases/DATASET`, and the event's extra
-names the release's files.
+**Result:** the *Report* link of `publish`, or `urc2 status DATASET`. `publish` emits the Asset
+`urc2://releases/DATASET`, and the event's extra names the release's files. `urc2_undo` takes a run back.
 """
 
 from airflow.sdk import DAG, BaseOperator, Param, chain

@@ -95,8 +95,12 @@ class Store:
 
     def forget(self, key: str) -> None:
         """Drop the manifest, so that the artifact is made again. Pruning removes the files."""
+        self.unlink(f"{key}/{MANIFEST}")
+
+    def unlink(self, name: str) -> None:
+        """Remove one file or link, if it is there."""
         with suppress(FileNotFoundError):
-            self.fs.rm_file(self.path(f"{key}/{MANIFEST}"))
+            self.fs.rm_file(self.path(name))
 
     def remove(self, name: str) -> None:
         self.forget(name)

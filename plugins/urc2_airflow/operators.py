@@ -8,6 +8,7 @@ from airflow.sdk import BaseOperator, Context
 from urc2_airflow.assets import RELEASES, release_asset
 from urc2_airflow.deployment import in_task
 from urc2_airflow.driver import driving
+from urc2_airflow.links import ReportLink, report_url
 from urc2_airflow.ownership import no_pointless_retries
 from urc2_tasks.stages.order import STEPS
 
@@ -42,6 +43,9 @@ class ApproveOperator(ShortOperator):
 class PublishOperator(ShortOperator):
     """Publishes, emits the dataset's Asset, and returns the arguments that trigger the next pass, if any."""
 
+    operator_extra_links = (ReportLink(),)
+    report_url = ""
+
     def __init__(self, **options: Any) -> None:
         super().__init__(**{"inlets": [RELEASES], "outlets": [RELEASES], **options})
 
@@ -54,6 +58,8 @@ class PublishOperator(ShortOperator):
                 return []
             run = driver.run
             release = driver.repairer.after(STEPS, lambda: publish(driver.workspace.run(run.id)))
+        self.report_url = report_url(run.dataset.name, run.id)
+        self.log.info("Report: %s", self.report_url)
         facts = describe(run.store, release.artifact)
         # A task that was cleared must not start the training DAGs a second time.
         announced = context["inlet_events"][RELEASES].after(run.record.created_at.isoformat())

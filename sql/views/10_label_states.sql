@@ -12,8 +12,8 @@ SELECT
     given.name AS original_label,
     COALESCE(decided.name, given.name) AS label,
     COALESCE(de.weight, CASE WHEN rev.class_id IS NULL THEN 0.0 ELSE 1.0 END) AS weight,
-    COALESCE(de.lane, rt.lane, 'none') AS lane,
-    COALESCE(de.reason, rt.reason, 'not_run') AS reason,
+    COALESCE(de.lane, CASE WHEN gone.example_id IS NULL THEN rt.lane END, 'none') AS lane,
+    COALESCE(de.reason, CASE WHEN gone.example_id IS NOT NULL THEN 'undone' END, rt.reason, 'not_run') AS reason,
     COALESCE(de.decided_by, 'source') AS decided_by,
     de.decider,
     de.outcome,
@@ -45,5 +45,15 @@ LEFT JOIN routings rt ON rt.example_id = ex.id AND rt.run_id = (
     SELECT MAX(r.run_id)
     FROM routings r
     JOIN releases p ON p.run_id = r.run_id
-    WHERE r.example_id = ex.id AND p.event_id <= ev.id
+    WHERE r.example_id = ex.id
+      AND p.event_id <= ev.id
+      AND NOT EXISTS (SELECT 1 FROM undos u WHERE u.run_id = r.run_id AND u.whole AND u.event_id <= ev.id)
+)
+-- A decision that was undone after that routing had made or seen it.
+LEFT JOIN decisions gone ON gone.example_id = ex.id AND gone.id = (
+    SELECT MAX(d.id)
+    FROM decisions d
+    JOIN revocations v ON v.decision_id = d.id
+    JOIN releases p ON p.run_id = rt.run_id
+    WHERE d.example_id = ex.id AND d.run_id <= rt.run_id AND v.event_id > p.event_id AND v.event_id <= ev.id
 )

@@ -1,4 +1,4 @@
--- Each delivery, move between splits and decision on an example. Order by event_id.
+-- Each delivery, move between splits, decision and undo on an example. Order by event_id.
 SELECT
     ds.name AS dataset,
     ex.key AS id,
@@ -34,3 +34,23 @@ JOIN events ev ON ev.id = de.event_id
 JOIN revisions rev ON rev.id = de.revision_id
 JOIN classes was ON was.id = de.previous_class_id
 JOIN classes cl ON cl.id = de.class_id
+UNION ALL
+-- An undo gives the label that stood after it.
+SELECT
+    ds.name, ex.key, ev.id, ev.kind, ev.created_at, de.run_id, rev.split, was.name, cl.name,
+    COALESCE(kept.weight, 1.0), de.lane, 'undone', CAST(NULL AS TEXT), 'operator', ev.actor, FALSE
+FROM revocations rv
+JOIN decisions de ON de.id = rv.decision_id
+JOIN examples ex ON ex.id = de.example_id
+JOIN datasets ds ON ds.id = ex.dataset_id
+JOIN events ev ON ev.id = rv.event_id
+JOIN revisions rev ON rev.id = de.revision_id
+LEFT JOIN decisions kept ON kept.example_id = de.example_id AND kept.id = (
+    SELECT MAX(d.id)
+    FROM decisions d
+    WHERE d.example_id = de.example_id
+      AND d.event_id <= ev.id
+      AND NOT EXISTS (SELECT 1 FROM revocations v WHERE v.decision_id = d.id AND v.event_id <= ev.id)
+)
+JOIN classes was ON was.id = CASE WHEN kept.id > de.id THEN kept.class_id ELSE de.class_id END
+JOIN classes cl ON cl.id = COALESCE(kept.class_id, rev.class_id)

@@ -23,7 +23,8 @@ SELECT
     rt.out_of_sample,
     rt.doubt,
     lc.probabilities AS llm_probabilities,
-    de.soft_label
+    de.soft_label,
+    EXISTS (SELECT 1 FROM revocations v WHERE v.decision_id = de.id) AS revoked
 FROM routings rt
 JOIN examples ex ON ex.id = rt.example_id
 JOIN datasets ds ON ds.id = ex.dataset_id

@@ -35,7 +35,14 @@ SELECT
     (SELECT SUM(c.prompt_tokens + c.completion_tokens) FROM llm_calls c WHERE c.run_id = ru.id) AS llm_tokens,
     (SELECT SUM(c.cost) FROM llm_calls c WHERE c.run_id = ru.id) AS llm_cost,
     (SELECT a.actor FROM approvals a WHERE a.run_id = ru.id AND a.state = 'granted') AS approved_by,
-    (SELECT c.actor FROM review_closings c WHERE c.run_id = ru.id) AS review_closed_by
+    (SELECT c.actor FROM review_closings c WHERE c.run_id = ru.id) AS review_closed_by,
+    CASE
+        WHEN EXISTS (SELECT 1 FROM undos u WHERE u.run_id = ru.id AND u.whole) THEN 'whole'
+        WHEN EXISTS (SELECT 1 FROM undos u WHERE u.run_id = ru.id) THEN 'part'
+    END AS undone,
+    re.event_id,
+    ru.settings,
+    ru.code_version
 FROM runs ru
 JOIN datasets ds ON ds.id = ru.dataset_id
 LEFT JOIN releases re ON re.run_id = ru.id

@@ -12,13 +12,22 @@ SELECT
     he.held_for,
     CASE
         WHEN EXISTS (
+            SELECT 1 FROM undos u WHERE u.run_id = he.run_id AND u.whole
+        ) OR EXISTS (
+            SELECT 1 FROM decisions d JOIN revocations v ON v.decision_id = d.id
+            WHERE d.example_id = he.example_id AND d.run_id = he.run_id
+        ) THEN 'undone'
+        WHEN EXISTS (
             SELECT 1 FROM decisions d WHERE d.example_id = he.example_id AND d.run_id = he.run_id
         ) THEN 'accepted'
         WHEN EXISTS (
-            SELECT 1 FROM decisions d WHERE d.example_id = he.example_id AND d.run_id > he.run_id
+            SELECT 1 FROM decisions d
+            WHERE d.example_id = he.example_id AND d.run_id > he.run_id
+              AND NOT EXISTS (SELECT 1 FROM revocations v WHERE v.decision_id = d.id)
         ) OR EXISTS (
             SELECT 1 FROM routings r JOIN releases p ON p.run_id = r.run_id
             WHERE r.example_id = he.example_id AND r.run_id > he.run_id AND r.doubt IS NOT NULL
+              AND NOT EXISTS (SELECT 1 FROM undos u WHERE u.run_id = r.run_id AND u.whole)
         ) THEN 'superseded'
         ELSE 'open'
     END AS state,

@@ -9,7 +9,9 @@ SELECT
     rq.run_id,
     co.comment,
     v.supersedes_id,
-    v.created_at
+    v.created_at,
+    EXISTS (SELECT 1 FROM standing_votes s WHERE s.id = v.id) AS counts,
+    (SELECT r.event_id FROM revocations r WHERE r.vote_id = v.id) AS undone_at_event
 FROM votes v
 JOIN voters vo ON vo.id = v.voter_id
 JOIN datasets ds ON ds.id = vo.dataset_id

@@ -17,6 +17,7 @@ RUN = ("run", "toy", "--config", "settings.toml")
 SINCE_0001 = ["run_starts", "round_measures", "arrivals", "notices", "dataset_settings"]
 SINCE_0001 += ["approvals", "audited", "estimates", "gate_trials", "held_edits", "reliabilities"]
 SINCE_0001 += ["delivered_votes", "leases", "desk_roles", "desk_settings", "review_closings"]
+SINCE_0001 += ["undos", "metric_intervals", "analyses"]
 COLUMNS_SINCE_0001 = [("routings", "out_of_sample"), ("routings", "doubt"), ("releases", "calibrator")]
 COLUMNS_SINCE_0001 += [("llm_calls", "probabilities"), ("llm_calls", "cost"), ("requests", "teachers")]
 
@@ -31,6 +32,7 @@ def back_to_0001(ledger):
     with ledger.write() as connection:
         for statement in [
             *(f"DROP VIEW {view}" for view in reversed(migrate._views())),
+            "DROP INDEX revocations_event_id_ix",
             *(f"DROP TABLE {table}" for table in SINCE_0001),
             *(f"ALTER TABLE {table} DROP COLUMN {column}" for table, column in COLUMNS_SINCE_0001),
             f"UPDATE {migrate.VERSION_TABLE} SET version_num = '0001'",

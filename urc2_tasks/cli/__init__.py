@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from urc2_tasks.cli import airflow, care, data, desk, oversight, predict, review, runs, votes
+from urc2_tasks.cli import airflow, care, data, desk, history, oversight, predict, review, runs, votes
 from urc2_tasks.cli.output import printable, show_log, stderr
 from urc2_tasks.errors import Urc2Error
 
@@ -28,6 +28,9 @@ for command in (
     desk.role,
     oversight.approve,
     oversight.accept,
+    history.report,
+    history.explain,
+    history.undo,
     data.export,
     predict.predict,
     votes.votes,

@@ -53,23 +53,45 @@ def ingest(
 
 def export(
     dataset: DatasetName,
-    file: Annotated[Path, Argument(metavar="FILE", help="A .parquet, .csv, .tsv or .jsonl file.")],
-    as_of: Annotated[int | None, Option(metavar="RUN", help="The labels as this run published them.")] = None,
+    file: Annotated[Path, Argument(metavar="FILE", help="A .parquet, .jsonl, .csv, .tsv or .xlsx file.")],
+    as_of: Annotated[
+        str | None,
+        Option(metavar="RUN|event:N|TIME", help="The labels as they stood then. A time is ISO 8601, in UTC."),
+    ] = None,
 ) -> None:
-    """Write every example with its label, weight, lane and reason."""
+    """Write every example with its label, weight, lane and reason, and a data card beside them."""
+    from urc2_tasks.report.card import card_path
     from urc2_tasks.stages.export import export as write
     from urc2_tasks.stages.workspace import Workspace
 
     say(f"Wrote {write(Workspace.open(), dataset, file, as_of):,} examples to {file}")
+    say(f"Its data card is {card_path(file)}")
 
 
-def sql(query: Annotated[str, Argument(metavar="QUERY", help="One SELECT statement.")]) -> None:
+def sql(
+    query: Annotated[
+        str | None,
+        Argument(metavar="[QUERY]", help="One SELECT, or a ready-made query's name. Without it, list those."),
+    ] = None,
+    param: Annotated[
+        list[str] | None, Option(metavar="NAME=VALUE", help="The value of :NAME in the query.")
+    ] = None,
+) -> None:
     """Query the ledger, read-only. Prints a table on a terminal, and CSV otherwise."""
     from urc2_tasks.formats.exports import write_csv
+    from urc2_tasks.ledger.queries import shipped
     from urc2_tasks.ledger.reading import user_query
     from urc2_tasks.stages.workspace import Workspace
 
-    with user_query(Workspace.open().ledger, query) as (header, rows):
+    ready, values = shipped(), dict(_pair("--param", one, "NAME=VALUE, such as run=3") for one in param or ())
+    if query is None:
+        listed = [(one.name, " ".join(one.parameters), one.question) for one in ready.values()]
+        show_table(["name", "parameters", "question"], listed)
+        return
+    if named := ready.get(query.strip().removesuffix(".sql")):
+        named.require(values)
+        query = named.sql
+    with user_query(Workspace.open().ledger, query, values) as (header, rows):
         if sys.stdout.isatty():
             show_table(header, rows)
         else:
@@ -81,11 +103,11 @@ def class_names(option: str) -> list[str]:
 
 
 def column_roles(options: list[str] | None) -> dict[str, str]:
-    return dict(map(_role, options or ()))
+    return dict(_pair("--column", one, "ROLE=NAME, such as text=review") for one in options or ())
 
 
-def _role(option: str) -> tuple[str, str]:
-    role, equals, name = (part.strip() for part in option.partition("="))
-    if not role or not equals:
-        raise InputError(f"--column {option} is not of the form ROLE=NAME, such as text=review.")
-    return role, name
+def _pair(flag: str, option: str, form: str) -> tuple[str, str]:
+    name, equals, value = (part.strip() for part in option.partition("="))
+    if not name or not equals:
+        raise InputError(f"{flag} {option} is not of the form {form}.")
+    return name, value

@@ -9,27 +9,16 @@ import pandas as pd
 from urc2_tasks.cli.findings import describe_findings
 from urc2_tasks.cli.output import say, show_table
 from urc2_tasks.ledger import datasets, reading, results, runs
+from urc2_tasks.report.words import METRICS, STOPS
 from urc2_tasks.stages.calibrators import ENSEMBLE, SUBJECTS, Method, chosen_method
 from urc2_tasks.stages.differences import describe as describe_differences
 from urc2_tasks.stages.release import describe
+from urc2_tasks.stages.reporting import report_name
 from urc2_tasks.stages.workspace import Workspace
 from urc2_tasks.task import SPLITS
 
 RECENT = 5
-METRICS = {
-    "accuracy": "accuracy",
-    "ent_ece": "Ent-ECE",
-    "maxp_ece": "MaxP-ECE",
-    "nll": "NLL",
-    "brier": "Brier",
-}
 CALIBRATORS = {"pool": "Calibrated by a learned pool of the teachers", "histogram": "Calibrated by bins"}
-STOPS = {
-    "plateau": "calibration and disagreement no longer improve",
-    "max_iterations": "it reached loop.max_iterations",
-    "review_timed_out": "the review timed out",
-    "review_closed": "a lead closed the review",
-}
 
 
 def show_run(workspace: Workspace, run_id: int) -> None:
@@ -54,6 +43,8 @@ def show_run(workspace: Workspace, run_id: int) -> None:
         temperature = f"Temperature {release.temperature:.2f}"
         say(f"{CALIBRATORS.get(release.calibrator or '', temperature)}, fitted on {dev}.")
     say(f"Release: {facts['url']}")
+    if workspace.store.exists(report_name(run)):
+        say(f"Report: {workspace.store.url(report_name(run))}")
     if release.stop_reason:
         say(f"The chain ends here: {STOPS[release.stop_reason]}.")
 
@@ -92,6 +83,7 @@ def show_dataset(workspace: Workspace, name: str) -> None:
         return
     shown = {"run_id": "run", "llm_lane": "LLM", "human_lane": "people"}
     columns = ["run_id", "state", "profile", "llm_lane", "human_lane", "votes", "relabelled", "dropped"]
+    columns += ["undone"] * bool(history["undone"].notna().any())
     _show_frame(history[columns].rename(columns=shown))
     if pd.notna((last := history.iloc[-1])["note"]):
         say(f"Run {last['run_id']} is {last['state']}: {last['note']}")

@@ -25,6 +25,7 @@ __all__ = [
     "LoopSettings",
     "Precision",
     "RefreshSettings",
+    "ReportSettings",
     "ReviewSettings",
     "RoutingSettings",
     "ScoringSettings",
@@ -63,6 +64,10 @@ class ApprovalSettings(Section):
     timeout_hours: NonNegative = 72
 
 
+class ReportSettings(Section):
+    enabled: bool = True
+
+
 class IntakeSettings(Section):
     labels: tuple[str, ...] = ()
     columns: dict[str, str] = {}
@@ -88,6 +93,7 @@ class Settings(Section):
     refresh: RefreshSettings = RefreshSettings()
     calibration: CalibrationSettings = CalibrationSettings()
     loop: LoopSettings = LoopSettings()
+    report: ReportSettings = ReportSettings()
     intake: IntakeSettings = IntakeSettings()
 
     @model_validator(mode="after")

@@ -6,7 +6,7 @@ import json
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain
+from itertools import accumulate, chain, takewhile
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -15,15 +15,17 @@ import pandas as pd
 
 from urc2_tasks.errors import InputError
 from urc2_tasks.formats.cells import as_json, guard
+from urc2_tasks.formats.workbook import write_workbook
 from urc2_tasks.task import fold
 
 SEPARATORS = {".csv": ",", ".tsv": "\t"}
+TYPED_BY_ROWS, TYPED_BY_BYTES = 10_000, 10 << 20
 _CHUNK = 50_000
 
 
 def check_destination(path: Path) -> None:
-    if path.suffix.lower() not in (*SEPARATORS, ".parquet", ".jsonl"):
-        raise InputError(f"{path}: unknown format. End the name in .parquet, .csv, .tsv or .jsonl.")
+    if path.suffix.lower() not in (*SEPARATORS, ".parquet", ".jsonl", ".xlsx"):
+        raise InputError(f"{path}: unknown format. End the name in .parquet, .csv, .tsv, .xlsx or .jsonl.")
     _require_folder(path)
 
 
@@ -35,10 +37,34 @@ def write_table(path: Path, rows: pd.DataFrame) -> None:
     elif suffix == ".parquet":
         with replacing(path) as draft:
             rows.to_parquet(draft, index=False)
+    elif suffix == ".xlsx":
+        with replacing(path) as draft:
+            cells = ([_flat(value) for value in row] for row in _values(rows))
+            write_workbook(draft, list(rows.columns), cells, len(rows))
     else:
         with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as stream:
-            names = list(rows.columns)
-            stream.writelines(as_json(dict(zip(names, row, strict=True))) + "\n" for row in _values(rows))
+            stream.writelines(_json_lines(rows))
+
+
+def write_export(path: Path, rows: pd.DataFrame) -> None:
+    """Hugging Face `datasets` types each column by the start of a text file, and fails on a value in one that
+    was empty there. So a row with such a column's first value changes places with a row at the start."""
+    suffix, order = path.suffix.lower(), np.arange(len(rows))
+    start = TYPED_BY_ROWS if suffix in SEPARATORS else len(rows)
+    if suffix == ".jsonl":
+        sizes = accumulate(len(line.encode()) for line in _json_lines(rows))
+        start = sum(1 for _ in takewhile(lambda size: size <= TYPED_BY_BYTES, sizes))
+    filled = rows.notna().to_numpy()
+    firsts = np.unique(filled.argmax(axis=0))
+    late = firsts[firsts >= start]
+    places = np.setdiff1d(order[:start], firsts)[: len(late)]
+    order[places], order[late[: len(places)]] = late[: len(places)], places
+    write_table(path, rows.iloc[order] if len(late) else rows)
+
+
+def _json_lines(rows: pd.DataFrame) -> Iterator[str]:
+    names = list(rows.columns)
+    return (as_json(dict(zip(names, row, strict=True))) + "\n" for row in _values(rows))
 
 
 def write_delimited(path: Path, rows: pd.DataFrame, encoding: str) -> None:
@@ -60,8 +86,10 @@ def write_csv(
 
 
 def _cell(value: object) -> object:
-    if isinstance(value, str):
-        return guard(value)
+    return guard(value) if isinstance(value, str) else _flat(value)
+
+
+def _flat(value: object) -> object:
     return as_json(value) if isinstance(value, list | tuple | dict | np.ndarray) else value
 
 

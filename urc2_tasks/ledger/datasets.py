@@ -3,6 +3,8 @@
 import getpass
 import os
 from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
 
 import pandas as pd
 from sqlalchemy import Connection, func, select
@@ -30,6 +32,11 @@ class Dataset:
     def to_class_ids(self, positions: "pd.Series[int]") -> "pd.Series[int]":
         """Position -1, unlabelled, becomes NULL."""
         return positions.map(dict(enumerate(self.class_ids))).astype("Int64")
+
+
+class Event(NamedTuple):
+    id: int
+    created_at: datetime
 
 
 def names(connection: Connection) -> list[str]:
@@ -82,6 +89,17 @@ def add_event(
 
 def latest_event(connection: Connection, dataset: Dataset) -> int:
     return int(connection.scalar(select(func.max(events.c.id)).where(events.c.dataset_id == dataset.id)) or 0)
+
+
+def find_event(
+    connection: Connection, dataset: Dataset, *, event_id: int | None = None, until: datetime | None = None
+) -> Event | None:
+    """That one of the dataset's events, or the last up to a time, or else the last."""
+    query = select(*events.c["id", "created_at"]).filter_by(dataset_id=dataset.id)
+    query = query if event_id is None else query.filter_by(id=event_id)
+    query = query if until is None else query.where(events.c.created_at <= until)
+    row = connection.execute(query.order_by(events.c.id.desc()).limit(1)).first()
+    return Event(*row) if row else None
 
 
 def current_user() -> str:

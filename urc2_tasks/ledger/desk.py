@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Row, Select, bindparam, case, column, exists,
 from urc2_tasks.ledger import tables as t
 from urc2_tasks.ledger.database import read_frame
 from urc2_tasks.ledger.datasets import Dataset, latest_event
-from urc2_tasks.ledger.queue import IS_RULING
+from urc2_tasks.ledger.queue import IS_REVOKED, IS_RULING, is_overtaken
 from urc2_tasks.ledger.queue import standing_votes as standing
 from urc2_tasks.task import SKIP
 
@@ -92,19 +92,16 @@ def trail(
     connection: Connection, dataset: Dataset, example_ids: list[int] | None, limit: int | None = None
 ) -> list[Row[Any]]:
     """Votes and rulings on these examples, or on any, the latest first. Those taken back are there too."""
-    later = t.votes.alias()
     query = (
         select(
-            *t.votes.c["id", "example_id", "voter_id", "source", "created_at"],
+            *t.votes.c["id", "example_id", "voter_id", "source", "created_at", "request_id"],
+            select(t.revocations.c.event_id).filter_by(vote_id=t.votes.c.id).label("undone_at"),
             t.examples.c.key,
             t.voters.c.name.label("voter"),
             func.coalesce(t.classes.c.name, t.votes.c.answer).label("answer"),
             t.votes.c.class_id,
             t.vote_comments.c.comment,
-            (
-                ~exists().where(later.c.supersedes_id == t.votes.c.id)
-                & ~exists().where(t.revocations.c.vote_id == t.votes.c.id)
-            ).label("stands"),
+            (~is_overtaken() & ~IS_REVOKED).label("stands"),
         )
         .select_from(t.votes.join(t.voters).join(t.examples, t.examples.c.id == t.votes.c.example_id))
         .outerjoin(t.classes, t.classes.c.id == t.votes.c.class_id)

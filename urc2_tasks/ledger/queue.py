@@ -10,7 +10,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sqlalchemy import Connection, Row, bindparam, column, exists, func, select, table, text
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Row,
+    bindparam,
+    column,
+    exists,
+    func,
+    select,
+    table,
+    text,
+    true,
+)
 
 from urc2_tasks.ledger.database import batches, insert_frame, lock, read_frame, tell_planner
 from urc2_tasks.ledger.datasets import Dataset
@@ -36,7 +48,8 @@ standing_votes = table(
     "standing_votes",
     *map(column, ["id", "example_id", "voter_id", "answer", "class_id", "request_id", "source"]),
 )
-IS_RULING = (votes.c.source == RULING) & ~exists().where(revocations.c.vote_id == votes.c.id)
+IS_REVOKED = exists().where(revocations.c.vote_id == votes.c.id)
+IS_RULING = (votes.c.source == RULING) & ~IS_REVOKED
 
 # Every vote at the desk runs these, so they are built once.
 SOME: Any = bindparam("some", expanding=True)
@@ -48,6 +61,19 @@ _LATEST_REQUESTS = select(
     requests, exists().where(votes.c.example_id == requests.c.example_id, IS_RULING).label("ruled")
 ).where(requests.c.id.in_(_LATEST.correlate(None)))
 _REMOVE = queue.delete().where(queue.c.example_id.in_(SOME))
+
+
+def is_overtaken(cutoff: int | ColumnElement[Any] | None = None) -> ColumnElement[bool]:
+    """Whether a vote has a correction that is not revoked. Any lead's ruling corrects the last one."""
+    later = votes.alias()
+    is_ruling = later.c.source == RULING
+    return (
+        exists()
+        .where(later.c.example_id == votes.c.example_id, later.c.id > votes.c.id)
+        .where(is_ruling == (votes.c.source == RULING), is_ruling | (later.c.voter_id == votes.c.voter_id))
+        .where(true() if cutoff is None else later.c.id <= cutoff)
+        .where(~exists().where(revocations.c.vote_id == later.c.id))
+    )
 
 
 def lock_queue(connection: Connection, dataset: Dataset) -> None:

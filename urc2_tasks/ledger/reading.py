@@ -2,9 +2,10 @@
 
 import json
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import chain
+from typing import Any
 
 import pandas as pd
 from sqlalchemy import Connection, column, func, select, table, text
@@ -37,31 +38,40 @@ def counts(connection: Connection, name: str, by: Sequence[str], **equal: object
 
 
 @contextmanager
-def user_query(ledger: Ledger, query: str) -> Iterator[Answer]:
+def user_query(ledger: Ledger, query: str, values: Mapping[str, str] | None = None) -> Iterator[Answer]:
+    """With `values`, each `:name` in the query is a parameter."""
     try:
         with ledger.read() as connection:
-            header, rows = (_on_sqlite if ledger.is_sqlite else _on_postgresql)(connection, query)
+            header, rows = (_on_sqlite if ledger.is_sqlite else _on_postgresql)(
+                connection, query, values or {}
+            )
             yield header, ([_plain(value) for value in row] for row in rows)
     except DBAPIError as error:
         cause = str(error.orig).strip().splitlines()[0]
         raise InputError(f"The query failed: {cause}. `urc2 sql` runs one statement, read-only.") from None
 
 
-def _on_sqlite(connection: Connection, query: str) -> Answer:
+def _on_sqlite(connection: Connection, query: str, values: Mapping[str, str]) -> Answer:
     connection.exec_driver_sql("PRAGMA query_only = ON")
     driver: sqlite3.Connection = connection.connection.driver_connection  # type: ignore[assignment]
     driver.set_authorizer(lambda action, *_: int(action == sqlite3.SQLITE_ATTACH))
-    result = connection.exec_driver_sql(query)
+    result = connection.exec_driver_sql(query, dict(values))
     if not result.returns_rows:
         raise InputError("That is not a query. `urc2 sql` runs one statement, read-only.")
     return list(result.keys()), iter(result)
 
 
-def _on_postgresql(connection: Connection, query: str) -> Answer:
+def _on_postgresql(connection: Connection, query: str, values: Mapping[str, str]) -> Answer:
     def fetch() -> tuple[list[str], Sequence[Sequence[object]]]:
         result = connection.exec_driver_sql("FETCH 10000 FROM answer")
         return list(result.keys()), result.all()
 
+    if values:
+        compiled = text(query).compile(connection)
+        if missing := sorted(set(compiled.params) - set(values)):
+            raise InputError(f"The query needs a value: --param {missing[0]}=…")
+        cursor: Any = connection.connection.cursor()
+        query = cursor.mogrify(compiled.string, dict(values)).decode()
     connection.execute(select(func.set_config("urc2.query", query, True)))
     connection.exec_driver_sql(OPEN_CURSOR)
     header, first = fetch()

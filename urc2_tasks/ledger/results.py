@@ -11,6 +11,7 @@ from urc2_tasks.ledger import tables as t
 from urc2_tasks.ledger.database import batches, insert_frame, read_frame
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.ledger.examples import round_ids
+from urc2_tasks.ledger.undos import is_withdrawn
 
 
 class Release(BaseModel):
@@ -96,8 +97,10 @@ def add_release(
     insert_frame(connection, t.metrics, metrics, run_id=release.run_id)
 
 
-def latest_release(connection: Connection, dataset: Dataset) -> Release | None:
-    return _release(connection, dataset)
+def latest_release(connection: Connection, dataset: Dataset, *, without: int | None = None) -> Release | None:
+    """Of those that no undo has withdrawn, and that are not of the run `without`."""
+    run_id = t.releases.c.run_id
+    return _release(connection, dataset, ~is_withdrawn(run_id), run_id != (without or 0))
 
 
 def release_artifacts(connection: Connection) -> list[str]:

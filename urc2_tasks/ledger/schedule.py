@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, Connection, exists, func, select
 from urc2_tasks.ledger import tables as t
 from urc2_tasks.ledger.database import insert_row
 from urc2_tasks.ledger.datasets import INBOX, Dataset, current_user, latest_event
+from urc2_tasks.ledger.undos import is_withdrawn
 
 Refresh = Literal["now", "later", "never"]
 
@@ -61,9 +62,16 @@ def start_of(connection: Connection, run_id: int) -> Start | None:
 
 
 def latest_start(
-    connection: Connection, dataset: Dataset, state: str = "published", **equal: str
+    connection: Connection,
+    dataset: Dataset,
+    state: str = "published",
+    *,
+    standing: bool = False,
+    **equal: str,
 ) -> Start | None:
-    conditions = (t.run_starts.c[name] == value for name, value in equal.items())
+    """`standing` passes over the runs whose teachers and release an undo has withdrawn."""
+    conditions = [t.run_starts.c[name] == value for name, value in equal.items()]
+    conditions += [~is_withdrawn(t.runs.c.id)] * standing
     return _start(connection, t.runs.c.dataset_id == dataset.id, t.runs.c.state == state, *conditions)
 
 

@@ -450,11 +450,22 @@ revocations = Table(
     "revocations",
     metadata,
     _id(),
-    _ref("event_id", "events"),
+    _ref("event_id", "events", index=True),
     _ref("decision_id", "decisions", nullable=True, unique=True),
     _ref("vote_id", "votes", nullable=True, unique=True),
     _ref("promotion_id", "promotions", nullable=True, unique=True),
     CheckConstraint("COALESCE(decision_id, vote_id, promotion_id) IS NOT NULL", name="target"),
+)
+undos = Table(
+    "undos",
+    metadata,
+    _ref("event_id", "events", primary_key=True),
+    _ref("run_id", "runs"),
+    Column("lane", Text),
+    _ref("voter_id", "voters", nullable=True),
+    _needs("whole", Boolean),
+    _needs("withdraws", Boolean),
+    _needs("note", Text),
 )
 metrics = Table(
     "metrics",
@@ -468,6 +479,27 @@ metrics = Table(
     _needs("value", Double),
     _needs("examples", Integer),
     PrimaryKeyConstraint("run_id", "phase", "subject", "split", "calibrated", "metric"),
+)
+metric_intervals = Table(
+    "metric_intervals",
+    metadata,
+    _ref("run_id", "runs", primary_key=True),
+    *(Column(name, Text, primary_key=True) for name in ("phase", "subject", "split")),
+    Column("calibrated", Boolean, primary_key=True),
+    Column("metric", Text, primary_key=True),
+    _needs("low", Double),
+    _needs("high", Double),
+)
+analyses = Table(
+    "analyses",
+    metadata,
+    _id(),
+    _ref("run_id", "runs", index=True),
+    _needs("analysis", Text),
+    *(Column(name, Text) for name in ("phase", "split", "subject", "item")),
+    _ref("example_id", "examples", nullable=True),
+    *(Column(name, Double) for name in ("x", "value", "low", "high")),
+    Column("examples", Integer),
 )
 releases = Table(
     "releases",
@@ -496,7 +528,7 @@ held_edits = Table(
     "held_edits",
     metadata,
     _ref("run_id", "runs", primary_key=True),
-    _ref("example_id", "examples", primary_key=True),
+    _ref("example_id", "examples", primary_key=True, index=True),
     _ref("class_id", "classes"),
     _needs("probability", Double),
     _needs("soft_label", Json),

@@ -44,6 +44,11 @@ _OPEN_REQUESTS = (
     .where(t.queue.c.example_id.in_(queue.SOME), t.queue.c.state == "open")
 )
 _INSERT = t.votes.insert().returning(t.votes.c.id)
+_LAST_OWN = (
+    select(func.max(t.votes.c.id))
+    .filter_by(example_id=bindparam("example"), voter_id=bindparam("voter"))
+    .where(t.votes.c.source != queue.RULING)
+)
 _KNOWN_VOTER = select(t.voter_aliases.c.voter_id).filter_by(
     dataset_id=bindparam("dataset"), alias=bindparam("alias")
 )
@@ -108,6 +113,11 @@ def append(connection: Connection, dataset: Dataset, vote: Cast, source: str, **
     """The caller holds the queue's lock, and brings the queue up to date."""
     row = vote._asdict() | {"class_id": _class_id(dataset, vote), "source": source} | links
     del row["label"], row["comment"]
+    if row.get("supersedes_id") and source != queue.RULING:
+        # The vote that stands may have a correction already, which an undo has revoked.
+        row["supersedes_id"] = connection.scalar(
+            _LAST_OWN, {"example": vote.example_id, "voter": vote.voter_id}
+        )
     vote_id = connection.scalar(_INSERT, row)
     if vote.comment:
         connection.execute(t.vote_comments.insert().values(vote_id=vote_id, comment=vote.comment))
@@ -122,6 +132,7 @@ def voters_heard(connection: Connection, example_ids: list[int]) -> set[tuple[in
     query = select(t.votes.c.example_id, t.voter_aliases.c.alias).join(
         t.voter_aliases, t.voter_aliases.c.voter_id == t.votes.c.voter_id
     )
+    query = query.where(~queue.IS_REVOKED)
     return {
         (example_id, alias)
         for some in batches(example_ids)
@@ -157,7 +168,6 @@ def _standing(
     connection: Connection, dataset: Dataset, cutoff: int | None, kind: ColumnElement[bool]
 ) -> pd.DataFrame:
     cutoff = _latest(connection) if cutoff is None else cutoff
-    later = t.votes.alias()
     query = (
         select(
             t.votes.c.id.label("vote_id"),
@@ -173,8 +183,8 @@ def _standing(
             t.voters.c.dataset_id == dataset.id,
             t.votes.c.id <= cutoff,
             kind,
-            ~exists().where(later.c.supersedes_id == t.votes.c.id, later.c.id <= cutoff),
-            ~exists().where(t.revocations.c.vote_id == t.votes.c.id),
+            ~queue.is_overtaken(cutoff),
+            ~queue.IS_REVOKED,
         )
         .order_by(t.votes.c.id)
     )

@@ -28,13 +28,19 @@ def negative_log_likelihood(probabilities: Floats, labels: Ints) -> float:
     return float(-np.log(np.maximum(probabilities[np.arange(len(labels)), labels], FLOOR)).mean())
 
 
+def confidences(probabilities: Floats) -> dict[str, Floats]:
+    """The paper's two kinds."""
+    by_entropy = 1 - entropy(probabilities) / np.log(probabilities.shape[1])
+    return {"entropy": by_entropy, "maxp": probabilities.max(axis=1)}
+
+
 def quality(probabilities: Floats, labels: Ints) -> dict[str, float]:
-    classes = probabilities.shape[1]
+    classes, sure = probabilities.shape[1], confidences(probabilities)
     correct = probabilities.argmax(axis=1) == labels
     return {
         "accuracy": float(correct.mean()),
-        "ent_ece": expected_calibration_error(1 - entropy(probabilities) / np.log(classes), correct),
-        "maxp_ece": expected_calibration_error(probabilities.max(axis=1), correct),
+        "ent_ece": expected_calibration_error(sure["entropy"], correct),
+        "maxp_ece": expected_calibration_error(sure["maxp"], correct),
         "nll": negative_log_likelihood(probabilities, labels),
         "brier": float(np.square(probabilities - np.eye(classes)[labels]).sum(axis=1).mean()),
     }

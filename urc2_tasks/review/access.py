@@ -41,9 +41,9 @@ class Host:
     """Seconds after which a caller is told to try again."""
     threads: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(THREADS, "urc2-desk"))
 
-    async def work(self, job: Callable[[], T]) -> T:
+    async def work(self, job: Callable[[], T], threads: ThreadPoolExecutor | None = None) -> T:
         """On threads of our own, so that a stalled ledger takes none from the server around us."""
-        done = asyncio.get_running_loop().run_in_executor(self.threads, job)
+        done = asyncio.get_running_loop().run_in_executor(threads or self.threads, job)
         return await asyncio.wait_for(done, self.patience)
 
 

@@ -7,9 +7,12 @@ from typing import Any
 import numpy as np
 from fastapi import HTTPException
 
+from urc2_tasks.errors import InputError
 from urc2_tasks.ledger import desk, examples, queue
 from urc2_tasks.ledger.database import Connection
 from urc2_tasks.ledger.datasets import Dataset
+from urc2_tasks.ledger.story import example_id as id_of
+from urc2_tasks.report.story import Story, tell
 from urc2_tasks.review.access import Seat
 
 SHOWN = 5
@@ -23,6 +26,7 @@ class Dossier:
     measures: Any
     llm: Any
     trail: list[Any]
+    story: Story
     classes: list[str]
     sources: list[tuple[str, list[float]]]
     """Each with its probabilities of `classes`."""
@@ -41,6 +45,7 @@ def gather(seat: Seat, example_id: int) -> Dossier:
     with seat.ledger.read() as connection:
         state = state_of(connection, dataset, example_id)
         known, trail = desk.evidence(connection, example_id), desk.trail(connection, dataset, [example_id])
+        story = tell(connection, dataset, example_id)
         came = examples.delivered_votes_on(connection, dataset, [example_id])
     delivered = dict(zip(dataset.to_class_ids(came["label"]), came["votes"], strict=True))
     request, llm, entry = known["request"], known["llm"], known["entry"]
@@ -60,10 +65,19 @@ def gather(seat: Seat, example_id: int) -> Dossier:
     highest = np.max([np.zeros(len(dataset.class_ids)), *(values for _, values in sources)], axis=0)
     shown = np.sort(np.argsort(-highest, kind="stable")[:SHOWN])
     return Dossier(
-        *(state, request, known["measures"], llm, trail),
+        *(state, request, known["measures"], llm, trail, story),
         classes=[dataset.task.classes[position] for position in shown],
         sources=[(name, values[shown].tolist()) for name, values in sources],
     )
+
+
+def gather_by_key(seat: Seat, key: str) -> Dossier:
+    try:
+        with seat.ledger.read() as connection:
+            example_id = id_of(connection, seat.dataset, key)
+    except InputError as error:
+        raise HTTPException(404, str(error)) from None
+    return gather(seat, example_id)
 
 
 def state_of(connection: Connection, dataset: Dataset, example_id: int) -> Any:

@@ -5,14 +5,14 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Query, Request, Response
 
 from urc2_tasks.ledger.team import DeskSettings
-from urc2_tasks.review import dossier, leading, overview, progress, voting
+from urc2_tasks.review import dossier, leading, overview, progress, reports, voting
 from urc2_tasks.review.access import Host, Lead, Reviewer
 from urc2_tasks.review.messages import MAX_ID, Answer, Closing, Deal, Member, Progress, Undo, Vote
 from urc2_tasks.review.pages import page
 
 router = APIRouter()
 AT = "/datasets/{dataset}"
-ExampleId = Annotated[int, Path(ge=1, le=MAX_ID)]
+RowId = Annotated[int, Path(ge=1, le=MAX_ID)]
 
 
 @router.get("/")
@@ -62,12 +62,27 @@ async def close(seat: Lead, closing: Closing) -> None:
 
 
 @router.get(f"{AT}/examples/{{example}}")
-async def show_example(request: Request, seat: Lead, example: ExampleId) -> Response:
+async def show_example(request: Request, seat: Lead, example: RowId) -> Response:
     return page(request, "example", seat=seat, file=await seat.do(dossier.gather, example))
 
 
+@router.get(f"{AT}/explain")
+async def explain(request: Request, seat: Lead, key: Annotated[str, Query(alias="id")]) -> Response:
+    return page(request, "example", seat=seat, file=await seat.do(dossier.gather_by_key, key))
+
+
+@router.get(f"{AT}/reports")
+async def list_reports(request: Request, seat: Lead) -> Response:
+    return page(request, "reports", seat=seat, runs=await seat.do(reports.published))
+
+
+@router.get(f"{AT}/reports/{{run}}")
+async def show_report(seat: Lead, run: RowId) -> Response:
+    return await reports.response(seat, run)
+
+
 @router.post(f"{AT}/examples/{{example}}/ruling")
-async def rule(seat: Lead, example: ExampleId, answer: Answer) -> None:
+async def rule(seat: Lead, example: RowId, answer: Answer) -> None:
     await seat.do(leading.rule, example, answer)
 
 

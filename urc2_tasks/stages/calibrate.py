@@ -2,16 +2,16 @@
 
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
 from urc2_tasks.artifacts import Facts, Store, save_table
 from urc2_tasks.methods.arrays import Floats
+from urc2_tasks.stages.analyses import Comparison, as_table
 from urc2_tasks.stages.calibrators import Calibrator, Method, chosen_method, fit_calibrator
 from urc2_tasks.stages.decide import curated
 from urc2_tasks.stages.job import Job, Track
-from urc2_tasks.stages.measures import measure
+from urc2_tasks.stages.measures import Phase
 from urc2_tasks.stages.promotion import Verdict, compare
 from urc2_tasks.stages.score import Scoring
 from urc2_tasks.stages.train import usable
@@ -56,12 +56,13 @@ class CalibrateJob(Job):
         given, names = store.table(self.snapshot), list(self.before.teachers)
         rows = curated(given, store.table(self.decisions))
         before, after, verdicts = self._choose(store, rows)
-        metrics = [
-            measure(names, teachers, labelled, self.high_e, self.seed).assign(phase=phase)
-            for phase, teachers, labelled in [("before", before, given), ("after", after, rows)]
-        ]
+        was, now = (Phase(names, *one, self.high_e, self.seed) for one in [(before, given), (after, rows)])
+        both = Comparison(was, now, self.method, self.task)
+        metrics = [phase.metrics.assign(phase=name) for name, phase in both.phases.items()]
         save_table(folder, pd.concat(metrics), "metrics")
-        scored = np.asarray(~np.isnan(after).any(axis=(0, 2)))
+        save_table(folder, both.intervals(), "intervals")
+        save_table(folder, as_table(both.analyses()), "analyses")
+        scored = now.scored
         dev = usable(rows, "dev").to_numpy() & scored
         examples = after[:, dev], rows["label"].to_numpy()[dev]
         calibrator = fit_calibrator(self.method, *examples)

@@ -1,28 +1,74 @@
 """Every example of a dataset with its label, as a file."""
 
+import re
+from datetime import UTC, datetime, time
 from pathlib import Path
 
 import pandas as pd
 
-from urc2_tasks.formats.exports import with_user_columns, write_table
-from urc2_tasks.ledger import examples, results
+from urc2_tasks.errors import InputError
+from urc2_tasks.formats.exports import check_destination, replacing, with_user_columns, write_export
+from urc2_tasks.ledger import datasets, examples, results
+from urc2_tasks.ledger.database import Connection
+from urc2_tasks.ledger.datasets import Dataset, Event
+from urc2_tasks.report.card import card_path, data_card
 from urc2_tasks.stages.workspace import Workspace
 
 LABEL_COLUMNS = ["original_label", "label", "weight", "lane", "reason", "decided_by", "decider", "outcome"]
 
+AsOf = int | str | None
+"""A run, `event:N`, or a time in ISO 8601. None is now."""
 
-def labels(workspace: Workspace, name: str, as_of: int | None = None) -> pd.DataFrame:
-    """The current labels, or those that were current when the run `as_of` published."""
+
+def labels(workspace: Workspace, name: str, as_of: AsOf = None) -> pd.DataFrame:
+    """The current labels, or those that were current then. A run stands for the moment when it published."""
+    return _read(workspace, workspace.dataset(name), as_of)[0]
+
+
+def export(workspace: Workspace, name: str, path: Path, as_of: AsOf = None) -> int:
+    """Also writes the data card beside it."""
+    check_destination(path)
     dataset = workspace.dataset(name)
+    rows, event = _read(workspace, dataset, as_of)
+    write_export(path, rows)
+    card = data_card(name, dataset.task, rows, path, f"{event.created_at:%Y-%m-%d %H:%M:%S} UTC", event.id)
+    with replacing(card_path(path)) as draft:
+        draft.write_text(card, "utf-8")
+    return len(rows)
+
+
+def _read(workspace: Workspace, dataset: Dataset, as_of: AsOf) -> tuple[pd.DataFrame, Event]:
     columns = ["id", "round", "split", *dataset.task.text_columns, *LABEL_COLUMNS, "held_out", "extra"]
     with workspace.ledger.read() as connection:
-        event_id = None if as_of is None else results.release_of(connection, dataset, as_of).event_id
-        rows = examples.states(connection, dataset, columns, event_id)
+        event = _event(connection, dataset, as_of)
+        rows = examples.states(connection, dataset, columns, event.id)
     rows = rows.astype(dict.fromkeys(["original_label", "label", "decider", "outcome"], "string"))
-    return with_user_columns(rows.rename(columns=dataset.task.field_names))
+    return with_user_columns(rows.rename(columns=dataset.task.field_names)), event
 
 
-def export(workspace: Workspace, name: str, path: Path, as_of: int | None = None) -> int:
-    rows = labels(workspace, name, as_of)
-    write_table(path, rows)
-    return len(rows)
+def _event(connection: Connection, dataset: Dataset, as_of: AsOf) -> Event:
+    typed = str(as_of).strip()
+    if as_of is None:
+        found = datasets.find_event(connection, dataset)
+    elif named := re.fullmatch(r"(event: *)?([0-9]{1,15})", typed, re.IGNORECASE):
+        number = int(named[2])
+        event_id = number if named[1] else results.release_of(connection, dataset, number).event_id
+        found = datasets.find_event(connection, dataset, event_id=event_id)
+    else:
+        found = datasets.find_event(connection, dataset, until=_moment(typed))
+    if found is None:
+        raise InputError(f"{dataset.name} has no state at {typed}. The view `dataset_events` lists them.")
+    return found
+
+
+def _moment(typed: str) -> datetime:
+    try:
+        moment = datetime.fromisoformat(typed)
+    except ValueError:
+        raise InputError(
+            f"--as-of takes a run such as 3, an event such as event:12, or a time such as 2026-01-31T18:00, "
+            f"not {typed!r}."
+        ) from None
+    if len(typed) == len("2026-01-31"):
+        moment = datetime.combine(moment, time.max)
+    return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from urc2_tasks.methods.arrays import Floats, Ints, Mask
+from urc2_tasks.methods.arrays import Floats, Ints
 from urc2_tasks.methods.calibration import fit_temperature, quality, scale
 from urc2_tasks.methods.uncertainty import decompose
 from urc2_tasks.stages.calibrators import ENSEMBLE, SUBJECTS, Method, fit_calibrator, on_dev
@@ -21,52 +21,69 @@ Measure = tuple[str, str, bool, str, float, int]
 def measure(
     names: Sequence[str], teachers: Floats, rows: pd.DataFrame, high_e: float, seed: int
 ) -> pd.DataFrame:
-    """On the rows that every teacher has scored."""
-    scored, labels = ~np.isnan(teachers).any(axis=(0, 2)), rows["label"].to_numpy()
-    splits = {split: usable(rows, split).to_numpy() & scored for split in SPLITS}
-    splits = {split: where for split, where in splits.items() if where.any()}
-    found = list(_landscape(teachers, splits, high_e))
-    for subject, probabilities in [*zip(names, teachers, strict=True), (ENSEMBLE, teachers.mean(axis=0))]:
-        found += _raw_and_scaled(subject, probabilities, labels, splits)
-    if "dev" in splits:
-        for method in LEARNED:
-            found += _learned(method, teachers, labels, splits, seed)
-    return pd.DataFrame(found, columns=COLUMNS)
+    return Phase(names, teachers, rows, high_e, seed).metrics
 
 
-def _landscape(teachers: Floats, splits: dict[str, Mask], high_e: float) -> Iterator[Measure]:
-    measured = decompose(teachers)
-    for split, where in splits.items():
-        for metric, values in [
-            ("mean_total", measured.total),
-            ("mean_aleatoric", measured.aleatoric),
-            ("mean_epistemic", measured.epistemic),
-            ("mean_epistemic_share", measured.share),
-            ("high_e_share", measured.epistemic > high_e),
-        ]:
-            yield ENSEMBLE, split, False, metric, float(values[where].mean()), int(where.sum())
+class Phase:
+    """Teachers beside labels, before or after a run, on the rows that every teacher has scored."""
 
+    def __init__(
+        self, names: Sequence[str], teachers: Floats, rows: pd.DataFrame, high_e: float, seed: int
+    ) -> None:
+        self.teachers, self.rows, self.seed = teachers, rows, seed
+        self.labels: Ints = rows["label"].to_numpy()
+        self.uncertainty = decompose(teachers)
+        self.scored = np.asarray(~np.isnan(teachers).any(axis=(0, 2)))
+        splits = {split: usable(rows, split).to_numpy() & self.scored for split in SPLITS}
+        self.splits = {split: where for split, where in splits.items() if where.any()}
+        self.forms: dict[str, dict[tuple[str, bool], Floats]] = {s: {} for s in self.splits if s != "train"}
+        """The probabilities on dev and test, by subject and whether they are calibrated."""
+        found = list(self._landscape(high_e))
+        for subject, probabilities in [*zip(names, teachers, strict=True), (ENSEMBLE, teachers.mean(axis=0))]:
+            found += self._raw_and_scaled(subject, probabilities)
+        for method in LEARNED if "dev" in self.splits else ():
+            found += self._learned(method)
+        self.metrics = pd.DataFrame(found, columns=COLUMNS)
 
-def _raw_and_scaled(
-    subject: str, probabilities: Floats, labels: Ints, splits: dict[str, Mask]
-) -> Iterator[Measure]:
-    forms = {False: probabilities}
-    if (dev := splits.get("dev")) is not None:
-        temperature = fit_temperature(probabilities[dev], labels[dev])
-        forms[True] = scale(probabilities, temperature)
-        yield subject, "dev", True, "temperature", temperature, int(dev.sum())
-    for calibrated, form in forms.items():
-        for split, where in splits.items():
-            for metric, value in quality(form[where], labels[where]).items():
-                yield subject, split, calibrated, metric, value, int(where.sum())
+    def released(self, split: str, method: Method) -> Floats:
+        """Under that calibrator, or the mean where there is no dev set to fit one on."""
+        forms = self.forms[split]
+        return forms.get((SUBJECTS[method], method != "mean"), forms[ENSEMBLE, False])
 
+    def _landscape(self, high_e: float) -> Iterator[Measure]:
+        measured = self.uncertainty
+        for split, where in self.splits.items():
+            for metric, values in [
+                ("mean_total", measured.total),
+                ("mean_aleatoric", measured.aleatoric),
+                ("mean_epistemic", measured.epistemic),
+                ("mean_epistemic_share", measured.share),
+                ("high_e_share", measured.epistemic > high_e),
+            ]:
+                yield ENSEMBLE, split, False, metric, float(values[where].mean()), int(where.sum())
 
-def _learned(
-    method: Method, teachers: Floats, labels: Ints, splits: dict[str, Mask], seed: int
-) -> Iterator[Measure]:
-    calibrator = fit_calibrator(method, teachers[:, splits["dev"]], labels[splits["dev"]])
-    for split, where in splits.items():
-        its = teachers[:, where]
-        form = on_dev(method, its, labels[where], seed) if split == "dev" else calibrator.apply(its)
-        for metric, value in quality(form, labels[where]).items():
-            yield SUBJECTS[method], split, True, metric, value, int(where.sum())
+    def _raw_and_scaled(self, subject: str, probabilities: Floats) -> Iterator[Measure]:
+        forms = {False: probabilities}
+        if (dev := self.splits.get("dev")) is not None:
+            temperature = fit_temperature(probabilities[dev], self.labels[dev])
+            forms[True] = scale(probabilities, temperature)
+            yield subject, "dev", True, "temperature", temperature, int(dev.sum())
+        for calibrated, form in forms.items():
+            for split, where in self.splits.items():
+                yield from self._quality(subject, split, calibrated, form[where])
+
+    def _learned(self, method: Method) -> Iterator[Measure]:
+        dev = self.splits["dev"]
+        calibrator = fit_calibrator(method, self.teachers[:, dev], self.labels[dev])
+        for split, where in self.splits.items():
+            its = self.teachers[:, where]
+            form = (
+                on_dev(method, its, self.labels[dev], self.seed) if split == "dev" else calibrator.apply(its)
+            )
+            yield from self._quality(SUBJECTS[method], split, True, form)
+
+    def _quality(self, subject: str, split: str, calibrated: bool, form: Floats) -> Iterator[Measure]:
+        if split in self.forms:
+            self.forms[split][subject, calibrated] = form
+        for metric, value in quality(form, self.labels[self.splits[split]]).items():
+            yield subject, split, calibrated, metric, value, len(form)

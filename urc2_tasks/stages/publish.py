@@ -12,6 +12,7 @@ from urc2_tasks.stages.findings import record_findings
 from urc2_tasks.stages.lineage import before_and_after, record_teachers
 from urc2_tasks.stages.prune import prune
 from urc2_tasks.stages.release import move_latest, write_release
+from urc2_tasks.stages.reporting import record_analyses, report_after_publishing
 from urc2_tasks.stages.workspace import Run
 
 log = logging.getLogger(__name__)
@@ -22,6 +23,7 @@ def publish(run: Run) -> Release:
         run.require_active()
         _commit(run)
     move_latest(run.ledger, run.store, run.dataset)
+    report_after_publishing(run)
     if keep := run.settings.refresh.keep_runs:
         try:
             prune(run.ledger, run.store, run.dataset, keep)
@@ -80,6 +82,7 @@ def _commit(run: Run) -> None:
         )
         results.add_release(connection, release, manifest.facts["validation"], metrics)
         record_findings(connection, run)
+        record_analyses(connection, run, run.key("calibration"))
         queue.settle(connection, run.dataset, record)
         runs.end(connection, run.id, "published")
     for name, verdict in calibration.verdicts.items():

@@ -43,10 +43,13 @@ def move_latest(ledger: Ledger, store: Store, dataset: Dataset) -> None:
     """Follows the ledger under its lock, so that a late retry cannot move the pointer back."""
     with ledger.write() as connection:
         datasets.lock_history(connection, dataset.name)
+        name = f"{dataset.name}/releases/latest"
         if latest := results.latest_release(connection, dataset):
-            name = f"{dataset.name}/releases/latest"
             store.write(f"{name}.json", json.dumps(describe(store, latest.artifact), indent=1))
             store.link(name, store.get(latest.artifact).folder)
+        else:
+            store.unlink(f"{name}.json")
+            store.unlink(name)
 
 
 def _fill(run: Run, decisions: pd.DataFrame, folder: Path) -> Facts:

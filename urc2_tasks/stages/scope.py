@@ -7,6 +7,8 @@ from urc2_tasks.methods.routing import Reason
 from urc2_tasks.stages.workspace import Run
 
 NOT_RUN = "not_run"
+UNDONE = "undone"
+"""The reason of an example whose decision was taken back, until a run sees it again."""
 PEOPLE = ["human", "replay"]
 """The values of `decided_by` that mean votes."""
 FINAL_RULING = "final_ruling"
@@ -31,4 +33,4 @@ def before_this_chain(run: Run, rows: pd.DataFrame) -> Mask:
     """The rows that an earlier chain has seen, whatever `routing.scope` is."""
     if run.record.iteration > 1:
         return rows["last_reason"].isin([Reason.EARLIER_ROUND]).to_numpy(bool, copy=True)
-    return ~rows["last_reason"].isin([NOT_RUN, Reason.UNSCORED]).to_numpy(bool)
+    return ~rows["last_reason"].isin([NOT_RUN, UNDONE, Reason.UNSCORED]).to_numpy(bool)

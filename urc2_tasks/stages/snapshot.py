@@ -70,7 +70,7 @@ def _refresh(connection: Connection, run: Run) -> Refresh:
     settings = run.settings.refresh
     if not settings.enabled or not any(member.trainable for member in run.frozen("sources", Sources).members):
         return "never"
-    last = schedule.latest_start(connection, run.dataset, refresh="now")
+    last = schedule.latest_start(connection, run.dataset, standing=True, refresh="now")
     if last is None or last.chain_id == run.record.chain_id:
         return "now"
     return "now" if datetime.now(UTC) >= last.created_at + timedelta(hours=settings.every_hours) else "later"

@@ -11,7 +11,8 @@ import psutil
 from urc2_tasks.artifacts import CODE_VERSION
 from urc2_tasks.config import Settings
 from urc2_tasks.errors import InputError, Urc2Error
-from urc2_tasks.ledger import results, runs, schedule
+from urc2_tasks.ledger import results, runs, schedule, undos
+from urc2_tasks.ledger.database import Connection
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.ledger.runs import Runner, RunRecord, State
 from urc2_tasks.stages.sources import Sources, pin_sources
@@ -55,6 +56,8 @@ class Application:
     def take_turn(self, runner: Runner, owner: str) -> Run | None:
         """The started run, or None while another holds the dataset. An owner that asks again gets its own."""
         with self.workspace.ledger.write() as connection:
+            if self.follows and not runs.hold_turn(connection, self.dataset):
+                _check_not_undone(connection, self.follows.id)
             record = runs.start(
                 connection,
                 self.dataset,
@@ -120,6 +123,11 @@ def _process_gone(run: RunRecord) -> bool:
         return process.status() == psutil.STATUS_ZOMBIE or abs(process.create_time() - float(started)) > 5
     except psutil.NoSuchProcess:
         return True
+
+
+def _check_not_undone(connection: Connection, run_id: int) -> None:
+    if len(undos.of_run(connection, run_id)):
+        raise InputError(f"Run {run_id} has been undone, so its chain ends there; start a new one.")
 
 
 def _check_continues(run: Run, dataset: Dataset) -> None:

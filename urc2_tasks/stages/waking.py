@@ -80,7 +80,8 @@ def _needs(
         all_in = not (queue.entries(connection, dataset)["state"] == "open").any()
         if all_in or now - vote.created_at > VOTES_SETTLE:
             yield f"vote_{vote.id}", vote.created_at
-    if published.refresh == "later" and (last := schedule.latest_start(connection, dataset, refresh="now")):
+    last = schedule.latest_start(connection, dataset, standing=True, refresh="now")
+    if published.refresh == "later" and last:
         due = last.created_at + timedelta(hours=settings_for(workspace, dataset.name).refresh.every_hours)
         if now >= due:
             yield f"refresh_{published.run_id}", due

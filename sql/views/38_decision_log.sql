@@ -1,0 +1,24 @@
+-- Every published decision. It reads no routing, so it stays quick however many examples there are.
+SELECT
+    ds.name AS dataset,
+    de.run_id,
+    de.event_id,
+    ex.key AS id,
+    rd.name AS round,
+    de.lane,
+    de.reason,
+    de.outcome,
+    was.name AS previous_label,
+    cl.name AS label,
+    de.weight,
+    de.decided_by,
+    de.decider,
+    undone.event_id AS undone_at_event
+FROM decisions de
+JOIN runs ru ON ru.id = de.run_id
+JOIN datasets ds ON ds.id = ru.dataset_id
+JOIN examples ex ON ex.id = de.example_id
+JOIN rounds rd ON rd.id = ex.round_id
+JOIN classes was ON was.id = de.previous_class_id
+JOIN classes cl ON cl.id = de.class_id
+LEFT JOIN revocations undone ON undone.decision_id = de.id

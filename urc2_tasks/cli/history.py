@@ -1,0 +1,85 @@
+"""Commands that explain the past, and take it back."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option, confirm
+
+from urc2_tasks.cli.output import DatasetName, say, show_table
+from urc2_tasks.cli.oversight import SHOWN, ChangesFile, Yes
+
+
+def explain(
+    dataset: DatasetName, key: Annotated[str, Argument(metavar="ID", help="The example's id.")]
+) -> None:
+    """Tell one example's whole story: why it has its label, and all that was said of it."""
+    from urc2_tasks.ledger.story import example_id
+    from urc2_tasks.report.story import tell
+    from urc2_tasks.stages.workspace import Workspace
+
+    workspace = Workspace.open()
+    found = workspace.dataset(dataset)
+    with workspace.ledger.read() as connection:
+        story = tell(connection, found, example_id(connection, found, key))
+    for column, name in found.task.field_names.items():
+        say(f"{name}: {getattr(story.state, column) or ''}")
+    say(f"\n{story.verdict}\n")
+    for entry in story.entries:
+        when = f"{entry.when:%Y-%m-%d %H:%M}" if entry.when else ""
+        run = f"run {entry.run}" if entry.run else ""
+        say(f"{when:16}  {run:7} {entry.text}" + " (No longer counts.)" * (not entry.stands))
+    say("\nTimes are UTC.")
+
+
+def report(
+    dataset: DatasetName,
+    run: Annotated[int | None, Argument(metavar="[RUN]", help="By default the last that published.")] = None,
+    out: Annotated[Path | None, Option(metavar="FILE", help="Also write it to this .html file.")] = None,
+) -> None:
+    """Write a run's report, and print where it is."""
+    from urc2_tasks.formats.exports import replacing
+    from urc2_tasks.stages.reporting import published_run, report_name, write_report
+    from urc2_tasks.stages.workspace import Workspace
+
+    found = published_run(Workspace.open(), dataset, run)
+    html = write_report(found)
+    if out:
+        with replacing(out) as draft:
+            draft.write_text(html, "utf-8")
+    say(str(out or found.store.url(report_name(found))))
+
+
+def undo(
+    dataset: DatasetName,
+    run: Annotated[int, Argument(metavar="RUN", min=1, max=10**15, help="Its number in `urc2 status`.")],
+    lane: Annotated[
+        Literal["llm", "human", "none"] | None, Option(case_sensitive=False, help="Only this lane's part.")
+    ] = None,
+    reviewer: Annotated[str | None, Option(metavar="NAME", help="Only this reviewer's part.")] = None,
+    note: Annotated[str, Option(help="Why, for the record.")] = "",
+    dry_run: Annotated[bool, Option("--dry-run", help="Show what would change, and change nothing.")] = False,
+    changes_file: ChangesFile = None,
+    yes: Yes = False,
+) -> None:
+    """Take back a run, or a lane's or a reviewer's part in it. On a terminal it asks first."""
+    from urc2_tasks.formats.exports import write_table
+    from urc2_tasks.stages import turn
+    from urc2_tasks.stages import undo as undoing
+    from urc2_tasks.stages.workspace import Workspace
+
+    workspace = Workspace.open()
+    plan = undoing.preview(workspace, dataset, run, lane=lane, reviewer=reviewer)
+    say("\n".join(plan.lines()))
+    if changes_file:
+        write_table(changes_file, plan.changes)
+        say(f"Wrote {len(plan.changes):,} changes to {changes_file}")
+    elif len(plan.changes):
+        shown = plan.changes[["id", "label", "weight", "restored_label", "restored_weight", "decided_by"]]
+        show_table(list(shown.columns), shown.head(SHOWN).itertuples(index=False))
+    if dry_run or not (yes or plan.is_empty or not sys.stdin.isatty() or confirm("Undo it?")):
+        say("Nothing was changed.")
+        return
+    turn.sweep(workspace, dataset)
+    if not undoing.undo(workspace, dataset, run, lane=lane, reviewer=reviewer, note=note).is_empty:
+        say(f"Undone. Exports show it now. To judge these examples again and release: urc2 run {dataset}")

@@ -1,0 +1,81 @@
+"""All that the ledger holds on one example. Every query goes by an index."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Boolean, Connection, Row, Select, column, func, select, table
+
+from urc2_tasks.errors import InputError
+from urc2_tasks.ledger import desk, examples
+from urc2_tasks.ledger import tables as t
+from urc2_tasks.ledger.datasets import Dataset
+
+Rows = list[Row[Any]]
+HISTORY = "event_id event run_id split previous_label label weight lane reason outcome decided_by decider"
+
+
+@dataclass(frozen=True)
+class Record:
+    state: Row[Any]
+    history: Rows
+    runs: Rows
+    routings: Rows
+    llm_calls: Rows
+    requests: Rows
+    votes: Rows
+    held: Rows
+    delivered_votes: dict[str, int]
+    trained: Rows
+
+
+def example_id(connection: Connection, dataset: Dataset, key: str) -> int:
+    """PostgreSQL takes no NUL, and no id holds one."""
+    query = select(t.examples.c.id).filter_by(dataset_id=dataset.id, key=key.strip())
+    if "\0" not in key and (found := connection.scalar(query)):
+        return int(found)
+    raise InputError(f"{dataset.name} has no example with the id {key!r}. Ids are those of `urc2 export`.")
+
+
+def record_of(connection: Connection, dataset: Dataset, example: int) -> Record:
+    def rows(query: Select[*tuple[Any, ...]]) -> Rows:
+        return list(connection.execute(query))
+
+    def own(kind: Any, order: str) -> Rows:
+        return rows(select(kind).filter_by(example_id=example).order_by(kind.c[order]))
+
+    [state] = desk.states(connection, dataset, [example])
+    history = select(
+        *map(column, HISTORY.split()), column("created_at", t.Moment), column("revoked", Boolean)
+    )
+    history = history.select_from(table("label_history"))
+    runs = select(*t.runs.c["id", "state", "created_at", "vote_cutoff"], t.run_starts.c.event_id)
+    came = examples.delivered_votes_on(connection, dataset, [example])
+    return Record(
+        state=state,
+        history=rows(history.where(column("dataset") == dataset.name, column("id") == state.id)),
+        runs=rows(runs.join(t.run_starts).where(t.runs.c.dataset_id == dataset.id).order_by(t.runs.c.id)),
+        routings=own(t.routings, "run_id"),
+        llm_calls=own(t.llm_calls, "run_id"),
+        requests=own(t.requests, "id"),
+        votes=desk.trail(connection, dataset, [example]),
+        held=own(t.held_edits, "run_id"),
+        delivered_votes={
+            dataset.task.classes[n]: size for n, size in zip(came["label"], came["votes"], strict=True)
+        },
+        trained=rows(_trained(example)),
+    )
+
+
+def _trained(example: int) -> Select[*tuple[Any, ...]]:
+    """The teachers that learnt from it, each with the first run that ended with it."""
+    rows, used = t.training_rows, t.run_teachers
+    learnt = used.c.teacher_version_id, used.c.name, rows.c.class_id, rows.c.weight
+    return (
+        select(func.min(used.c.run_id).label("run_id"), *learnt)
+        .select_from(t.revisions.join(rows))
+        .join(t.teacher_versions, t.teacher_versions.c.training_set_id == rows.c.training_set_id)
+        .join(used)
+        .where(t.revisions.c.example_id == example, used.c.phase == "after")
+        .group_by(*learnt)
+        .order_by(used.c.name)
+    )

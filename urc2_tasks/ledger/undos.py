@@ -1,0 +1,157 @@
+"""Taking a run back, or a part of it, by adding rows."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+from sqlalchemy import ColumnElement, Connection, Select, exists, func, select
+
+from urc2_tasks.ledger import queue
+from urc2_tasks.ledger import tables as t
+from urc2_tasks.ledger.database import batches, insert_frame, read_frame
+from urc2_tasks.ledger.datasets import Dataset
+from urc2_tasks.task import SKIP
+
+PEOPLE = ("human", "replay")
+
+
+@dataclass(frozen=True)
+class Part:
+    run_id: int
+    lane: str | None = None
+    voter_id: int | None = None
+
+    @property
+    def is_whole(self) -> bool:
+        return self.lane is None and self.voter_id is None
+
+    @property
+    def has_votes(self) -> bool:
+        return self.lane in (None, "human")
+
+
+def is_withdrawn(run_id: ColumnElement[int]) -> ColumnElement[bool]:
+    """Whether the run's release and teachers were taken back."""
+    return exists().where(t.undos.c.run_id == run_id, t.undos.c.withdraws)
+
+
+def of_run(connection: Connection, run_id: int) -> pd.DataFrame:
+    return read_frame(connection, select(t.undos).filter_by(run_id=run_id).order_by(t.undos.c.event_id))
+
+
+def votes_in(connection: Connection, dataset: Dataset, part: Part) -> pd.DataFrame:
+    """A vote is part of the first run that decided with it or, until there is one, of the run that asked."""
+    first_use = (
+        select(func.min(t.decisions.c.run_id))
+        .join(t.runs)
+        .where(t.decisions.c.example_id == t.votes.c.example_id, t.runs.c.vote_cutoff >= t.votes.c.id)
+        .where(t.decisions.c.decided_by.in_(PEOPLE), _stands(t.decisions.c.id))
+        .correlate(t.votes)
+    )
+    query = (
+        select(t.votes.c.id.label("vote_id"), t.votes.c.example_id)
+        .select_from(t.votes.join(t.voters).outerjoin(t.requests))
+        .where(t.voters.c.dataset_id == dataset.id, ~queue.IS_REVOKED)
+        .where(func.coalesce(first_use.scalar_subquery(), t.requests.c.run_id) == part.run_id)
+    )
+    if part.voter_id is not None:
+        query = query.where(t.votes.c.voter_id == part.voter_id)
+    return read_frame(connection, query.order_by(t.votes.c.id).limit(None if part.has_votes else 0))
+
+
+def decisions_in(connection: Connection, part: Part, ruling_reason: str) -> pd.DataFrame:
+    """Those that stand. `superseded` marks the ones on which a later decision stands too."""
+    later, decisions = t.decisions.alias(), t.decisions
+    superseded = exists().where(
+        later.c.example_id == decisions.c.example_id, later.c.id > decisions.c.id, _stands(later.c.id)
+    )
+    query = select(decisions.c.id.label("decision_id"), *decisions.c["example_id", "lane", "decided_by"])
+    query = query.add_columns(superseded.label("superseded"))
+    query = query.where(decisions.c.run_id == part.run_id, _stands(decisions.c.id))
+    if part.lane:
+        query = query.where(decisions.c.lane == part.lane)
+    if part.voter_id is not None:
+        query = query.where(decisions.c.decided_by.in_(PEOPLE), _had_a_say(part, ruling_reason))
+    return read_frame(connection, query.order_by(decisions.c.id)).astype({"superseded": bool})
+
+
+def _had_a_say(part: Part, ruling_reason: str) -> ColumnElement[bool]:
+    """A ruling is its lead's alone, and other decisions are of all who voted."""
+    cutoff = select(t.runs.c.vote_cutoff).filter_by(id=part.run_id).scalar_subquery()
+    return exists().where(
+        t.votes.c.example_id == t.decisions.c.example_id,
+        t.votes.c.voter_id == part.voter_id,
+        t.votes.c.id <= cutoff,
+        ~queue.is_overtaken(cutoff),
+        (t.votes.c.source == queue.RULING) == (t.decisions.c.reason == ruling_reason),
+        t.votes.c.answer != SKIP,
+    )
+
+
+def changes(connection: Connection, decision_ids: list[int]) -> pd.DataFrame:
+    """Each example's label and weight under these decisions, and what they would be without them."""
+    ours, earlier, other = t.decisions, t.decisions.alias(), t.decisions.alias()
+    now, then = t.classes.alias(), t.classes.alias()
+    before = select(func.max(other.c.id)).where(
+        other.c.example_id == ours.c.example_id, other.c.id < ours.c.id, _stands(other.c.id)
+    )
+    query: Select[*tuple[object, ...]] = (
+        select(t.examples.c.key.label("id"), *t.contents.c["text_a", "text_b"], now.c.name.label("label"))
+        .add_columns(ours.c.weight, then.c.name.label("restored_label"))
+        .add_columns(func.coalesce(earlier.c.weight, 1.0).label("restored_weight"))
+        .add_columns(*ours.c["lane", "decided_by", "decider"])
+        .select_from(ours)
+        .join(t.examples, t.examples.c.id == ours.c.example_id)
+        .join(t.revisions, t.revisions.c.id == ours.c.revision_id)
+        .outerjoin(t.contents, t.contents.c.id == t.revisions.c.content_id)
+        .outerjoin(earlier, earlier.c.id == before.correlate(ours).scalar_subquery())
+        .join(now, now.c.id == ours.c.class_id)
+        .join(then, then.c.id == func.coalesce(earlier.c.class_id, t.revisions.c.class_id))
+        .order_by(ours.c.id)
+    )
+    parts = [read_frame(connection, query.where(ours.c.id.in_(some))) for some in batches(decision_ids)]
+    return pd.concat(parts or [read_frame(connection, query.limit(0))], ignore_index=True)
+
+
+def promotions_in(connection: Connection, run_id: int) -> pd.DataFrame:
+    query = select(t.promotions.c.id.label("promotion_id")).join(t.events)
+    standing = ~exists().where(t.revocations.c.promotion_id == t.promotions.c.id)
+    return read_frame(connection, query.where(t.events.c.run_id == run_id, t.promotions.c.promoted, standing))
+
+
+def open_requests(connection: Connection, run_id: int) -> int:
+    return connection.execute(select(func.count()).where(_asked_by(run_id))).scalar_one()
+
+
+def add(
+    connection: Connection,
+    event_id: int,
+    part: Part,
+    revoked: list[pd.DataFrame],
+    *,
+    withdraws: bool,
+    note: str,
+) -> None:
+    """Each of `revoked` has a column decision_id, vote_id or promotion_id."""
+    about = {"run_id": part.run_id, "lane": part.lane, "voter_id": part.voter_id, "whole": part.is_whole}
+    connection.execute(t.undos.insert().values(event_id=event_id, withdraws=withdraws, note=note, **about))
+    for rows in revoked:
+        insert_frame(connection, t.revocations, rows, event_id=event_id)
+
+
+def mend_queue(connection: Connection, dataset: Dataset, part: Part, example_ids: list[int]) -> None:
+    """Drop the requests of a review that is taken back, and count the votes on these examples again."""
+    queue.lock_queue(connection, dataset)
+    if part.has_votes and part.voter_id is None:
+        # A vote that came while the undo was at work keeps its entry, so that the next run hears it.
+        voted = exists().where(queue.standing_votes.c.request_id == t.queue.c.request_id)
+        connection.execute(t.queue.delete().where(_asked_by(part.run_id), ~voted))
+    queued = queue.entries(connection, dataset)["example_id"]
+    queue.sync(connection, dataset, queued[queued.isin(example_ids)].tolist())
+
+
+def _asked_by(run_id: int) -> ColumnElement[bool]:
+    return t.queue.c.request_id.in_(select(t.requests.c.id).filter_by(run_id=run_id))
+
+
+def _stands(decision_id: ColumnElement[int]) -> ColumnElement[bool]:
+    return ~exists().where(t.revocations.c.decision_id == decision_id).correlate_except(t.revocations)

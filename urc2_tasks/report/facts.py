@@ -1,0 +1,112 @@
+"""What a run's report is made of. All of it comes from the ledger, so the desk needs no artifact store."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import pandas as pd
+
+from urc2_tasks.ledger import analyses, desk, examples, queue, reading, results, runs, undos
+from urc2_tasks.ledger.database import Ledger
+from urc2_tasks.ledger.datasets import Dataset
+
+DOTS = 4000
+"""In the scatter, for each lane."""
+VIEWS = (
+    *("run_summary", "run_metrics", "run_analyses", "gate_evidence", "error_estimates"),
+    *("source_reliability", "teacher_history", "dataset_events", "round_differences"),
+)
+DECISION = ["lane", "decided_by", "outcome", "previous_label", "label"]
+
+
+@dataclass(frozen=True)
+class Facts:
+    dataset: Dataset
+    run: runs.RunRecord
+    release: results.Release
+    views: dict[str, pd.DataFrame]
+    decisions: pd.DataFrame
+    """Counted by `DECISION`."""
+    proposals: pd.DataFrame
+    reasons: pd.DataFrame
+    plane: pd.DataFrame
+    llm_answers: pd.DataFrame
+    edits: list[dict[str, Any]]
+    deliveries: list[Any]
+    validation: dict[str, Any]
+    votes: int
+    """Those that an undo has taken back were work too."""
+    waited: float
+    withdrawn: bool
+
+    @classmethod
+    def read(cls, ledger: Ledger, dataset: Dataset, run_id: int) -> Self:
+        ours = {"dataset": dataset.name, "run_id": run_id}
+        with ledger.read() as connection:
+            release = results.release_of(connection, dataset, run_id)
+            views = {name: reading.view(connection, name, **ours) for name in VIEWS}
+            sampled = views["run_analyses"]["id"].dropna().unique().tolist()
+            texts = examples.texts(connection, dataset, sampled)
+            cast = reading.view(connection, "vote_history", **ours)
+            cast = cast[~cast["source"].isin([desk.UNDO, queue.RULING])]
+            return cls(
+                *(dataset, runs.get(connection, run_id), release, views),
+                reading.counts(connection, "decision_log", DECISION, **ours),
+                reading.counts(connection, "proposals", ["held_for", "state"], **ours),
+                analyses.reasons(connection, run_id),
+                analyses.plane(connection, run_id, DOTS),
+                analyses.llm_answers(connection, run_id),
+                [
+                    {"texts": texts[key], **reading.view(connection, "decision_log", id=key, **ours).iloc[0]}
+                    for key in sampled
+                ],
+                *analyses.validations(connection, dataset, run_id),
+                votes=len(cast.drop_duplicates(["id", "voter"])),
+                waited=analyses.waited(connection, run_id),
+                withdrawn=bool(undos.of_run(connection, run_id)["withdraws"].any()),
+            )
+
+    @property
+    def summary(self) -> Any:
+        return self.views["run_summary"].iloc[0]
+
+    @cached_property
+    def _analyses(self) -> pd.DataFrame:
+        numbers = dict.fromkeys(["x", "value", "low", "high", "examples"], float)
+        return self.views["run_analyses"].sort_values("position").astype(numbers)
+
+    def analysis(self, name: str, **equal: str) -> pd.DataFrame:
+        return where(self._analyses, analysis=name, **equal)
+
+    @cached_property
+    def metrics(self) -> pd.DataFrame:
+        return self.views["run_metrics"].astype({"calibrated": bool, "low": float, "high": float})
+
+    @cached_property
+    def splits(self) -> list[str]:
+        """Those of dev and test that were measured."""
+        return [split for split in ("dev", "test") if len(where(self.metrics, split=split))]
+
+    @cached_property
+    def flows(self) -> pd.DataFrame:
+        return self.decisions[self.decisions["label"] != self.decisions["previous_label"]]
+
+    @cached_property
+    def retrained(self) -> list[str]:
+        """The teachers that the run replaced."""
+        teachers = self.views["teacher_history"]
+        was = set(where(teachers, phase="before")["version_id"])
+        after = where(teachers, phase="after")
+        return sorted(after.loc[~after["version_id"].isin(was), "teacher"])
+
+    @cached_property
+    def phases(self) -> list[str]:
+        """One would lie on top of the other if neither the teachers nor the labels of dev had changed."""
+        on_dev = where(self.metrics, split="dev", metric="nll", subject="ensemble", calibrated=False)
+        return ["before", "after"] if self.retrained or on_dev["value"].nunique() > 1 else ["after"]
+
+
+def where(rows: pd.DataFrame, **equal: object) -> pd.DataFrame:
+    for name, value in equal.items():
+        rows = rows[rows[name] == value]
+    return rows

@@ -1,0 +1,160 @@
+"""A report's first screen: what changed, whether it helped, what it cost and what to do next."""
+
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from urc2_tasks.report.facts import Facts, where
+from urc2_tasks.report.words import DECIDERS, STOPS, about, counted, duration
+
+ROUNDS_SHOWN = 2
+WORTH_MORE = 2
+"""The labels that 100 more votes must save for them to be advised."""
+
+Step = tuple[str, str]
+"""Advice, and its command if it has one."""
+
+
+@dataclass(frozen=True)
+class Headline:
+    facts: Facts
+
+    @property
+    def edits(self) -> int:
+        return int(self.facts.flows["examples"].sum())
+
+    def changed(self) -> Iterator[str]:
+        facts, summary = self.facts, self.facts.summary
+        if by := facts.flows.groupby("decided_by")["examples"].sum().sort_values(ascending=False).to_dict():
+            parts = ", ".join(f"{size:,} by {DECIDERS[str(who)]}" for who, size in by.items())
+            yield f"Among {counted(summary.examples, 'example')}: {parts}."
+        else:
+            yield f"The run looked at {counted(summary.examples, 'example')}."
+        confirmed = where(facts.decisions, outcome="confirmed")["examples"].sum()
+        others = {
+            "confirmed": confirmed,
+            "kept at a lower weight": summary.down_weighted,
+            "dropped": summary.dropped,
+            "proposed edits held back": summary.held,
+        }
+        if found := [f"{size:,} {what}" for what, size in others.items() if size]:
+            yield f"Besides: {', '.join(found)}."
+        refused = len(where(facts.views["teacher_history"], phase="refused"))
+        if facts.retrained:
+            yield f"Retrained and promoted: {counted(len(facts.retrained), 'teacher')}."
+        if refused:
+            yield f"Retrained but not promoted: {counted(refused, 'teacher')}."
+
+    @property
+    def _exam(self) -> pd.DataFrame:
+        """The paired change in the ensemble's figures: on test, or failing that on dev."""
+        found = (self.facts.analysis("change", split=split) for split in ("test", "dev"))
+        return next((rows for rows in found if len(rows)), self.facts.analysis("change")).set_index("item")
+
+    @property
+    def teachers_are(self) -> str:
+        """better, worse, or unclear: by whether the interval of the change in NLL holds 0."""
+        if not self.facts.retrained or self._exam.empty:
+            return "unclear"
+        nll: Any = self._exam.loc["nll"]
+        return "better" if nll.high < 0 else "worse" if nll.low > 0 else "unclear"
+
+    @property
+    def _rounds(self) -> list[tuple[Any, Any]]:
+        """Estimates before and after, the round with most wrong labels first."""
+        rows = self.facts.views["error_estimates"]
+        after = {one.round: one for one in where(rows, measure="wrong_after").itertuples()}
+        before = where(rows, measure="wrong_before").sort_values("value", ascending=False)
+        return [(one, after[one.round]) for one in before.itertuples()]
+
+    @property
+    def verdict(self) -> str:
+        if self.teachers_are == "worse":
+            return "The teachers got worse"
+        fewer = self.edits and sum(was.value - now.value for was, now in self._rounds) >= 1
+        if self.teachers_are == "better":
+            return "Better teachers, and probably labels" if fewer else "The teachers got better"
+        if fewer:
+            return "Probably fewer wrong labels"
+        return "Not shown" if self.edits or self.facts.retrained else "Nothing to measure"
+
+    def helped(self) -> Iterator[str]:
+        for was, now in self._rounds[:ROUNDS_SHOWN]:
+            yield f"Round {was.round} came with about {about(was)} wrong labels, and has {about(now)} left."
+        if self._rounds:
+            more = " Other rounds are below." * (len(self._rounds) > ROUNDS_SHOWN)
+            yield f"These are estimates, and miss errors that the teachers share.{more}"
+        elif self.edits:
+            yield "This run made no estimate of how many of its edits are right."
+        if not self.facts.retrained:
+            yield "The teachers are the same as before."
+        elif self._exam.empty:
+            yield "There is no dev or test set to compare the teachers on."
+        else:
+            yield from self._on_the_exam()
+
+    def _on_the_exam(self) -> Iterator[str]:
+        right: Any = self._exam.loc["accuracy"]
+        nll: Any = self._exam.loc["nll"]
+        yield (
+            f"On {right.split}, teachers' accuracy went from {right.x:.1%} to {right.x + right.value:.1%} "
+            f"(a change of {100 * right.low:+.1f} to {100 * right.high:+.1f} points). "
+            f"Their NLL, where lower is better, went from {nll.x:.3f} to {nll.x + nll.value:.3f} "
+            f"({nll.low:+.3f} to {nll.high:+.3f})."
+            + " That is within chance."
+            * (self.teachers_are == "unclear")
+        )
+        if right.split == "dev":
+            whose = "Its labels are unverified, and it" if right.subject == "unverified" else "That set"
+            yield f"{whose} also chose the teachers, so the figure flatters them."
+
+    def cost(self) -> Iterator[str]:
+        facts, summary = self.facts, self.facts.summary
+        each = (
+            f", or {facts.votes / self.edits:.1f} for each changed label"
+            if self.edits and facts.votes
+            else ""
+        )
+        budget = counted(facts.run.settings.review.budget, "vote")
+        yield f"The chain's budget is {budget}; this run took {facts.votes:,}{each}."
+        if pd.notna(summary.llm_tokens):
+            price = f", which cost {summary.llm_cost:,.2f}" if pd.notna(summary.llm_cost) else ""
+            yield f"The LLM read and wrote {counted(summary.llm_tokens, 'token')}{price}."
+        took = (facts.run.heartbeat_at - facts.run.created_at).total_seconds()
+        waiting = f", and waited {duration(facts.waited)} for people" if facts.waited else ""
+        yield f"It worked for {duration(took - facts.waited)}{waiting}."
+
+    def next_steps(self) -> Iterator[Step]:
+        facts, name = self.facts, shlex.quote(self.facts.dataset.name)
+        if facts.withdrawn:
+            yield "Its release was withdrawn. To judge the examples again:", f"urc2 run {name}"
+            return
+        if self.teachers_are == "worse":
+            yield (
+                "Look at the edits below, and consider taking the run back:",
+                f"urc2 undo {name} {facts.run.id}",
+            )
+        if facts.run.unanswered:
+            yield f"Answer the {counted(facts.run.unanswered, 'request')} that it left open:", "urc2 desk"
+        if held := where(facts.proposals, state="open")["examples"].sum():
+            yield (
+                f"Give the {counted(held, 'held edit')} votes in another run, or look at them:",
+                f"urc2 accept {name}",
+            )
+        saved: Any
+        for saved in where(facts.views["error_estimates"], measure="saved_by_100_votes").itertuples():
+            if saved.value >= WORTH_MORE:
+                yield f"Another 100 votes would leave about {about(saved)} fewer wrong labels.", ""
+        if "test" not in facts.splits:
+            yield (
+                "Add a verified test set, to show whether runs help:",
+                f"urc2 ingest {name} FILE --split test",
+            )
+        if facts.release.stop_reason is None:
+            yield "Another pass follows by itself.", ""
+        else:
+            why = STOPS[facts.release.stop_reason]
+            yield f"No pass follows: {why}. To train on these labels:", f"urc2 export {name} labels.parquet"

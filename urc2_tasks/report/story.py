@@ -1,0 +1,148 @@
+"""One example's whole story, in sentences and in the order in which it happened."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime
+from itertools import groupby
+from math import inf
+from typing import Any
+
+from urc2_tasks.ledger import desk, queue
+from urc2_tasks.ledger.database import Connection
+from urc2_tasks.ledger.datasets import Dataset
+from urc2_tasks.ledger.story import Record, record_of
+from urc2_tasks.report.words import DECIDERS, HELD_FOR, because, spaced
+
+ROUTED, JUDGED, ASKED, HELD, TRAINED = range(5)
+"""The order within a run."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    place: tuple[float, ...]
+    """The event, then the run that began after it. A clock would not do: SQLite's counts whole seconds."""
+    when: datetime | None
+    run: str
+    text: str
+    stands: bool = True
+    idle: str = ""
+    """Why a run left the example alone. Runs in a row that did so for one reason are told once."""
+
+
+@dataclass(frozen=True)
+class Story:
+    state: Any
+    entries: list[Entry]
+
+    @property
+    def verdict(self) -> str:
+        state = self.state
+        if state.label is None:
+            return "It has no label."
+        now = f"Its label is {state.label}, at weight {state.weight:g}"
+        if state.decided_by == "source":
+            return f"{now}, as delivered."
+        who = f"{DECIDERS[state.decided_by]} ({state.decider})"
+        return f"{now}: {spaced(state.outcome)} by {who}. It was delivered as {state.original_label}."
+
+
+def tell(connection: Connection, dataset: Dataset, example_id: int) -> Story:
+    teller = _Teller(dataset, record_of(connection, dataset, example_id))
+    found = [*teller.events(), *teller.measures(), *teller.review(), *teller.aftermath()]
+    entries: list[Entry] = []
+    for idle, group in groupby(sorted(found, key=lambda entry: entry.place), lambda entry: entry.idle):
+        same = list(group)
+        if idle and len(same) > 1:
+            same = [replace(same[0], run=f"{same[0].run}–{same[-1].run}", text=f"Left alone: {idle}.")]
+        entries += same
+    return Story(teller.record.state, entries)
+
+
+class _Teller:
+    def __init__(self, dataset: Dataset, record: Record) -> None:
+        self.record, self.name_of = record, dataset.class_name
+        self.classes, self.runs = dataset.task.classes, {run.id: run for run in record.runs}
+
+    def events(self) -> Iterator[Entry]:
+        for row in self.record.history:
+            run = "" if row.event == "ingest" else str(row.run_id)
+            yield Entry((row.event_id, 0), row.created_at, run, self._event(row), not row.revoked)
+
+    def _event(self, row: Any) -> str:
+        now = f"{row.label}, at weight {row.weight:g}"
+        if row.event == "ingest":
+            votes = ", ".join(f"{name} {size}" for name, size in self.record.delivered_votes.items())
+            label = f"labelled {row.label}" if row.label else "with no label"
+            where = f"round {self.record.state.round}, {row.split}"
+            return (
+                f"Delivered in {row.decider} ({where}), {label}."
+                + f" Votes that came with it: {votes}." * bool(votes)
+            )
+        if row.event == "hold_out":
+            return "Held out for an unverified dev set." if row.split == "dev" else "Returned to training."
+        if row.event == "undo":
+            return f"{row.decider} undid that run's decision. That left it {now}."
+        was = f"{row.previous_label} → " * (row.label != row.previous_label)
+        return (
+            f"{spaced(row.outcome).capitalize()} by {DECIDERS[row.decided_by]} ({row.decider}): {was}{now}."
+        )
+
+    def measures(self) -> Iterator[Entry]:
+        for row in self.record.routings:
+            run, why = self.runs[row.run_id], because(row.reason)
+            went = {"llm": "Sent to the LLM", "human": "Sent to people"}.get(row.lane)
+            text = f"{went or ('Left alone' if row.doubt is None else 'Weighed')}: {why}."
+            if row.total is not None:
+                text += f" Ambiguity (A) {row.aleatoric:.2f}, disagreement (E) {row.epistemic:.2f}."
+            if row.doubt is not None:
+                text += f" Chance that the label is wrong, before any vote: {row.doubt:.0%}."
+            text += " It was cut to fit a teacher's window." * row.truncated
+            if run.state in ("failed", "cancelled"):
+                text += f" That run ended as {run.state}, and changed no label."
+            idle = why if not went and row.doubt is None else ""
+            yield replace(self._within(run.id, (ROUTED,), text), when=run.created_at, idle=idle)
+        for row in self.record.llm_calls:
+            answer = self.name_of(row.class_id) or f"nothing that counts ({spaced(row.outcome)})"
+            odds = f": {self._shares(row.probabilities)}" if row.probabilities else ""
+            yield self._within(row.run_id, (JUDGED,), f"The LLM {row.model} answered {answer}{odds}.")
+
+    def review(self) -> Iterator[Entry]:
+        asked_in = {row.id: row.run_id for row in self.record.requests}
+        for row in self.record.requests:
+            text = f"A vote was asked for in wave {row.wave}, because {because(row.reason)}."
+            for name, scores in (row.teachers or {}).items() if row.votes_wanted == 1 else ():
+                text += f" Teacher {name}: {self._shares(scores)}."
+            yield replace(self._within(row.run_id, (ASKED, row.id), text), when=row.created_at)
+        for vote in self.record.votes:
+            deed = "ruled" if vote.source == queue.RULING else "voted"
+            deed = "took their vote back" if vote.source == desk.UNDO else f"{deed} {vote.answer}"
+            text = f"{vote.voter} {deed}" + " (a recorded vote)" * (vote.source == "replay") + "."
+            text += f" “{vote.comment}”" if vote.comment else ""
+            run = str(asked_in.get(vote.request_id, ""))
+            yield Entry(self._place_of(vote, asked_in), vote.created_at, run, text, bool(vote.stands))
+
+    def _place_of(self, vote: Any, asked_in: dict[int, int]) -> tuple[float, ...]:
+        """In the first run that could hear it, and before any undo of it."""
+        heard = (run for run in self.runs.values() if (run.vote_cutoff or 0) >= vote.id)
+        run = next(heard, None)
+        if run is None and vote.request_id and self.runs[asked_in[vote.request_id]].vote_cutoff is None:
+            run = self.runs[asked_in[vote.request_id]]
+        place = (run.event_id, run.id, ASKED, vote.request_id or inf, vote.id) if run else (inf, vote.id)
+        return min(place, ((vote.undone_at or inf) - 0.5, inf, vote.id))
+
+    def aftermath(self) -> Iterator[Entry]:
+        for row in self.record.held:
+            edit = f"an edit to {self.name_of(row.class_id)} ({row.probability:.0%} likely)"
+            yield self._within(row.run_id, (HELD,), f"The gate held back {edit}: {HELD_FOR[row.held_for]}.")
+        for row in self.record.trained:
+            taught = f"{self.name_of(row.class_id)}, at weight {row.weight:g}"
+            yield self._within(
+                row.run_id, (TRAINED,), f"The teacher {row.name} was trained on it as {taught}."
+            )
+
+    def _within(self, run_id: int, step: tuple[float, ...], text: str) -> Entry:
+        return Entry((self.runs[run_id].event_id, run_id, *step), None, str(run_id), text)
+
+    def _shares(self, probabilities: list[float]) -> str:
+        likeliest = sorted(zip(probabilities, self.classes, strict=True), reverse=True)[:3]
+        return ", ".join(f"{name} {share:.0%}" for share, name in likeliest)

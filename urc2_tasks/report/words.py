@@ -1,0 +1,100 @@
+"""The ledger's names in plain words."""
+
+from collections.abc import Mapping
+from typing import Any
+
+METRICS = {
+    "accuracy": "accuracy",
+    "ent_ece": "Ent-ECE",
+    "maxp_ece": "MaxP-ECE",
+    "nll": "NLL",
+    "brier": "Brier",
+}
+DECIDERS = {
+    "source": "the source",
+    "human": "people",
+    "replay": "recorded votes",
+    "model": "models",
+    "llm": "the LLM",
+    "operator": "models, accepted by an operator",
+    "rule": "a rule",
+}
+REASONS = {
+    "label_supported": "the teachers support its label",
+    "ambiguous": "the teachers find it ambiguous",
+    "teachers_disagree": "the teachers disagree",
+    "teachers_against_label": "the teachers agree against its label",
+    "conflicting_labels": "the same text has another label",
+    "leaked": "the same text is in dev or test",
+    "unscored": "a teacher has no score for it",
+    "unlabelled": "it has no label",
+    "trusted_split": "it is in a trusted split",
+    "already_curated": "it was decided before",
+    "earlier_round": "an earlier run has seen its round",
+    "in_sample": "a teacher has trained on it",
+    "carried_over": "an earlier request or vote carried over",
+    "over_budget": "the budget had run out",
+    "less_ambiguous": "others are more ambiguous",
+    "weak_disagreement": "the teachers disagree, but are not sure",
+    "over_llm_limit": "the LLM's lane was full",
+    "no_answer": "its request got no answer",
+    "audit": "it was drawn at random, to test the models' edits",
+    "llm_audit": "it was drawn at random, to test the LLM's edits",
+    "spot_check": "it was drawn at random",
+}
+AUDITED = "edits drawn at random, voters backed {for_edit:,} and kept {for_label:,} labels"
+TRIALS = {
+    "audit": "Of {examples:,} proposed " + AUDITED,
+    "llm_audit": "Of {examples:,} LLM " + AUDITED,
+    "dev": "The rule behind {for_edit:,} edits overrules {for_label:,} of {examples:,} dev labels",
+}
+HELD_FOR = {
+    "no_evidence": "nothing showed that such edits help",
+    "audit_failed": "the audit did not back such edits",
+    "class_collapse": "such edits would have emptied a class",
+}
+CALIBRATORS = {
+    "mean": "the uncalibrated mean",
+    "temperature": "the temperature",
+    "histogram": "histogram binning",
+    "pool": "the learned pool",
+}
+STOPS = {
+    "plateau": "calibration and disagreement no longer improve",
+    "max_iterations": "it reached loop.max_iterations",
+    "review_timed_out": "the review timed out",
+    "review_closed": "a lead closed the review",
+}
+
+
+def spaced(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def because(reason: str) -> str:
+    return REASONS.get(reason, spaced(reason))
+
+
+def counted(number: float, thing: str) -> str:
+    return f"{number:,.0f} {thing}{'s' * (round(number) != 1)}"
+
+
+def about(estimate: Any) -> str:
+    return f"{round(estimate.value):,} ({round(estimate.low):,} to {round(estimate.high):,})"
+
+
+def duration(seconds: float) -> str:
+    for unit, size in [("day", 86_400), ("hour", 3600), ("minute", 60)]:
+        if seconds >= 2 * size:
+            return counted(seconds / size, unit)
+    return counted(max(seconds, 1), "second")
+
+
+def clipped(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def trial(row: Mapping[Any, Any]) -> str:
+    """Of a row of `gate_evidence`."""
+    verdict = "evidence" if row["passed"] else "no evidence"
+    return f"{TRIALS[row['kind']].format(**row)}: {verdict} that such edits help."

@@ -1,0 +1,33 @@
+"""The runs' reports, drawn from the ledger when a lead opens one."""
+
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from fastapi import HTTPException
+from fastapi.responses import HTMLResponse
+
+from urc2_tasks.errors import InputError
+from urc2_tasks.ledger import analyses
+from urc2_tasks.review.access import Seat
+
+_drawing = ThreadPoolExecutor(1, "urc2-reports")
+"""A report takes seconds, for which no vote should wait."""
+
+
+def published(seat: Seat) -> list[Any]:
+    with seat.ledger.read() as connection:
+        return analyses.published(connection, seat.dataset)
+
+
+async def response(seat: Seat, run_id: int) -> HTMLResponse:
+    return await seat.host.work(lambda: _draw(seat, run_id), _drawing)
+
+
+def _draw(seat: Seat, run_id: int) -> HTMLResponse:
+    from urc2_tasks.report.page import POLICY, render
+
+    try:
+        html = render(seat.ledger, seat.dataset, run_id)
+    except InputError as error:
+        raise HTTPException(404, str(error)) from None
+    return HTMLResponse(html, headers={"Content-Security-Policy": f"{POLICY}; frame-ancestors 'self'"})
