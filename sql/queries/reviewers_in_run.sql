@@ -7,6 +7,11 @@ SELECT
     COUNT(v.undone_at_event) AS undone
 FROM vote_history v
 LEFT JOIN decision_log d ON d.dataset = v.dataset AND d.id = v.id AND d.run_id = v.run_id
-WHERE v.dataset = :dataset AND v.run_id = CAST(:run AS BIGINT) AND (v.counts OR v.undone_at_event IS NOT NULL)
+WHERE v.vote_id IN (
+    SELECT MAX(vote_id)
+    FROM vote_history
+    WHERE dataset = :dataset AND run_id = CAST(:run AS BIGINT)
+    GROUP BY id, voter
+)
 GROUP BY v.voter
 ORDER BY votes DESC, v.voter

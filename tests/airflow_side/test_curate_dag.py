@@ -11,8 +11,11 @@ from tests import crowd, toy
 from tests.airflow_side.site import CURATE, UpSite
 from tests.servers.programs import eventually
 from tests.shared import public
+from urc2_tasks.artifacts import Store
+from urc2_tasks.stages import turn
 from urc2_tasks.stages.exchange import import_votes
 from urc2_tasks.stages.ingest import ingest
+from urc2_tasks.stages.workspace import Workspace
 
 pytestmark = [pytest.mark.airflow, pytest.mark.xdist_group("airflow")]
 
@@ -63,6 +66,42 @@ def test_a_run_sleeps_blocks_no_other_dataset_and_wakes_on_votes(site):
         "asset_events"
     ]
     assert event["extra"] == json.loads((site.home / "artifacts/first/releases/latest.json").read_text())
+
+
+def test_a_task_links_to_its_report_and_an_undo_previews_waits_and_brings_a_release_back(site):
+    site.add_toy("undo")
+    workspace = Workspace(site.workspace.ledger, Store(str(site.home / "artifacts")))
+    [earlier] = toy.run(workspace, site.folder, "review.budget=0", name="undo").published
+    votes = toy.write_votes(site.folder / "blue.csv", dict.fromkeys(toy.ASKED, "blue"))
+    site.await_end(dag_run := site.trigger("undo", replay_votes=str(votes), set=["report.enabled=true"]))
+    link = site.call("GET", f"{dag_run}/taskInstances/publish/links")["extra_links"]["Report"]
+    [file] = site.home.glob("artifacts/undo/reports/*.html")
+    assert site.client.get(link).text == file.read_text()
+    assert "4 labels changed" in file.read_text()
+
+    def undo(**form):
+        conf = {"dataset": "undo", "run": int(link.rpartition("/")[2]), **form}
+        started = site.call("POST", "/dags/urc2_undo/dagRuns", {"logical_date": None, "conf": conf})
+        return f"/dags/urc2_undo/dagRuns/{started['dag_run_id']}"
+
+    def edits():
+        return len(
+            site.sql("SELECT id FROM current_labels WHERE dataset = 'undo' AND label <> original_label")
+        )
+
+    assert toy.run(workspace, site.folder, name="undo").waiting
+    preview, real = undo(), undo(dry_run=False, lane="human", note="{{ 6 * 7 }}")
+    site.await_end(preview)
+    assert "Labels that go back: 4" in site.log(preview, site.tasks(preview)[0])
+    site.await_task(real, "undo", "deferred")
+    assert edits() == 4
+    turn.cancel(workspace, "undo")
+    site.await_end(real)
+    assert edits() == 0
+    recorded = site.sql("SELECT actor, note FROM dataset_events WHERE event = 'undo'")
+    assert recorded.to_numpy().tolist() == [["admin", "{{ 6 * 7 }}"]]
+    [event] = site.call("GET", "/assets/events?source_dag_id=urc2_undo")["asset_events"]
+    assert event["extra"]["run_id"] == earlier.run_id
 
 
 def test_a_dry_run_then_waves_of_votes_and_an_approval(site):

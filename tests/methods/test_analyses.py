@@ -99,7 +99,10 @@ def test_e_aurc_is_zero_for_a_perfect_ranking_and_ignores_the_order_of_ties(shap
     sure, correct = probabilities.max(axis=1).round(1), probabilities.argmax(axis=1) == labels
     assert curves.excess_aurc(sure + correct, correct) == pytest.approx(0, abs=1e-12)
     assert curves.excess_aurc(sure, correct) == pytest.approx(curves.excess_aurc(sure[::-1], correct[::-1]))
-    assert curves.excess_aurc(sure, correct) > -1e-12
+    [counts] = next(resamples(len(labels), 1, 1))
+    drawn = np.repeat(sure, counts), np.repeat(correct, counts)
+    by_definition = curves.risks(*drawn).mean() - curves.risks(drawn[1] * 1.0, drawn[1]).mean()
+    assert curves.resampled_excess_aurc(sure, correct, 1, 1) == pytest.approx([by_definition], abs=1e-12)
 
 
 def test_e_aurc_of_a_blind_ranking_is_geifmans_closed_form():

@@ -42,16 +42,15 @@ def published(connection: Connection, dataset: Dataset) -> list[Row[Any]]:
 
 
 def plane(connection: Connection, run_id: int, most: int) -> pd.DataFrame:
-    """A, E and the lane of at most so many examples of each lane. Every example asked about is people's."""
+    """A, E and the lane of at most so many examples of each lane. People may get the LLM's too."""
     routings = t.routings
     asked = select(t.requests.c.example_id).filter_by(run_id=run_id).where(t.requests.c.reason != "llm_audit")
     query = select(*routings.c["aleatoric", "epistemic"]).filter_by(run_id=run_id)
     query = query.where(routings.c.total.is_not(None))
     query = query.order_by(routings.c.example_id * SPREAD % WHEEL).limit(most)
-    others = query.where(routings.c.example_id.not_in(asked))
     lanes = {
-        "none": others.where(routings.c.lane == "none"),
-        "llm": others.where(routings.c.lane == "llm"),
+        "none": query.where(routings.c.lane == "none", routings.c.example_id.not_in(asked)),
+        "llm": query.where(routings.c.lane == "llm"),
         "human": query.where(routings.c.example_id.in_(asked)),
     }
     return pd.concat(

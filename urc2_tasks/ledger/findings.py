@@ -11,7 +11,7 @@ from urc2_tasks.ledger.database import insert_frame, read_frame
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.ledger.examples import round_ids
 
-TABLES = ("gate_trials", "held_edits", "estimates", "reliabilities")
+TABLES = ("gate_trials", "held_edits", "estimates", "reliabilities", "analyses")
 
 
 def add_audited(connection: Connection, dataset: Dataset, run_id: int, rows: pd.DataFrame) -> None:

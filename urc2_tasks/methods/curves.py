@@ -30,37 +30,30 @@ def reliability(confidence: Floats, correct: Mask) -> list[Bin]:
 
 def risks(confidence: Floats, correct: Mask) -> Floats:
     """The error rate among the 1, 2, … most confident. Equally confident ones count as in a random order."""
-    groups = _ties(confidence)
-    return _risks(np.bincount(groups), np.bincount(groups, ~correct))
+    _, groups, sizes = np.unique(-confidence, return_inverse=True, return_counts=True)
+    each = np.repeat(np.bincount(groups, ~correct) / sizes, sizes)
+    return np.asarray(each.cumsum() / np.arange(1, len(each) + 1))
 
 
 def excess_aurc(confidence: Floats, correct: Mask) -> float:
     """The mean risk over all coverages, less that of a ranking which puts every error last."""
-    groups = _ties(confidence)
-    return _excess(np.bincount(groups), np.bincount(groups, ~correct))
+    return float(_excess(confidence, correct, np.ones((1, len(correct)), dtype=np.int64))[0])
 
 
 def resampled_excess_aurc(confidence: Floats, correct: Mask, seed: int, draws: int = DRAWS) -> Floats:
-    groups = _ties(confidence)
-    return np.array(
-        [
-            _excess(np.bincount(groups, counts).astype(int), np.bincount(groups, counts * ~correct))
-            for some in resamples(len(correct), seed, draws)
-            for counts in some
-        ]
+    return np.concatenate(
+        [_excess(confidence, correct, counts) for counts in resamples(len(correct), seed, draws)]
     )
 
 
-def _ties(confidence: Floats) -> Ints:
-    return np.asarray(np.unique(-confidence, return_inverse=True)[1])
-
-
-def _risks(sizes: Ints, errors: Floats | Ints) -> Floats:
-    each = np.repeat(errors / np.maximum(sizes, 1), sizes)
-    return np.asarray(each.cumsum() / np.arange(1, len(each) + 1))
-
-
-def _excess(sizes: Ints, errors: Floats | Ints) -> float:
-    size, wrong = int(sizes.sum()), round(errors.sum())
-    best = np.arange(1, wrong + 1) / np.arange(size - wrong + 1, size + 1)
-    return float(_risks(sizes, errors).mean() - best.sum() / size)
+def _excess(confidence: Floats, correct: Mask, counts: Ints) -> Floats:
+    """For each row of `counts`. Over a run of ties, the sum of the risks is one of harmonic numbers."""
+    size, order = len(correct), np.argsort(-confidence)
+    starts = np.unique(-confidence[order], return_index=True)[1]
+    sizes, errors = (np.add.reduceat(one[:, order], starts, axis=1) for one in (counts, counts * ~correct))
+    harmonic = np.append(0, np.cumsum(1 / np.arange(1, size + 1)))
+    covered, wrong = sizes.cumsum(axis=1), errors.cumsum(axis=1)
+    surplus = wrong - covered * errors / np.maximum(sizes, 1)
+    ranked = (surplus * (harmonic[covered] - harmonic[covered - sizes])).sum(axis=1)
+    right = size - wrong[:, -1]
+    return np.asarray((ranked + right * (harmonic[size] - harmonic[right])) / size)

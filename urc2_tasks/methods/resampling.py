@@ -18,7 +18,8 @@ def resamples(size: int, seed: int, draws: int = DRAWS) -> Iterator[Ints]:
     random, step = np.random.default_rng(seed), max(1, CELLS // size)
     for start in range(0, draws, step):
         picks = random.integers(size, size=(min(step, draws - start), size))
-        yield np.array([np.bincount(row, minlength=size) for row in picks])
+        picks += size * np.arange(len(picks))[:, None]
+        yield np.bincount(picks.ravel(), minlength=picks.size).reshape(picks.shape)
 
 
 def resampled_quality(forms: Sequence[Floats], labels: Ints, seed: int, draws: int = DRAWS) -> Floats:

@@ -18,12 +18,12 @@ ORIGINS = {
     "rule": "A rule: the same text is in dev or test, so it has weight 0",
 }
 MODELS = ["model", "llm"]
-AS_TEXT = 'dtype={"id": str}, keep_default_na=False, na_values=[""]'
+AS_TEXT = 'converters={"id": str}, keep_default_na=False, na_values=[""]'
 LOADERS = {
     ".parquet": ("read_parquet(FILE)", '"parquet", data_files=FILE'),
     ".jsonl": ("read_json(FILE, lines=True, dtype=False)", '"json", data_files=FILE'),
-    ".csv": (f"read_csv(FILE, {AS_TEXT})", '"csv", data_files=FILE'),
-    ".tsv": (f'read_csv(FILE, sep="\\t", {AS_TEXT})', '"csv", data_files=FILE, sep="\\t"'),
+    ".csv": (f"read_csv(FILE, {AS_TEXT})", f'"csv", data_files=FILE, {AS_TEXT}'),
+    ".tsv": (f'read_csv(FILE, sep="\\t", {AS_TEXT})', f'"csv", data_files=FILE, sep="\\t", {AS_TEXT}'),
     ".xlsx": (f"read_excel(FILE, {AS_TEXT})", None),
 }
 

@@ -10,7 +10,7 @@ import pandas as pd
 from urc2_tasks.report.facts import Facts, where
 from urc2_tasks.report.words import DECIDERS, STOPS, about, counted, duration
 
-ROUNDS_SHOWN = 2
+ROUNDS_SHOWN = 1
 WORTH_MORE = 2
 """The labels that 100 more votes must save for them to be advised."""
 
@@ -74,14 +74,16 @@ class Headline:
     def verdict(self) -> str:
         if self.teachers_are == "worse":
             return "The teachers got worse"
-        fewer = self.edits and sum(was.value - now.value for was, now in self._rounds) >= 1
+        fewer = self.edits and (self.facts.analysis("wrong_removed")["low"] > 0).any()
         if self.teachers_are == "better":
             return "Better teachers, and probably labels" if fewer else "The teachers got better"
         if fewer:
-            return "Probably fewer wrong labels"
-        return "Not shown" if self.edits or self.facts.retrained else "Nothing to measure"
+            return "Probably: fewer wrong labels"
+        return "No clear answer" if self.edits or self.facts.retrained else "Nothing to measure"
 
     def helped(self) -> Iterator[str]:
+        for removed in self.facts.analysis("wrong_removed").itertuples() if self.edits else ():
+            yield f"The run removed about {about(removed)} wrong labels, net of any that it broke."
         for was, now in self._rounds[:ROUNDS_SHOWN]:
             yield f"Round {was.round} came with about {about(was)} wrong labels, and has {about(now)} left."
         if self._rounds:
@@ -100,7 +102,8 @@ class Headline:
         right: Any = self._exam.loc["accuracy"]
         nll: Any = self._exam.loc["nll"]
         yield (
-            f"On {right.split}, teachers' accuracy went from {right.x:.1%} to {right.x + right.value:.1%} "
+            f"On {right.split}, the teachers' accuracy went from {right.x:.1%} "
+            f"to {right.x + right.value:.1%} "
             f"(a change of {100 * right.low:+.1f} to {100 * right.high:+.1f} points). "
             f"Their NLL, where lower is better, went from {nll.x:.3f} to {nll.x + nll.value:.3f} "
             f"({nll.low:+.3f} to {nll.high:+.3f})."

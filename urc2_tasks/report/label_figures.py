@@ -37,7 +37,7 @@ def flows(facts: Facts) -> Figure | None:
         )
         ends = ends + part.to_numpy()
     plot.bar_label(bars, [f"{end:,.0f}" for end in ends], padding=3)
-    _rows(plot, [f"{label(old)} → {label(new)}" for old, new in sizes.index])
+    _rows(plot, [f"{label(old, 42)} → {label(new, 42)}" for old, new in sizes.index])
     plot.set(xlabel="labels changed", xlim=(0, 1.08 * ends.max()))
     plot.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
     figure.legend(loc="outside upper center", ncols=4)
@@ -45,10 +45,10 @@ def flows(facts: Facts) -> Figure | None:
 
 
 def votes_per_example(facts: Facts) -> Figure | None:
-    if (rows := facts.analysis("votes_per_example")).empty:
-        return None
-    stability = facts.analysis("vote_stability")
+    rows, stability = facts.analysis("votes_per_example"), facts.analysis("vote_stability")
     stability = stability[stability["examples"] == stability["examples"].max()]
+    if len(rows) < 2 and len(stability) < 2:
+        return None
     figure, [axes] = panels(1, 1 + (len(stability) > 1), 2.5, 5.0 * (1 + (len(stability) > 1)))
     bars = axes[0].bar(range(len(rows)), rows["examples"], 0.7, color=BLUE, tick_label=rows["x"].astype(int))
     if len(rows) <= BARS:

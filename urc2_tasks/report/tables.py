@@ -38,8 +38,8 @@ class Table(NamedTuple):
 
 
 def _figures(row: Any, sign: str = "") -> Figures:
-    ends = f"{row.low:{sign}.3f} to {row.high:{sign}.3f}" if pd.notna(row.low) else ""
-    return Figures(f"{row.value:{sign}.3f}", ends)
+    ends = f"{row.low:{sign}z.3f} to {row.high:{sign}z.3f}" if pd.notna(row.low) else ""
+    return Figures(f"{row.value:{sign}z.3f}", ends)
 
 
 def _quality(facts: Facts, split: str, phase: str, subject: str, calibrated: bool) -> list[Figures]:
@@ -81,7 +81,7 @@ def versions(facts: Facts) -> Table:
     history = facts.views["teacher_history"].sort_values(["teacher", "phase"])
     rows = []
     row: Any
-    for row in history[history["phase"] != "before"].itertuples():
+    for row in history[history["phase"] != "before"].drop_duplicates("teacher", keep="last").itertuples():
         is_new = row.phase == "refused" or row.teacher in facts.retrained
         fate = ("not promoted" if row.phase == "refused" else "promoted") if is_new else "unchanged"
         why = row.verdict if is_new and pd.notna(row.verdict) else ""
@@ -137,7 +137,7 @@ def means(facts: Facts) -> Table:
 def mi_change(facts: Facts) -> Table:
     names = {"edited": "edited examples", "others": "other training examples"}
     rows = [
-        [names[str(row.subject)], f"{row.examples:,.0f}", _figures(row, "+"), f"{row.x:+.3f}"]
+        [names[str(row.subject)], f"{row.examples:,.0f}", _figures(row, "+"), f"{row.x:+z.3f}"]
         for row in facts.analysis("mi_change").itertuples()
     ]
     return Table(["ΔMI", "examples", "mean", "median"], rows)

@@ -1,5 +1,7 @@
 """The plane of A and E, the rounds in it, and how the edited rows moved."""
 
+from typing import Any
+
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -7,7 +9,12 @@ from urc2_tasks.methods.landscape import ABSOLUTE_CUTS
 from urc2_tasks.report.drawing import BLUE, GREY, ORANGE, PHASES, label, panels, reach
 from urc2_tasks.report.facts import Facts, where
 
-LANES = {"none": ("no lane", "#b8c2cc"), "llm": ("LLM", ORANGE), "human": ("people", BLUE)}
+LANES: dict[str, tuple[float, dict[str, Any]]] = {
+    "none": (16, {"label": "no lane", "color": "#b8c2cc", "linewidths": 0}),
+    "llm": (44, {"label": "LLM", "facecolors": "none", "edgecolors": ORANGE, "linewidths": 0.8}),
+    "human": (16, {"label": "people", "color": BLUE, "linewidths": 0}),
+}
+CROWDED = 1000
 NAMES = {"aleatoric": "ambiguity A (nats)", "epistemic": "disagreement E (nats)"}
 ROUNDS = 30
 """The latest that are drawn."""
@@ -17,19 +24,10 @@ def plane(facts: Facts) -> Figure | None:
     if facts.plane.empty:
         return None
     figure, [[plot]] = panels(1, 1, 4.4)
-    for lane, (name, colour) in LANES.items():
+    for lane, (size, style) in LANES.items():
         if len(dots := where(facts.plane, lane=lane)):
-            size = 14 if len(dots) < 1000 else 6
-            plot.scatter(
-                dots["aleatoric"],
-                dots["epistemic"],
-                size,
-                colour,
-                alpha=0.7,
-                linewidths=0,
-                label=name,
-                rasterized=True,
-            )
+            size = size if len(dots) < CROWDED else size / 2.5
+            plot.scatter(dots["aleatoric"], dots["epistemic"], size, alpha=0.7, rasterized=True, **style)
     cuts = facts.analysis("quadrant_cut", phase="before", item="percentile")["value"].tolist()
     limits = {"xlim": plot.get_xlim(), "ylim": plot.get_ylim()}
     for name, pair, style in [("70th percentiles", cuts, "--"), ("absolute cuts", ABSOLUTE_CUTS, ":")]:
@@ -37,7 +35,7 @@ def plane(facts: Facts) -> Figure | None:
             plot.axvline(pair[0], color=GREY, linestyle=style, linewidth=1, label=name)
             plot.axhline(pair[1], color=GREY, linestyle=style, linewidth=1)
     plot.set(xlabel=NAMES["aleatoric"], ylabel=NAMES["epistemic"], **limits)
-    figure.legend(loc="outside upper center", ncols=5, markerscale=2)
+    figure.legend(loc="outside upper center", ncols=5, markerscale=1.5)
     return figure
 
 

@@ -28,7 +28,7 @@ def make_findings(docket: Docket, hearing: Hearing, judgement: Judgement | None)
     found = {"gate_trials": pd.DataFrame(_trials(docket, hearing, judgement))}
     if judgement:
         found["held_edits"] = _held(docket, judgement)
-        found["estimates"] = _estimates(docket, judgement)
+        found |= _estimates(docket, judgement)
     measures = [
         *(_weights(docket, hearing, judgement) if judgement else ()),
         *_voters(docket, hearing, judgement),
@@ -66,17 +66,19 @@ def _held(docket: Docket, judgement: Judgement) -> pd.DataFrame:
     )
 
 
-def _estimates(docket: Docket, judgement: Judgement) -> pd.DataFrame:
+def _estimates(docket: Docket, judgement: Judgement) -> dict[str, pd.DataFrame]:
     rows, editable = docket.rows, judgement.editable
     labels = np.where(editable, judgement.labels, rows["label"])
     kept = np.where(editable, ~judgement.rulings.dropped, rows["weight"] > 0)
     rounds, names = pd.factorize(rows["round"])
     worlds, outlook = Worlds(judgement, docket.run.settings.seed), Outlook(judgement)
-    before, after, saved = [], [], []
+    before, after, saved, removed = [], [], [], []
+    in_use, found_as = rows["weight"].to_numpy() > 0, rows["label"].to_numpy()
     for number in range(len(worlds)):
         reliability, truth = worlds.draw(number)
         before.append(np.bincount(rounds, truth != judgement.given))
         after.append(np.bincount(rounds, kept & (truth != labels)))
+        removed.append((in_use & (truth != found_as)).sum() - after[-1].sum())
         if number % PLAYED_EVERY == 0:
             saved.append(outlook.saved(reliability, truth, worlds.random))
     found: list[tuple[object, ...]] = [
@@ -88,7 +90,12 @@ def _estimates(docket: Docket, judgement: Judgement) -> pd.DataFrame:
         ]
     ]
     found.append((None, "saved_by_100_votes", len(rows), *interval(np.array(saved))))
-    return pd.DataFrame(found, columns=["round", "measure", "examples", "value", "low", "high"])
+    figures = ["examples", "value", "low", "high"]
+    net = "wrong_removed", len(rows), *interval(np.array(removed))
+    return {
+        "estimates": pd.DataFrame(found, columns=["round", "measure", *figures]),
+        "analyses": pd.DataFrame([net], columns=["analysis", *figures]),
+    }
 
 
 def _weights(docket: Docket, hearing: Hearing, judgement: Judgement) -> list[tuple[object, ...]]:
