@@ -1,4 +1,4 @@
-"""One example's history, and every ready-made query, on a small ledger and on one a hundred times as large."""
+"""One example's history, and every ready-made query, on a ledger and on one a hundred times its size."""
 
 import hashlib
 import time
@@ -20,6 +20,7 @@ from urc2_tasks.report.story import tell
 
 SIZES = (17_000, 1_700_000)
 VALUES = {"dataset": "large", "run": "10", "earlier": "1", "later": "10"}
+SCAN = "SELECT lane, reason, COUNT(*) FROM current_labels WHERE dataset = :dataset GROUP BY 1, 2"
 EXAMPLES, REPEATS = 100, 3
 
 
@@ -29,6 +30,7 @@ def queries(small_url: str, large_url: str) -> None:
     works: dict[str, tuple[Callable[[Ledger, str], object], int]] = {"urc2 explain": (explain, EXAMPLES)}
     for name, query in shipped().items():
         works[name] = partial(ask, query), EXAMPLES if "id" in query.parameters else REPEATS
+    works["all of current_labels"] = partial(ask, Query("scan", SCAN)), 1
     rows = {}
     for name, (work, times) in works.items():
         seconds: dict[int, list[float]] = {size: [] for size in SIZES}

@@ -1,4 +1,4 @@
-"""The size of a report, and the time that it takes, on made-up examples with probability files as teachers."""
+"""The size of a report, and the time that it takes, on made-up examples and probability files."""
 
 import tempfile
 import time
@@ -41,9 +41,10 @@ def report(keep: Path | None = None) -> None:
             )
             curated = time.perf_counter()
             html = write_report(workspace.run(outcome.published[0].run_id))
+            seconds, before = time.perf_counter() - curated, curated - began
             print(
-                f"{size:,} examples: {len(html.encode()) / 1e6:.2f} MB in {time.perf_counter() - curated:.1f} s, "
-                f"after {curated - began:.0f} s to ingest and run"
+                f"{size:,} examples: {len(html.encode()) / 1e6:.2f} MB in {seconds:.1f} s, "
+                f"{seconds / before:.0%} of the {before:.0f} s to ingest and run"
             )
     if keep:
         keep.write_text(html, "utf-8")

@@ -41,13 +41,15 @@ LEFT JOIN decisions de ON de.example_id = ex.id AND de.id = (
       AND NOT EXISTS (SELECT 1 FROM revocations v WHERE v.decision_id = d.id AND v.event_id <= ev.id)
 )
 LEFT JOIN classes decided ON decided.id = de.class_id
+-- Written so that it stops at the first of an example's routings, from the last, and reads no others.
 LEFT JOIN routings rt ON rt.example_id = ex.id AND rt.run_id = (
-    SELECT MAX(r.run_id)
+    SELECT r.run_id
     FROM routings r
-    JOIN releases p ON p.run_id = r.run_id
     WHERE r.example_id = ex.id
-      AND p.event_id <= ev.id
-      AND NOT EXISTS (SELECT 1 FROM undos u WHERE u.run_id = r.run_id AND u.whole AND u.event_id <= ev.id)
+      AND (SELECT p.event_id FROM releases p WHERE p.run_id = r.run_id) <= ev.id
+      AND (SELECT MIN(u.event_id) FROM undos u WHERE u.run_id = r.run_id AND u.whole AND u.event_id <= ev.id) IS NULL
+    ORDER BY r.run_id DESC
+    LIMIT 1
 )
 -- A decision that was undone after that routing had made or seen it.
 LEFT JOIN decisions gone ON gone.example_id = ex.id AND gone.id = (

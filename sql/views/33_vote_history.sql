@@ -15,7 +15,7 @@ SELECT
 FROM votes v
 JOIN voters vo ON vo.id = v.voter_id
 JOIN datasets ds ON ds.id = vo.dataset_id
-JOIN examples ex ON ex.id = v.example_id
+JOIN examples ex ON ex.id = v.example_id AND ex.dataset_id = ds.id
 LEFT JOIN classes cl ON cl.id = v.class_id
 LEFT JOIN requests rq ON rq.id = v.request_id
 LEFT JOIN vote_comments co ON co.vote_id = v.id

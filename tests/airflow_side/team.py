@@ -85,6 +85,7 @@ def running(built, programs, folder, postgres, s3):
         "API__SECRET_KEY": secrets.token_hex(16),
         "API_AUTH__JWT_SECRET": secrets.token_hex(64),
         "CELERY__BROKER_URL": f"redis://127.0.0.1:{redis}/0",
+        "CELERY__EXTRA_CELERY_CONFIG": json.dumps({"include": ["urc2_airflow.preload"]}),
         "CELERY__RESULT_BACKEND": f"redis://127.0.0.1:{redis}/1",
         "CORE__AUTH_MANAGER": "airflow.providers.fab.auth_manager.fab_auth_manager.FabAuthManager",
         "CORE__DAGS_FOLDER": str(folder / "dags"),

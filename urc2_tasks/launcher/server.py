@@ -82,9 +82,11 @@ class Airflow:
         return settings.airflow_home() / f"{name}.log"
 
     def _spawn(self, name: str, *arguments: str) -> "subprocess.Popen[bytes]":
+        # The scheduler forks the tasks.
+        program = "urc2_airflow.preload" if name == "scheduler" else "airflow"
         with self._log(name).open("ab") as output:
             return subprocess.Popen(
-                [sys.executable, "-P", "-m", "airflow", *arguments],
+                [sys.executable, "-P", "-m", program, *arguments],
                 env=self._environment,
                 stdin=subprocess.DEVNULL,
                 stdout=output,
