@@ -1,4 +1,4 @@
--- Who answered this run's requests, and how often did the label end as they said?
+-- Who voted in this run, and how often did the label end as they said?
 SELECT
     v.voter,
     COUNT(*) AS votes,
@@ -6,11 +6,11 @@ SELECT
     COUNT(*) FILTER (WHERE v.answer = d.label AND d.label <> d.previous_label) AS behind_an_edit,
     COUNT(v.undone_at_event) AS undone
 FROM vote_history v
-LEFT JOIN decision_log d ON d.dataset = v.dataset AND d.id = v.id AND d.run_id = v.run_id
+LEFT JOIN decision_log d ON d.dataset = v.dataset AND d.id = v.id AND d.run_id = CAST(:run AS BIGINT)
 WHERE v.vote_id IN (
     SELECT MAX(vote_id)
     FROM vote_history
-    WHERE dataset = :dataset AND run_id = CAST(:run AS BIGINT)
+    WHERE dataset = :dataset AND part_of_run = CAST(:run AS BIGINT)
     GROUP BY id, voter
 )
 GROUP BY v.voter

@@ -13,7 +13,9 @@ SELECT
     COALESCE(decided.name, given.name) AS label,
     COALESCE(de.weight, CASE WHEN rev.class_id IS NULL THEN 0.0 ELSE 1.0 END) AS weight,
     COALESCE(de.lane, CASE WHEN gone.example_id IS NULL THEN rt.lane END, 'none') AS lane,
-    COALESCE(de.reason, CASE WHEN gone.example_id IS NOT NULL THEN 'undone' END, rt.reason, 'not_run') AS reason,
+    COALESCE(
+        de.reason, CASE WHEN COALESCE(gone.id, unseen.event_id) IS NOT NULL THEN 'undone' END, rt.reason, 'not_run'
+    ) AS reason,
     COALESCE(de.decided_by, 'source') AS decided_by,
     de.decider,
     de.outcome,
@@ -58,4 +60,12 @@ LEFT JOIN decisions gone ON gone.example_id = ex.id AND gone.id = (
     JOIN revocations v ON v.decision_id = d.id
     JOIN releases p ON p.run_id = rt.run_id
     WHERE d.example_id = ex.id AND d.run_id <= rt.run_id AND v.event_id > p.event_id AND v.event_id <= ev.id
+)
+-- That routing passed over the example because an earlier run had seen it, and that run was undone since.
+LEFT JOIN undos unseen ON unseen.whole AND rt.reason = 'earlier_round' AND unseen.event_id = (
+    SELECT MAX(u.event_id)
+    FROM undos u
+    JOIN routings r ON r.run_id = u.run_id AND r.example_id = ex.id AND r.reason <> 'earlier_round'
+    JOIN releases p ON p.run_id = rt.run_id
+    WHERE u.whole AND u.run_id < rt.run_id AND u.event_id > p.event_id AND u.event_id <= ev.id
 )

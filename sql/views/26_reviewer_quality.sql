@@ -34,6 +34,7 @@ LEFT JOIN (
         MAX(value) FILTER (WHERE measure = 'reliability_high') AS reliability_high
     FROM reliabilities
     WHERE measure IN ('reliability', 'reliability_low', 'reliability_high')
+      AND run_id NOT IN (SELECT run_id FROM undos WHERE whole OR lane = 'human')
     GROUP BY voter_id, run_id
 ) measured ON measured.voter_id = vo.id AND measured.recency = 1
 WHERE v.source <> 'undo'

@@ -11,7 +11,14 @@ SELECT
     v.supersedes_id,
     v.created_at,
     EXISTS (SELECT 1 FROM standing_votes s WHERE s.id = v.id) AS counts,
-    (SELECT r.event_id FROM revocations r WHERE r.vote_id = v.id) AS undone_at_event
+    (SELECT r.event_id FROM revocations r WHERE r.vote_id = v.id) AS undone_at_event,
+    COALESCE((
+        SELECT COALESCE(MIN(d.run_id) FILTER (WHERE r.id IS NULL), MAX(d.run_id))
+        FROM decisions d
+        JOIN runs heard ON heard.id = d.run_id
+        LEFT JOIN revocations r ON r.decision_id = d.id
+        WHERE d.example_id = v.example_id AND d.decided_by IN ('human', 'replay') AND heard.vote_cutoff >= v.id
+    ), rq.run_id) AS part_of_run
 FROM votes v
 JOIN voters vo ON vo.id = v.voter_id
 JOIN datasets ds ON ds.id = vo.dataset_id

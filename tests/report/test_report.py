@@ -73,6 +73,7 @@ def test_it_opens_offline_with_any_classes_and_users_text_stays_text(urc2, home,
 
 def test_its_numbers_are_the_ledgers_and_the_desk_serves_it_to_leads(workspace, urc2, tmp_path):
     rows = crowd.load(urc2)
+    assert ".html" in urc2("report", "crowd", "--out", "crowd.csv", code=2).err
     assert "no report yet" in urc2("report", "crowd", code=2).err
     file = re.search(r"Report: (.+)", urc2(*crowd.REPLAY, *REPORTED).out)[1]
     html = (tmp_path / file).read_text()

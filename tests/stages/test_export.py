@@ -32,7 +32,7 @@ def offline(monkeypatch):
 
 
 def test_every_format_loads_as_its_card_says(urc2, tmp_path):
-    pd.DataFrame({"id": IDS, "text": TEXTS, "label": ["a", "b"] * 3}).to_json(
+    pd.DataFrame({"id": IDS, "text": TEXTS, "label": ["01", "1"] * 3}).to_json(
         "r.jsonl", orient="records", lines=True
     )
     urc2("ingest", "odd", "r.jsonl")
@@ -41,6 +41,7 @@ def test_every_format_loads_as_its_card_says(urc2, tmp_path):
         frame, dataset = loaded(file, tmp_path)
         texts = [*TEXTS[:-1], "'" * file.endswith("sv") + TEXTS[-1]]
         assert (frame["id"].tolist(), frame["text"].tolist(), frame["weight"].sum()) == (IDS, texts, 6), file
+        assert set(frame["label"]) == {"01", "1"}, file
         assert file == "out.xlsx" or (list(dataset["id"]), list(dataset["text"])) == (IDS, texts), file
     cells = list(openpyxl.load_workbook("out.xlsx").active.iter_cols(min_row=2))
     assert {(cell.data_type, cell.hyperlink) for cell in cells[0] + cells[3]} == {("s", None)}

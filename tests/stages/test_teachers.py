@@ -1,6 +1,8 @@
 """Whole runs with tiny random models of the real architectures."""
 
+import io
 import json
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -40,6 +42,7 @@ def one_teacher(folder, labels=COLOURS):
 
 @pytest.mark.parametrize(("profile", "llm"), [("gpu", "qwen2"), ("paper", "llama")])
 def test_the_large_profiles_run_on_tiny_models(urc2, tmp_path, profile, llm):
+    """On the GPU, where there is one."""
     ingest(urc2, NLI.task.classes)
     models = [
         f"teachers.{n}.model={tiny_teacher(tmp_path / name, name, seed=n)}"
@@ -51,7 +54,7 @@ def test_the_large_profiles_run_on_tiny_models(urc2, tmp_path, profile, llm):
     ]
     small = ["llm.max_examples=2", "llm.max_new_tokens=8", "review.budget=5", "loop.max_iterations=1"]
     # Barely trained teachers are never confident, so only these cuts send anything to the LLM.
-    cuts = ["routing.margin=0", "routing.epistemic_share=0", "training.epochs=1", "device=cpu"]
+    cuts = ["routing.margin=0", "routing.epistemic_share=0", "training.epochs=1", "device=auto"]
     run(urc2, *models, *small, *cuts, config=profile)
 
     asked = urc2.sql("SELECT * FROM lane_decisions WHERE lane = 'llm'")
@@ -138,3 +141,24 @@ def test_embeddings_with_a_linear_head_teach_any_task(urc2, tmp_path):
         "review.budget=5",
     )
     assert urc2.sql("SELECT * FROM run_summary")["dev_accuracy_after"].iloc[0] > 0.9
+
+
+def test_an_undo_makes_the_earlier_teachers_current_again(urc2, tmp_path):
+    ingest(urc2)
+    settings = [one_teacher(tmp_path), *QUICK, "review.budget=10", "loop.max_iterations=1"]
+    settings += ["routing.policy=paper", "llm.backend=none"]
+    run(urc2, *settings)
+    ingest(urc2, first=1000, sizes=[("train", 20)])
+    run(urc2, *settings)
+    html = Path(urc2("report", "toy").out.strip()).read_text()
+    assert all(part in html for part in ["Retrained and promoted: 1 teacher", "On test, the teachers"])
+    assert "was trained on it as" in urc2("explain", "toy", "x1000").out
+
+    assert "The promotion of 1 teacher is taken back" in urc2("undo", "toy", 2).out
+    run(urc2, *settings, "refresh.enabled=false")
+    history = urc2.sql("SELECT * FROM teacher_history").set_index(["run_id", "phase"])
+    first, second, third = (history.loc[number, "after"] for number in (1, 2, 3))
+    assert first["version_id"] == third["version_id"] != second["version_id"]
+    assert (second["revoked"], third["revoked"], third["trained_in_run"]) == (1, 0, 1)
+    made = urc2("sql", "teacher_provenance", "--param", "dataset=toy", "--param", "run=3").out
+    assert pd.read_csv(io.StringIO(made))[["trained_in_run", "training_examples"]].iloc[0].tolist() == [1, 96]

@@ -98,7 +98,7 @@ def test_later_decisions_stand_and_an_undone_correction_brings_the_old_vote_back
     urc2(*RUN)
     vote(urc2, hard0="green")
     urc2(*RUN)
-    assert "of run 2, keeps the undone labels" in urc2("undo", "toy", 1, "--dry-run").out
+    assert "of run 2, still holds undone labels" in urc2("undo", "toy", 1, "--dry-run").out
     assert "run 1 becomes the latest again" in urc2("undo", "toy", 2).out
     assert (urc2.labels().loc["hard0", "label"], latest(home)) == ("blue", 1)
     assert Predictor.latest(workspace, "toy").run_id == 1
@@ -114,6 +114,46 @@ def test_later_decisions_stand_and_an_undone_correction_brings_the_old_vote_back
         ["red", 1],
     ]
     assert latest(home) == 3
+    urc2(*RUN)
+    assert "of run 3, still holds undone labels" in urc2("undo", "toy", 4).out
+
+
+def test_a_whole_undo_after_a_partial_one_leaves_no_vote(urc2, tmp_path):
+    urc2("ingest", "toy", toy.write(tmp_path) / "rows.csv")
+    vote(urc2, "spam", hard0="green")
+    vote(urc2, "bo", hard0="blue")
+    urc2(*RUN)
+    urc2("undo", "toy", 1, "--reviewer", "spam")
+    urc2("undo", "toy", 1)
+    assert urc2.sql("SELECT * FROM vote_history WHERE counts").empty
+
+
+@pytest.mark.parametrize("part", [(1,), (2, "--reviewer", "cy")])
+def test_the_next_run_decides_again_from_the_votes_that_are_left(workspace, urc2, tmp_path, part):
+    toy.load(workspace, tmp_path)
+    for voters, answer in [(["ann", "al"], "green"), (["bo", "cy", "di", "ed"][: len(part) + 1], "blue")]:
+        for voter in voters:
+            vote(urc2, voter, hard0=answer)
+        urc2(*RUN)
+    urc2("undo", "toy", *part)
+    assert urc2.labels().loc["hard0", "label"] != "blue"
+    for _ in range(2):
+        urc2(*RUN)
+    assert urc2.labels().loc["hard0", ["label", "run_id"]].tolist() == ["blue", 3]
+
+
+def test_requests_that_an_undone_run_carried_over_return(urc2, tmp_path):
+    urc2("ingest", "toy", toy.write(tmp_path) / "rows.csv")
+    urc2(*RUN)
+    vote(urc2, hard0="blue")
+    urc2(*RUN[:4], code=3)
+    urc2("cancel", "toy")
+    urc2("undo", "toy", 2)
+    waiting = urc2.sql("SELECT id, run_id FROM review_queue ORDER BY id")
+    assert waiting.to_numpy().tolist() == [[key, 1] for key in toy.ASKED[1:]]
+    urc2(*RUN, "--set", "routing.scope=new")
+    assert urc2.labels().loc["hard0", "label"] == "blue"
+    assert urc2.sql("SELECT run_id, part_of_run FROM vote_history").to_numpy().tolist() == [[1, 3]]
 
 
 def test_a_ruling_is_its_leads_part_alone(workspace, urc2, tmp_path):
@@ -135,9 +175,16 @@ def test_held_and_accepted_edits_go_with_their_run(urc2):
     urc2(*crowd.RUN, "--set", "review.budget=0")
     first = urc2.sql("SELECT id FROM proposals")["id"].iloc[0]
     urc2("accept", "crowd", first, "--yes")
-    urc2("undo", "crowd", 1)
-    assert set(urc2.sql("SELECT state FROM proposals")["state"]) == {"undone"}
+    assert "no release" not in urc2("undo", "crowd", 1, "--lane", "none").out
     assert set(urc2.labels("crowd")["decided_by"]) == {"source"}
+
+    only_new = (*crowd.RUN, "--set", "review.budget=0", "--set", "routing.scope=new")
+    urc2(*only_new)
+    assert "can no longer be accepted" in urc2("undo", "crowd", 1).out
+    held = urc2.sql("SELECT id, state FROM proposals")
+    assert set(held["state"]) == {"undone"}
+    urc2(*only_new)
+    assert set(urc2.sql("SELECT id FROM proposals WHERE state = 'open'")["id"]) == set(held["id"])
 
 
 def test_an_undo_takes_the_datasets_turn_and_ends_the_chain(workspace, urc2, tmp_path):
@@ -150,11 +197,12 @@ def test_an_undo_takes_the_datasets_turn_and_ends_the_chain(workspace, urc2, tmp
     vote(urc2, hard1="green")
     urc2("cancel", "toy")
     assert "0 decisions and 1 vote." in urc2("undo", "toy", 2).out
-    assert urc2.sql("SELECT * FROM review_queue").empty
+    assert urc2.sql("SELECT run_id FROM review_queue")["run_id"].tolist() == [1] * 3
 
     next_pass = turn.Application(workspace, workspace.dataset("toy"), toy.settings(tmp_path))
     next_pass.follows = workspace.run(1).record
     urc2("undo", "toy", 1)
+    assert urc2.sql("SELECT * FROM review_queue").empty
     with pytest.raises(InputError, match="has been undone"):
         next_pass.take_turn("cli", turn.this_process())
 

@@ -8,6 +8,7 @@ from typer import Argument, Option, confirm
 
 from urc2_tasks.cli.output import DatasetName, say, show_table
 from urc2_tasks.cli.oversight import SHOWN, ChangesFile, Yes
+from urc2_tasks.errors import InputError
 
 
 def explain(
@@ -34,7 +35,9 @@ def explain(
 
 def report(
     dataset: DatasetName,
-    run: Annotated[int | None, Argument(metavar="[RUN]", help="By default the last that published.")] = None,
+    run: Annotated[
+        int | None, Argument(metavar="[RUN]", max=10**15, help="By default the last that published.")
+    ] = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="Also write it to this .html file.")] = None,
 ) -> None:
     """Write a run's report, and print where it is."""
@@ -42,6 +45,8 @@ def report(
     from urc2_tasks.stages.reporting import published_run, report_name, write_report
     from urc2_tasks.stages.workspace import Workspace
 
+    if out and out.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{out}: a report is a web page, so end the name in .html.")
     found = published_run(Workspace.open(), dataset, run)
     html = write_report(found)
     if out:

@@ -33,7 +33,9 @@ def add(
 def published(connection: Connection, dataset: Dataset) -> list[Row[Any]]:
     """The latest first."""
     edits = select(func.count()).where(
-        t.decisions.c.run_id == t.runs.c.id, t.decisions.c.class_id != t.decisions.c.previous_class_id
+        t.decisions.c.run_id == t.runs.c.id,
+        t.decisions.c.class_id != t.decisions.c.previous_class_id,
+        t.decisions.c.decided_by != "operator",
     )
     query = select(t.runs.c.id.label("run_id"), t.runs.c.ended_at, t.runs.c.profile)
     query = query.add_columns(edits.label("relabelled"), is_withdrawn(t.runs.c.id).label("withdrawn"))

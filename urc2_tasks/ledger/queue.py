@@ -35,6 +35,7 @@ from urc2_tasks.ledger.tables import (
     revocations,
     routings,
     runs,
+    undos,
     voter_aliases,
     votes,
 )
@@ -54,8 +55,11 @@ IS_RULING = (votes.c.source == RULING) & ~IS_REVOKED
 # Every vote at the desk runs these, so they are built once.
 SOME: Any = bindparam("some", expanding=True)
 VOTES_ON = select(standing_votes).where(standing_votes.c.example_id.in_(SOME))
+_TAKEN_BACK = exists().where(undos.c.run_id == requests.c.run_id, undos.c.whole | (undos.c.lane == "human"))
 _LATEST = (
-    select(func.max(requests.c.id)).where(requests.c.example_id.in_(SOME)).group_by(requests.c.example_id)
+    select(func.max(requests.c.id))
+    .where(requests.c.example_id.in_(SOME), ~_TAKEN_BACK)
+    .group_by(requests.c.example_id)
 )
 _LATEST_REQUESTS = select(
     requests, exists().where(votes.c.example_id == requests.c.example_id, IS_RULING).label("ruled")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Boolean, Connection, Row, Select, column, func, select, table
+from sqlalchemy import Boolean, Connection, Row, Select, column, select, table
 
 from urc2_tasks.errors import InputError
 from urc2_tasks.ledger import desk, examples
@@ -67,15 +67,18 @@ def record_of(connection: Connection, dataset: Dataset, example: int) -> Record:
 
 
 def _trained(example: int) -> Select[*tuple[Any, ...]]:
-    """The teachers that learnt from it, each with the first run that ended with it."""
-    rows, used = t.training_rows, t.run_teachers
-    learnt = used.c.teacher_version_id, used.c.name, rows.c.class_id, rows.c.weight
+    """The teachers that learnt from it, each with the run that promoted it."""
+    rows, used, promotions = t.training_rows, t.run_teachers, t.promotions
     return (
-        select(func.min(used.c.run_id).label("run_id"), *learnt)
+        select(*used.c["run_id", "name"], *rows.c["class_id", "weight"])
         .select_from(t.revisions.join(rows))
         .join(t.teacher_versions, t.teacher_versions.c.training_set_id == rows.c.training_set_id)
-        .join(used)
-        .where(t.revisions.c.example_id == example, used.c.phase == "after")
-        .group_by(*learnt)
+        .join(promotions)
+        .join(t.events, t.events.c.id == promotions.c.event_id)
+        .join(
+            used,
+            (used.c.run_id == t.events.c.run_id) & (used.c.teacher_version_id == t.teacher_versions.c.id),
+        )
+        .where(t.revisions.c.example_id == example, promotions.c.promoted, used.c.phase == "after")
         .order_by(used.c.name)
     )

@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 
 import pandas as pd
-from sqlalchemy import ColumnElement, Connection, Select, exists, func, select
+from sqlalchemy import ColumnElement, Connection, Select, column, exists, func, select, table, union
 
 from urc2_tasks.ledger import queue
 from urc2_tasks.ledger import tables as t
 from urc2_tasks.ledger.database import batches, insert_frame, read_frame
 from urc2_tasks.ledger.datasets import Dataset
+from urc2_tasks.methods.routing import Reason
 from urc2_tasks.task import SKIP
 
 PEOPLE = ("human", "replay")
@@ -39,20 +40,10 @@ def of_run(connection: Connection, run_id: int) -> pd.DataFrame:
 
 
 def votes_in(connection: Connection, dataset: Dataset, part: Part) -> pd.DataFrame:
-    """A vote is part of the first run that decided with it or, until there is one, of the run that asked."""
-    first_use = (
-        select(func.min(t.decisions.c.run_id))
-        .join(t.runs)
-        .where(t.decisions.c.example_id == t.votes.c.example_id, t.runs.c.vote_cutoff >= t.votes.c.id)
-        .where(t.decisions.c.decided_by.in_(PEOPLE), _stands(t.decisions.c.id))
-        .correlate(t.votes)
-    )
-    query = (
-        select(t.votes.c.id.label("vote_id"), t.votes.c.example_id)
-        .select_from(t.votes.join(t.voters).outerjoin(t.requests))
-        .where(t.voters.c.dataset_id == dataset.id, ~queue.IS_REVOKED)
-        .where(func.coalesce(first_use.scalar_subquery(), t.requests.c.run_id) == part.run_id)
-    )
+    """The view says which run a vote is part of."""
+    view = table("vote_history", *map(column, ["dataset", "vote_id", "part_of_run"]))
+    query = select(view.c.vote_id, t.votes.c.example_id).join(t.votes, t.votes.c.id == view.c.vote_id)
+    query = query.where(view.c.dataset == dataset.name, view.c.part_of_run == part.run_id, ~queue.IS_REVOKED)
     if part.voter_id is not None:
         query = query.where(t.votes.c.voter_id == part.voter_id)
     return read_frame(connection, query.order_by(t.votes.c.id).limit(None if part.has_votes else 0))
@@ -65,7 +56,7 @@ def decisions_in(connection: Connection, part: Part, ruling_reason: str) -> pd.D
         later.c.example_id == decisions.c.example_id, later.c.id > decisions.c.id, _stands(later.c.id)
     )
     query = select(decisions.c.id.label("decision_id"), *decisions.c["example_id", "lane", "decided_by"])
-    query = query.add_columns(superseded.label("superseded"))
+    query = query.add_columns(superseded.label("superseded"), decisions.c.event_id.label("made_at"))
     query = query.where(decisions.c.run_id == part.run_id, _stands(decisions.c.id))
     if part.lane:
         query = query.where(decisions.c.lane == part.lane)
@@ -119,7 +110,8 @@ def promotions_in(connection: Connection, run_id: int) -> pd.DataFrame:
 
 
 def open_requests(connection: Connection, run_id: int) -> int:
-    return connection.execute(select(func.count()).where(_asked_by(run_id))).scalar_one()
+    query = select(func.count()).select_from(t.queue.join(t.requests)).where(t.requests.c.run_id == run_id)
+    return connection.execute(query).scalar_one()
 
 
 def add(
@@ -139,18 +131,49 @@ def add(
 
 
 def mend_queue(connection: Connection, dataset: Dataset, part: Part, example_ids: list[int]) -> None:
-    """Drop the requests of a review that is taken back, and count the votes on these examples again."""
-    queue.lock_queue(connection, dataset)
+    """Count the votes on these examples again. An undone review gives way to what it carried over."""
+    reviewed: list[int] = []
     if part.has_votes and part.voter_id is None:
-        # A vote that came while the undo was at work keeps its entry, so that the next run hears it.
-        voted = exists().where(queue.standing_votes.c.request_id == t.queue.c.request_id)
-        connection.execute(t.queue.delete().where(_asked_by(part.run_id), ~voted))
+        carried = select(t.routings.c.example_id).filter_by(
+            run_id=part.run_id, reason=Reason.CARRIED_OVER.value
+        )
+        asked = union(carried, select(t.requests.c.example_id).filter_by(run_id=part.run_id)).subquery()
+        later = t.decisions.c.example_id == asked.c.example_id, t.decisions.c.run_id > part.run_id
+        reviewed += connection.scalars(
+            select(asked).where(~exists().where(*later, _stands(t.decisions.c.id)))
+        )
+    queue.lock_queue(connection, dataset)
     queued = queue.entries(connection, dataset)["example_id"]
-    queue.sync(connection, dataset, queued[queued.isin(example_ids)].tolist())
+    queue.sync(connection, dataset, sorted({*reviewed, *queued[queued.isin(example_ids)].tolist()}))
 
 
-def _asked_by(run_id: int) -> ColumnElement[bool]:
-    return t.queue.c.request_id.in_(select(t.requests.c.id).filter_by(run_id=run_id))
+def shaken(connection: Connection, dataset: Dataset) -> list[int]:
+    """The examples that still have votes, and have lost a vote or a decision since their last decision."""
+    lost = union(
+        *(
+            select(kind.c.example_id, t.revocations.c.event_id)
+            .select_from(t.revocations.join(t.events).join(kind, kind.c.id == t.revocations.c[name]))
+            .where(t.events.c.dataset_id == dataset.id)
+            for name, kind in [("vote_id", t.votes), ("decision_id", t.decisions)]
+        )
+    ).subquery()
+    standing = queue.standing_votes
+    voted = exists().where(standing.c.example_id == lost.c.example_id, standing.c.answer != SKIP)
+    since = t.decisions.c.example_id == lost.c.example_id, t.decisions.c.event_id > lost.c.event_id
+    decided = exists().where(*since, _stands(t.decisions.c.id))
+    return list(connection.scalars(select(lost.c.example_id).where(voted, ~decided).distinct()))
+
+
+def has_spoilt(connection: Connection, dataset: Dataset, event_id: int) -> bool:
+    """Whether a decision or a promotion that stood at the event has been revoked since."""
+    made_at = func.coalesce(t.decisions.c.event_id, t.promotions.c.event_id)
+    query = select(t.revocations.c.id).select_from(
+        t.revocations.join(t.events)
+        .outerjoin(t.decisions, t.decisions.c.id == t.revocations.c.decision_id)
+        .outerjoin(t.promotions, t.promotions.c.id == t.revocations.c.promotion_id)
+    )
+    query = query.where(t.events.c.dataset_id == dataset.id, made_at <= event_id, t.events.c.id > event_id)
+    return bool(connection.scalar(query.limit(1)))
 
 
 def _stands(decision_id: ColumnElement[int]) -> ColumnElement[bool]:

@@ -18,13 +18,13 @@ ORIGINS = {
     "rule": "A rule: the same text is in dev or test, so it has weight 0",
 }
 MODELS = ["model", "llm"]
-AS_TEXT = 'converters={"id": str}, keep_default_na=False, na_values=[""]'
+AS_TEXT = '=dict.fromkeys(TEXT, str), keep_default_na=False, na_values=[""]'
 LOADERS = {
     ".parquet": ("read_parquet(FILE)", '"parquet", data_files=FILE'),
     ".jsonl": ("read_json(FILE, lines=True, dtype=False)", '"json", data_files=FILE'),
-    ".csv": (f"read_csv(FILE, {AS_TEXT})", f'"csv", data_files=FILE, {AS_TEXT}'),
-    ".tsv": (f'read_csv(FILE, sep="\\t", {AS_TEXT})', f'"csv", data_files=FILE, sep="\\t", {AS_TEXT}'),
-    ".xlsx": (f"read_excel(FILE, {AS_TEXT})", None),
+    ".csv": (f"read_csv(FILE, dtype{AS_TEXT})", f'"csv", data_files=FILE, converters{AS_TEXT}'),
+    ".tsv": (f"read_table(FILE, dtype{AS_TEXT})", f'"csv", data_files=FILE, sep="\\t", converters{AS_TEXT}'),
+    ".xlsx": (f"read_excel(FILE, dtype{AS_TEXT})", None),
 }
 
 
@@ -73,6 +73,8 @@ def data_card(name: str, task: Task, rows: pd.DataFrame, export: Path, moment: s
         "Train on `label` with `weight` as the sample weight. Weight 0 is dropped or unlabelled.",
         "",
         "```python",
+        *[f"TEXT = {['id', 'round', *task.fields, 'original_label', 'label', 'decider']}"]
+        * ("TEXT" in in_pandas),
         f"frame = pandas.{in_pandas}",
         *([f'dataset = datasets.load_dataset({in_datasets}, split="train")'] if in_datasets else []),
         "```",

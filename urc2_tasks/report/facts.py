@@ -26,7 +26,7 @@ class Facts:
     release: results.Release
     views: dict[str, pd.DataFrame]
     decisions: pd.DataFrame
-    """Counted by `DECISION`."""
+    """Those that it published, counted by `DECISION`."""
     proposals: pd.DataFrame
     reasons: pd.DataFrame
     plane: pd.DataFrame
@@ -36,6 +36,7 @@ class Facts:
     validation: dict[str, Any]
     votes: int
     """Those that an undo has taken back were work too."""
+    unanswered: int
     waited: float
     withdrawn: bool
 
@@ -47,11 +48,11 @@ class Facts:
             views = {name: reading.view(connection, name, **ours) for name in VIEWS}
             sampled = views["run_analyses"]["id"].dropna().unique().tolist()
             texts = examples.texts(connection, dataset, sampled)
-            cast = reading.view(connection, "vote_history", **ours)
+            cast = reading.view(connection, "vote_history", dataset=dataset.name, part_of_run=run_id)
             cast = cast[~cast["source"].isin([desk.UNDO, queue.RULING])]
             return cls(
                 *(dataset, runs.get(connection, run_id), release, views),
-                reading.counts(connection, "decision_log", DECISION, **ours),
+                reading.counts(connection, "decision_log", DECISION, event_id=release.event_id, **ours),
                 reading.counts(connection, "proposals", ["held_for", "state"], **ours),
                 analyses.reasons(connection, run_id),
                 analyses.plane(connection, run_id, DOTS),
@@ -62,6 +63,7 @@ class Facts:
                 ],
                 *analyses.validations(connection, dataset, run_id),
                 votes=len(cast.drop_duplicates(["id", "voter"])),
+                unanswered=queue.open_count(connection, run_id),
                 waited=analyses.waited(connection, run_id),
                 withdrawn=bool(undos.of_run(connection, run_id)["withdraws"].any()),
             )

@@ -42,6 +42,8 @@ class Headline:
         }
         if found := [f"{size:,} {what}" for what, size in others.items() if size]:
             yield f"Besides: {', '.join(found)}."
+        if accepted := where(facts.proposals, state="accepted")["examples"].sum():
+            yield f"An operator has since accepted {accepted:,} of the held edits."
         refused = len(where(facts.views["teacher_history"], phase="refused"))
         if facts.retrained:
             yield f"Retrained and promoted: {counted(len(facts.retrained), 'teacher')}."
@@ -71,10 +73,16 @@ class Headline:
         return [(one, after[one.round]) for one in before.itertuples()]
 
     @property
+    def _least_removed(self) -> float:
+        """A run from before schema 0005 kept no paired estimate, so its two intervals must not meet."""
+        paired = self.facts.analysis("wrong_removed")["low"]
+        return float(paired.sum() if len(paired) else sum(was.low - now.high for was, now in self._rounds))
+
+    @property
     def verdict(self) -> str:
         if self.teachers_are == "worse":
             return "The teachers got worse"
-        fewer = self.edits and (self.facts.analysis("wrong_removed")["low"] > 0).any()
+        fewer = self.edits and self._least_removed > 0
         if self.teachers_are == "better":
             return "Better teachers, and probably labels" if fewer else "The teachers got better"
         if fewer:
@@ -140,8 +148,8 @@ class Headline:
                 "Look at the edits below, and consider taking the run back:",
                 f"urc2 undo {name} {facts.run.id}",
             )
-        if facts.run.unanswered:
-            yield f"Answer the {counted(facts.run.unanswered, 'request')} that it left open:", "urc2 desk"
+        if facts.unanswered:
+            yield f"Answer the {counted(facts.unanswered, 'request')} that it left open:", "urc2 desk"
         if held := where(facts.proposals, state="open")["examples"].sum():
             yield (
                 f"Give the {counted(held, 'held edit')} votes in another run, or look at them:",

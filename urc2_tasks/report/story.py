@@ -109,7 +109,7 @@ class _Teller:
     def review(self) -> Iterator[Entry]:
         asked_in = {row.id: row.run_id for row in self.record.requests}
         for row in self.record.requests:
-            text = f"A vote was asked for in wave {row.wave}, because {because(row.reason)}."
+            text = f"Put to people in wave {row.wave}, because {because(row.reason)}."
             for name, scores in (row.teachers or {}).items() if row.votes_wanted == 1 else ():
                 text += f" Teacher {name}: {self._shares(scores)}."
             yield replace(self._within(row.run_id, (ASKED, row.id), text), when=row.created_at)
@@ -127,7 +127,12 @@ class _Teller:
         run = next(heard, None)
         if run is None and vote.request_id and self.runs[asked_in[vote.request_id]].vote_cutoff is None:
             run = self.runs[asked_in[vote.request_id]]
-        place = (run.event_id, run.id, ASKED, vote.request_id or inf, vote.id) if run else (inf, vote.id)
+        if run is None:
+            place: tuple[float, ...] = inf, vote.id
+        elif asked_in.get(vote.request_id) != run.id and vote.created_at <= run.created_at:
+            place = run.event_id, run.id, ROUTED - 1, vote.id
+        else:
+            place = run.event_id, run.id, ASKED, vote.request_id or inf, vote.id
         return min(place, ((vote.undone_at or inf) - 0.5, inf, vote.id))
 
     def aftermath(self) -> Iterator[Entry]:

@@ -64,11 +64,11 @@ def _event(connection: Connection, dataset: Dataset, as_of: AsOf) -> Event:
 def _moment(typed: str) -> datetime:
     try:
         moment = datetime.fromisoformat(typed)
-    except ValueError:
+        if len(typed) == len("2026-01-31"):
+            moment = datetime.combine(moment, time.max)
+        return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
+    except (ValueError, OverflowError):
         raise InputError(
             f"--as-of takes a run such as 3, an event such as event:12, or a time such as 2026-01-31T18:00, "
             f"not {typed!r}."
         ) from None
-    if len(typed) == len("2026-01-31"):
-        moment = datetime.combine(moment, time.max)
-    return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from urc2_tasks.ledger import queue, results, runs, votes
+from urc2_tasks.ledger import queue, results, runs, undos, votes
 from urc2_tasks.methods.arrays import Floats, Mask
 from urc2_tasks.methods.routing import Reason, top
 from urc2_tasks.stages.scope import FINAL_RULING, PEOPLE, before_this_chain, is_undecided, to_judge
@@ -26,8 +26,11 @@ class FirstReasons:
         self.reasons = np.full(len(rows), "", dtype=object)
         with run.ledger.read() as connection:
             entries = queue.entries(connection, run.dataset).set_index("example_id")
+            shaken = rows["example_id"].isin(undos.shaken(connection, run.dataset))
             self.budget = queue.budget_left(connection, run.record.chain_id)
-        self._state = rows["example_id"].map(entries["state"])
+        # An undo has changed which of their votes count, so they are heard again as late votes are.
+        reheard = shaken & ~rows["last_reason"].isin([FINAL_RULING])
+        self._state = rows["example_id"].map(entries["state"]).astype(object).mask(reheard, "answered")
         self._give(Reason.LEAKED, rows["leaked"])
         self._give(Reason.UNSCORED, np.isnan(aleatoric))
         self._give(Reason.UNLABELLED, rows["label"] < 0)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from urc2_tasks.errors import InputError, some
-from urc2_tasks.ledger import datasets, results, runs, undos, votes
+from urc2_tasks.ledger import datasets, reading, results, runs, undos, votes
 from urc2_tasks.ledger.database import Connection
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.ledger.results import Release
@@ -35,10 +35,12 @@ class Undoing:
     """The examples whose label or weight goes back, as a user reads them."""
     requests: int
     withdraws: bool
-    """Whether the run's release and teachers go. They hold, or have learnt, whatever it decided."""
+    """Whether the run's release and teachers go. They hold, or have learnt, whatever it published."""
     is_empty: bool
     release_before: Release | None
     release_after: Release | None
+    release_is_spoilt: bool
+    proposals: int
     gated_edits: int
     """Edits by models that stay, though the votes that let them through the gate may go."""
 
@@ -59,6 +61,8 @@ class Undoing:
             yield f"On {superseded:,} of its examples a later decision stands."
         if self.requests:
             yield f"Requests that leave the review queue: {self.requests:,}."
+        if self.proposals:
+            yield f"Held edits that can no longer be accepted: {self.proposals:,}."
         if self.gated_edits:
             yield (
                 f"{self.gated_edits:,} edits by models stay, though these votes may have passed them. "
@@ -76,8 +80,11 @@ class Undoing:
                 if after
                 else "The dataset is left with no release until the next run."
             )
-        elif after and after.run_id > self.part.run_id and len(self.changes):
-            yield f"The latest release, of run {after.run_id}, keeps the undone labels until the next run."
+        if after and self.release_is_spoilt:
+            yield (
+                f"The latest release, of run {after.run_id}, still holds undone labels or teachers. "
+                "Run again to replace it, or undo that run too."
+            )
 
 
 def preview(
@@ -131,18 +138,29 @@ def _plan(
     )
     shown = changes[changed].drop(columns=list({"text_b"} - set(dataset.task.text_columns)))
     first_whole = part.is_whole and run.state == "published" and not earlier["whole"].any()
-    withdraws = first_whole or len(decisions) > 0
+    published_at = results.release_of(connection, dataset, run_id).event_id if len(decisions) else 0
+    withdraws = first_whole or bool((decisions["made_at"] == published_at).any())
+    promotions = undos.promotions_in(connection, run_id)[: None if withdraws else 0]
+    after = results.latest_release(connection, dataset, without=run_id if withdraws else None)
+    spoilt = after is not None and (
+        undos.has_spoilt(connection, dataset, after.event_id)
+        or (after.run_id > run_id and len(promotions) > 0)
+        or (decisions["made_at"] <= after.event_id).any()
+    )
+    held = reading.counts(connection, "proposals", ["state"], run_id=run_id, state="open")["examples"].sum()
     requests = undos.open_requests(connection, run_id) if part.has_votes and not reviewer else 0
     staying = undos.decisions_in(connection, Part(run_id), FINAL_RULING)["decided_by"] == "model"
     return Undoing(
         *(dataset, part, title, decisions, cast),
-        promotions=undos.promotions_in(connection, run_id)[: None if withdraws else 0],
+        promotions=promotions,
         changes=shown.rename(columns=dataset.task.field_names),
         requests=requests,
         withdraws=withdraws,
-        is_empty=not (withdraws or len(cast) or requests),
+        is_empty=not (withdraws or len(decisions) or len(cast) or requests),
         release_before=results.latest_release(connection, dataset),
-        release_after=results.latest_release(connection, dataset, without=run_id if withdraws else None),
+        release_after=after,
+        release_is_spoilt=bool(spoilt),
+        proposals=int(held) if part.is_whole else 0,
         gated_edits=int(staying.sum()) if len(cast) and not part.is_whole else 0,
     )
 
