@@ -9,6 +9,7 @@ from sqlalchemy.exc import IntegrityError
 from tests import toy
 from urc2_tasks.errors import Urc2Error
 from urc2_tasks.ledger import migrate, tables
+from urc2_tasks.stages.undo import undo
 
 HISTORY = {
     "decisions": "weight = 1",
@@ -18,6 +19,10 @@ HISTORY = {
     "events": "kind = 'x'",
     "releases": "artifact = 'x'",
     "runs": "state = 'running'",
+    "undos": "note = 'x'",
+    "revocations": "event_id = 1",
+    "analyses": "value = 0",
+    "metric_intervals": "low = 0",
 }
 
 
@@ -33,6 +38,7 @@ def test_the_migrations_build_the_declared_tables(workspace):
 def test_the_database_itself_refuses_to_change_history(workspace, tmp_path):
     toy.load(workspace, tmp_path)
     toy.run(workspace, tmp_path, replay=toy.write_votes("v.csv", dict.fromkeys(toy.ASKED, "blue")))
+    undo(workspace, "toy", 1)
     statements = [f"UPDATE {table} SET {change}" for table, change in HISTORY.items()]
     statements += [f"DELETE FROM {table}" for table in HISTORY]
     statements += [] if workspace.ledger.is_sqlite else ["TRUNCATE decisions CASCADE"]
