@@ -25,41 +25,15 @@ ends by itself after `review.timeout_hours`; later votes count in the next run.
 `urc2://releases/DATASET`, and the event's extra names the release's files. `urc2_undo` takes a run back.
 """
 
-from airflow.sdk import DAG, BaseOperator, Param, chain
+from airflow.sdk import DAG, Param, chain
 
-from urc2_airflow.defaults import task_defaults, trigger_curation
-from urc2_airflow.operators import PublishOperator, StepOperator
+from urc2_airflow.defaults import RUN_PARAMS, task_defaults, trigger_curation
+from urc2_airflow.operators import PublishOperator
 from urc2_airflow.sensors import ApprovalSensor, ReviewSensor, TurnSensor
-from urc2_airflow.stage import StageOperator
-from urc2_tasks.stages.order import AFTER_REVIEW, BEFORE_REVIEW, Step
+from urc2_airflow.stage import steps
+from urc2_tasks.stages.order import AFTER_REVIEW, BEFORE_REVIEW
 
-PARAMS = {
-    "dataset": Param(type="string", minLength=1, title="Dataset", description="Its name in `urc2 status`."),
-    "config": Param(
-        None,
-        type=["null", "string"],
-        title="Profile or settings file",
-        description="cpu, gpu, paper, or a TOML file's path or URL. Empty: the dataset's own settings.",
-    ),
-    "set": Param(
-        None,
-        type=["null", "array"],
-        items={"type": "string"},
-        title="Single settings",
-        description="One KEY=VALUE a line, such as review.budget=100 or loop.max_iterations=1.",
-    ),
-    "replay_votes": Param(
-        None,
-        type=["null", "string"],
-        title="Recorded votes",
-        description="The path or URL of a vote file that answers the review in place of people.",
-    ),
-    "dry_run": Param(
-        False,
-        type="boolean",
-        title="Dry run",
-        description="Change nothing, and show what would change in the log of wait_for_review.",
-    ),
+PARAMS = RUN_PARAMS | {
     "follows_run": Param(
         None,
         type=["null", "integer"],
@@ -68,14 +42,6 @@ PARAMS = {
         section="Chain",
     ),
 }
-
-
-def steps(order: tuple[Step, ...]) -> list[BaseOperator]:
-    tasks: list[BaseOperator] = []
-    for step in order:
-        planning = StepOperator(task_id=step.name)
-        tasks += [planning, StageOperator.for_jobs(step, planning)]
-    return tasks
 
 
 with DAG(

@@ -1,9 +1,9 @@
 """
 ### Take in new rounds
 
-Ingests the files in the inbox, then wakes `urc2_curate` for each dataset with work to do. It runs when a file
-has settled, when a run has published, and on a timer. Each time it also frees datasets that an abandoned run
-holds, and sends the notifications that are due.
+Ingests the files in the inbox, then wakes `urc2_label` or `urc2_curate` for each dataset with work to do. It
+runs when a file has settled, when a run has published, and on a timer. Each time it also frees datasets that
+an abandoned run holds, and sends the notifications that are due.
 
 **Drop files as** `DATASET/FILE`, or `DATASET/dev/FILE` and `DATASET/test/FILE` for trusted splits.
 `DATASET/settings.toml` becomes the dataset's settings.
@@ -26,7 +26,7 @@ from datetime import timedelta
 from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.sdk import DAG, Asset, AssetOrTimeSchedule, AssetWatcher, DeltaTriggerTimetable, Param
 
-from urc2_airflow.assets import RELEASES
+from urc2_airflow.assets import LABELLINGS, RELEASES
 from urc2_airflow.defaults import task_defaults, trigger_curation
 from urc2_airflow.options import options
 from urc2_airflow.sweep import InboxOperator, SweepOperator
@@ -39,7 +39,8 @@ with DAG(
     description="Validate and ingest the files in the inbox, then wake curation",
     doc_md=__doc__,
     schedule=AssetOrTimeSchedule(
-        timetable=DeltaTriggerTimetable(timedelta(minutes=options().sweep_minutes)), assets=INBOX | RELEASES
+        timetable=DeltaTriggerTimetable(timedelta(minutes=options().sweep_minutes)),
+        assets=INBOX | RELEASES | LABELLINGS,
     ),
     params={
         "dataset": Param(

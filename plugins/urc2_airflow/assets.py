@@ -4,6 +4,8 @@ from airflow.sdk import Asset, AssetAlias
 
 RELEASES = AssetAlias("urc2_releases")
 """Resolves to the Asset of every dataset that has published."""
+LABELLINGS = Asset("urc2://labellings")
+"""Any dataset has been labelled from seeds."""
 
 
 def release_asset(dataset: str) -> Asset:

@@ -10,7 +10,7 @@ from urc2_airflow.deployment import in_task
 from urc2_airflow.driver import driving
 from urc2_airflow.links import ReportLink, report_url
 from urc2_airflow.ownership import no_pointless_retries
-from urc2_tasks.stages.order import STEPS
+from urc2_tasks.stages.order import STEPS, before, step_of
 
 
 class ShortOperator(BaseOperator):
@@ -22,9 +22,9 @@ class StepOperator(ShortOperator):
     """Does the step named like the task, and returns the jobs of the stage that follows it."""
 
     def execute(self, context: Context) -> list[dict[str, Any]]:
-        position = [step.name for step in STEPS].index(self.task_id)
+        step = step_of(self.task_id)
         with driving(context) as driver:
-            jobs = driver.repairer.after(STEPS[:position], lambda: STEPS[position].jobs(driver.run))
+            jobs = driver.repairer.after(before(step), lambda: step.jobs(driver.run))
             return [driver.save(job) for job in jobs]
 
 

@@ -1,5 +1,6 @@
 """The places where a run sleeps, holding no worker."""
 
+import json
 from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import BaseSensorOperator, Context
@@ -14,12 +15,17 @@ from urc2_tasks.errors import InputError
 from urc2_tasks.stages.order import BEFORE_REVIEW
 
 if TYPE_CHECKING:
+    from urc2_tasks.ledger.runs import Kind
     from urc2_tasks.stages.turn import Application
     from urc2_tasks.stages.workspace import Workspace
 
 
 class TurnSensor(BaseSensorOperator):
     """Checks the form, then starts the ledger's run once the dataset is free. Returns the run's id."""
+
+    def __init__(self, *, kind: "Kind" = "curate", **options: Any) -> None:
+        super().__init__(**options)
+        self.kind = kind
 
     def execute(self, context: Context, event: object = None) -> int:
         from urc2_tasks.stages import turn
@@ -33,7 +39,7 @@ class TurnSensor(BaseSensorOperator):
             release_orphan(workspace, workspace.dataset(name).name, context)
             # Check the form at first, and again when the turn has come.
             if event is None or turn.holder(workspace, name) is None:
-                application = _apply(deployment, workspace, name, context["params"])
+                application = _apply(deployment, workspace, name, context["params"], self.kind)
                 if not earlier and (done := application.done_already(dag_run.run_after)):
                     self.log.info("Run %d has just done this very work, so there is nothing to do.", done.id)
                     return done.id
@@ -54,7 +60,7 @@ class ReviewSensor(BaseSensorOperator):
             if run.record.is_complete:
                 return
             run.require_active()
-            replay = _typed(context["params"]["replay_votes"])
+            replay = typed(context["params"]["replay_votes"])
             if run.settings.dry_run:
                 preview = driver.repairer.after(BEFORE_REVIEW, lambda: dry_run.finish(run, replay))
                 self.log.info("%s", "\n".join(preview.lines))
@@ -80,25 +86,28 @@ class ApprovalSensor(BaseSensorOperator):
                 self.defer(trigger=ApprovalTrigger(run.id), method_name="execute")
 
 
-def _apply(deployment: Deployment, workspace: "Workspace", name: str, form: Any) -> "Application":
+def _apply(
+    deployment: Deployment, workspace: "Workspace", name: str, form: Any, kind: "Kind"
+) -> "Application":
     from urc2_tasks.stages.configure import settings_for
     from urc2_tasks.stages.review import recorded_votes
     from urc2_tasks.stages.turn import Application
 
     dataset, options = workspace.dataset(name), deployment.options
-    if replay := _typed(form["replay_votes"]):
+    if replay := typed(form["replay_votes"]):
         recorded_votes(workspace.store, dataset, replay)
-    if form["follows_run"]:
+    if form.get("follows_run"):
         if form["dry_run"]:
             raise InputError("A dry run starts a chain of its own; leave `follows_run` empty.")
         return Application(workspace, dataset, workspace.run(form["follows_run"]))
     # What counts is the GPU of the job's container, not this worker's.
     profile = "gpu" if options.gpus else None if options.runner == "local" else "cpu"
     overrides = [*(form["set"] or ()), *["dry_run=true"] * form["dry_run"]]
-    return Application(
-        workspace, dataset, settings_for(workspace, name, _typed(form["config"]), overrides, profile)
-    )
+    if person := typed(form.get("person")):
+        overrides.append(f"label.person={json.dumps(person, ensure_ascii=False)}")
+    settings = settings_for(workspace, name, typed(form["config"]), overrides, profile)
+    return Application(workspace, dataset, settings, kind)
 
 
-def _typed(value: str | None) -> str | None:
+def typed(value: str | None) -> str | None:
     return (value or "").strip() or None

@@ -33,9 +33,10 @@ class SweepOperator(ShortOperator):
         triggers = []
         for wake_up in wake_ups(workspace):
             run_id = f"{wake_up.dataset.replace('.', '_')}__{wake_up.reason}__{wake_up.token}"
-            if context["ti"].get_dr_count(dag_id="urc2_curate", run_ids=[run_id]):
+            dag_id = f"urc2_{wake_up.kind}"
+            if context["ti"].get_dr_count(dag_id=dag_id, run_ids=[run_id]):
                 self.log.info("%s has been woken already, as %s.", wake_up.dataset, run_id)
             else:
                 conf = {"dataset": wake_up.dataset, "set": wake_up.overrides}
-                triggers.append({"trigger_run_id": run_id, "conf": conf})
+                triggers.append({"trigger_dag_id": dag_id, "trigger_run_id": run_id, "conf": conf})
         return triggers

@@ -26,13 +26,19 @@ WITH span AS (
         MIN(round) AS round,
         COALESCE(MIN(label) FILTER (WHERE stood = last_stood), MIN(delivered)) AS earlier_label,
         COALESCE(MIN(label) FILTER (WHERE stands = last_stands), MIN(delivered)) AS later_label,
-        COALESCE(MIN(weight) FILTER (WHERE stood = last_stood), 1.0) AS earlier_weight,
-        COALESCE(MIN(weight) FILTER (WHERE stands = last_stands), 1.0) AS later_weight,
+        COALESCE(MIN(weight) FILTER (WHERE stood = last_stood), MIN(delivered_weight)) AS earlier_weight,
+        COALESCE(MIN(weight) FILTER (WHERE stands = last_stands), MIN(delivered_weight)) AS later_weight,
         COALESCE(MIN(decided_by) FILTER (WHERE stands = last_stands), 'source') AS decided_by
     FROM (
-        SELECT *, MAX(stood) OVER (PARTITION BY id) AS last_stood, MAX(stands) OVER (PARTITION BY id) AS last_stands
+        SELECT
+            *,
+            MAX(stood) OVER (PARTITION BY id) AS last_stood,
+            MAX(stands) OVER (PARTITION BY id) AS last_stands,
+            CASE WHEN delivered IS NULL THEN 0.0 ELSE 1.0 END AS delivered_weight
         FROM standing
     ) marked
     GROUP BY id
 )
-SELECT * FROM compared WHERE earlier_label <> later_label OR earlier_weight <> later_weight ORDER BY id
+SELECT * FROM compared
+WHERE COALESCE(earlier_label, '') <> COALESCE(later_label, '') OR earlier_weight <> later_weight
+ORDER BY id

@@ -17,5 +17,5 @@ LEFT JOIN (
     ) each_once
     GROUP BY part_of_run
 ) v ON v.part_of_run = r.run_id
-WHERE r.dataset = :dataset AND r.state = 'published' AND r.undone IS NULL
+WHERE r.dataset = :dataset AND r.kind = 'curate' AND r.state = 'published' AND r.undone IS NULL
 ORDER BY r.run_id

@@ -14,7 +14,11 @@ SELECT
     COALESCE(de.weight, CASE WHEN rev.class_id IS NULL THEN 0.0 ELSE 1.0 END) AS weight,
     COALESCE(de.lane, CASE WHEN gone.example_id IS NULL THEN rt.lane END, 'none') AS lane,
     COALESCE(
-        de.reason, CASE WHEN COALESCE(gone.id, unseen.event_id) IS NOT NULL THEN 'undone' END, rt.reason, 'not_run'
+        -- Curation treats a label from seeds as it does a delivered one, and has the last word on its reason.
+        CASE WHEN de.decided_by = 'labeller' AND rt.run_id > de.run_id THEN NULL ELSE de.reason END,
+        CASE WHEN COALESCE(gone.id, unseen.event_id) IS NOT NULL THEN 'undone' END,
+        rt.reason,
+        'not_run'
     ) AS reason,
     COALESCE(de.decided_by, 'source') AS decided_by,
     de.decider,

@@ -32,13 +32,14 @@ JOIN examples ex ON ex.id = de.example_id
 JOIN datasets ds ON ds.id = ex.dataset_id
 JOIN events ev ON ev.id = de.event_id
 JOIN revisions rev ON rev.id = de.revision_id
-JOIN classes was ON was.id = de.previous_class_id
+LEFT JOIN classes was ON was.id = de.previous_class_id
 JOIN classes cl ON cl.id = de.class_id
 UNION ALL
 -- An undo gives the label that stood after it.
 SELECT
     ds.name, ex.key, ev.id, ev.kind, ev.created_at, de.run_id, rev.split, was.name, cl.name,
-    COALESCE(kept.weight, 1.0), de.lane, 'undone', CAST(NULL AS TEXT), 'operator', ev.actor, FALSE
+    COALESCE(kept.weight, CASE WHEN rev.class_id IS NULL THEN 0.0 ELSE 1.0 END),
+    de.lane, 'undone', CAST(NULL AS TEXT), 'operator', ev.actor, FALSE
 FROM revocations rv
 JOIN decisions de ON de.id = rv.decision_id
 JOIN examples ex ON ex.id = de.example_id
@@ -53,4 +54,4 @@ LEFT JOIN decisions kept ON kept.example_id = de.example_id AND kept.id = (
       AND NOT EXISTS (SELECT 1 FROM revocations v WHERE v.decision_id = d.id AND v.event_id <= ev.id)
 )
 JOIN classes was ON was.id = CASE WHEN kept.id > de.id THEN kept.class_id ELSE de.class_id END
-JOIN classes cl ON cl.id = COALESCE(kept.class_id, rev.class_id)
+LEFT JOIN classes cl ON cl.id = COALESCE(kept.class_id, rev.class_id)

@@ -38,5 +38,11 @@ JOIN datasets ds ON ds.id = ex.dataset_id
 JOIN routings rt ON rt.example_id = he.example_id AND rt.run_id = he.run_id
 JOIN revisions rev ON rev.id = rt.revision_id
 LEFT JOIN contents con ON con.id = rev.content_id
-JOIN classes given ON given.id = rev.class_id
+JOIN classes given ON given.id = COALESCE(rev.class_id, (
+    -- The label that a labelling from seeds had given it.
+    SELECT d.class_id FROM decisions d JOIN labellings lb ON lb.run_id = d.run_id
+    WHERE d.example_id = he.example_id AND d.run_id < he.run_id
+    ORDER BY EXISTS (SELECT 1 FROM revocations v WHERE v.decision_id = d.id), d.id DESC
+    LIMIT 1
+))
 JOIN classes proposed ON proposed.id = he.class_id

@@ -19,6 +19,6 @@ JOIN runs ru ON ru.id = de.run_id
 JOIN datasets ds ON ds.id = ru.dataset_id
 JOIN examples ex ON ex.id = de.example_id AND ex.dataset_id = ds.id
 JOIN rounds rd ON rd.id = ex.round_id
-JOIN classes was ON was.id = de.previous_class_id
+LEFT JOIN classes was ON was.id = de.previous_class_id
 JOIN classes cl ON cl.id = de.class_id
 LEFT JOIN revocations undone ON undone.decision_id = de.id

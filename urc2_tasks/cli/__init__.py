@@ -5,7 +5,19 @@ import sys
 
 import typer
 
-from urc2_tasks.cli import airflow, care, data, desk, history, oversight, predict, review, runs, votes
+from urc2_tasks.cli import (
+    airflow,
+    care,
+    data,
+    desk,
+    history,
+    labelling,
+    oversight,
+    predict,
+    review,
+    runs,
+    votes,
+)
 from urc2_tasks.cli.output import printable, show_log, stderr
 from urc2_tasks.errors import Urc2Error
 
@@ -21,6 +33,8 @@ for command in (
     airflow.up,
     data.ingest,
     runs.run,
+    labelling.label,
+    labelling.rank_llms,
     runs.configure,
     runs.status,
     runs.cancel,

@@ -58,12 +58,22 @@ def export(
         str | None,
         Option(metavar="RUN|event:N|TIME", help="The labels as they stood then. A time is ISO 8601, in UTC."),
     ] = None,
+    labelling: Annotated[
+        int | None, Option(metavar="RUN", help="Only that labelling's labels, with confidence and source.")
+    ] = None,
 ) -> None:
     """Write every example with its label, weight, lane and reason, and a data card beside them."""
     from urc2_tasks.report.card import card_path
     from urc2_tasks.stages.export import export as write
     from urc2_tasks.stages.workspace import Workspace
 
+    if labelling is not None:
+        from urc2_tasks.stages.labelling.export import export_labelling
+
+        if as_of is not None:
+            raise InputError("Give --as-of or --labelling, not both.")
+        say(f"Wrote {export_labelling(Workspace.open(), dataset, labelling, file):,} labels to {file}")
+        return
     say(f"Wrote {write(Workspace.open(), dataset, file, as_of):,} examples to {file}")
     say(f"Its data card is {card_path(file)}")
 

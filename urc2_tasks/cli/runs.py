@@ -2,7 +2,7 @@
 
 import time
 from contextlib import ExitStack
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
@@ -11,21 +11,27 @@ from urc2_tasks.cli.output import Config, DatasetName, Overrides, progress_bars,
 from urc2_tasks.cli.oversight import ChangesFile, show_changes
 from urc2_tasks.errors import InputError
 
+if TYPE_CHECKING:
+    from urc2_tasks.ledger.runs import RunRecord
+
 WAITING = 3
+ReplayVotes = Annotated[
+    str | None, Option(metavar="FILE", help="Answer the review from a file of recorded votes.")
+]
+DryRun = Annotated[bool, Option("--dry-run", help="Show what would change, and change nothing.")]
+Desk = Annotated[
+    bool, Option("--desk", help="Serve the review desk, and wait for its votes instead of exiting.")
+]
 
 
 def run(
     dataset: DatasetName,
     config: Config = None,
     overrides: Overrides = None,
-    replay_votes: Annotated[
-        str | None, Option(metavar="FILE", help="Answer the review from a file of recorded votes.")
-    ] = None,
-    dry_run: Annotated[bool, Option("--dry-run", help="Show what would change, and change nothing.")] = False,
+    replay_votes: ReplayVotes = None,
+    dry_run: DryRun = False,
     changes_file: ChangesFile = None,
-    desk: Annotated[
-        bool, Option("--desk", help="Serve the review desk, and wait for its votes instead of exiting.")
-    ] = False,
+    desk: Desk = False,
 ) -> None:
     """Curate a dataset in this process. Exits with 3 to wait for people; the same command resumes."""
     from urc2_tasks.cli.summary import show_run
@@ -60,15 +66,22 @@ def run(
         say("\n".join(outcome.preview.lines))
         show_changes(outcome.preview.changes, changes_file)
     if waiting:
-        then = "run this command again" if waiting.runner == "cli" else "Airflow will go on with it"
         if waiting.vote_cutoff is None:
-            say(f"Run {waiting.id} is waiting for reviewers. Review in the browser with `urc2 desk`, or:")
-            say(f"  urc2 review export {dataset} queue.csv\n  urc2 review import {dataset} queue.csv")
-            say(f"Once the votes are in, {then}.")
+            tell_to_review(waiting)
         else:
             say(f"Run {waiting.id} is waiting for approval:\n  urc2 approve {dataset}")
-            say(f"Once it is approved, {then}. `urc2 cancel {dataset}` refuses.")
+            say(f"Once it is approved, {_then(waiting)}. `urc2 cancel {dataset}` refuses.")
         raise Exit(WAITING)
+
+
+def tell_to_review(run: "RunRecord") -> None:
+    say(f"Run {run.id} is waiting for reviewers. Review in the browser with `urc2 desk`, or:")
+    say(f"  urc2 review export {run.dataset} queue.csv\n  urc2 review import {run.dataset} queue.csv")
+    say(f"Once the votes are in, {_then(run)}.")
+
+
+def _then(run: "RunRecord") -> str:
+    return "run this command again" if run.runner == "cli" else "Airflow will go on with it"
 
 
 def configure(dataset: DatasetName, config: Config = None, overrides: Overrides = None) -> None:

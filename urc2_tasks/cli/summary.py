@@ -9,6 +9,7 @@ import pandas as pd
 from urc2_tasks.cli.findings import describe_findings
 from urc2_tasks.cli.output import say, show_table
 from urc2_tasks.ledger import datasets, reading, results, runs
+from urc2_tasks.report import labelling
 from urc2_tasks.report.words import METRICS, STOPS
 from urc2_tasks.stages.calibrators import ENSEMBLE, SUBJECTS, Method, chosen_method
 from urc2_tasks.stages.differences import describe as describe_differences
@@ -49,6 +50,19 @@ def show_run(workspace: Workspace, run_id: int) -> None:
         say(f"The chain ends here: {STOPS[release.stop_reason]}.")
 
 
+def show_labelling(workspace: Workspace, run_id: int) -> None:
+    run = workspace.run(run_id)
+    name, (summary, analyses) = run.dataset.name, labelling.read(workspace.ledger, run.dataset, run_id)
+    say(f"\nRun {run_id} of {name}:")
+    say("\n".join(labelling.lines(summary, analyses)))
+    if workspace.store.exists(report_name(run)):
+        say(f"Report: {workspace.store.url(report_name(run))}")
+    if summary.examples:
+        say(f"The labels, with their confidence: urc2 export {name} labels.csv --labelling {run_id}")
+    if summary.adopted:
+        say(f"They are the dataset's now. To curate them: urc2 run {name}")
+
+
 def show_edits(workspace: Workspace, run_id: int, truth_file: Path) -> None:
     """A few of the run's edits, and how all of them compare with labels known to be right."""
     truth = pd.read_csv(truth_file, index_col="id")["label"]
@@ -83,6 +97,7 @@ def show_dataset(workspace: Workspace, name: str) -> None:
         return
     shown = {"run_id": "run", "llm_lane": "LLM", "human_lane": "people"}
     columns = ["run_id", "state", "profile", "llm_lane", "human_lane", "votes", "relabelled", "dropped"]
+    columns[1:1] = ["kind"] * bool((history["kind"] == "label").any())
     columns += ["undone"] * bool(history["undone"].notna().any())
     _show_frame(history[columns].rename(columns=shown))
     if pd.notna((last := history.iloc[-1])["note"]):

@@ -21,6 +21,7 @@ __all__ = [
     "CalibrationSettings",
     "Device",
     "IntakeSettings",
+    "LabelSettings",
     "LlmSettings",
     "LoopSettings",
     "Precision",
@@ -59,6 +60,28 @@ class ReviewSettings(Section):
     on_timeout: Literal["publish", "fail"] = "publish"
 
 
+class LabelSettings(Section):
+    method: Literal["best", "paper"] = "best"
+    encoders: Annotated[tuple[str, ...], Field(min_length=1)] = (
+        "sentence-transformers/all-MiniLM-L6-v2",
+        "sentence-transformers/all-mpnet-base-v2",
+    )
+    person: str | None = None
+    adopt: bool = False
+    on_arrival: bool = False
+    budget: NonNegativeInt = 150
+    waves: PositiveInt = 3
+    sure: Share = 0.9
+    group_size: Annotated[int, Field(ge=1, le=100)] = 10
+    shortlist: Annotated[int, Field(ge=2)] = 5
+    llm_trial: NonNegativeInt = 200
+    cai_sample: NonNegativeInt = 100
+    low_cai: NonNegative = 1.0
+    top_k: PositiveInt = 5
+    neighbours: PositiveInt = 3
+    reference_share: Annotated[float, Field(gt=0, le=1)] = 0.2
+
+
 class ApprovalSettings(Section):
     max_share: Share = 0.25
     timeout_hours: NonNegative = 72
@@ -94,6 +117,7 @@ class Settings(Section):
     calibration: CalibrationSettings = CalibrationSettings()
     loop: LoopSettings = LoopSettings()
     report: ReportSettings = ReportSettings()
+    label: LabelSettings = LabelSettings()
     intake: IntakeSettings = IntakeSettings()
 
     @model_validator(mode="after")

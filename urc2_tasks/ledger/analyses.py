@@ -37,7 +37,7 @@ def published(connection: Connection, dataset: Dataset) -> list[Row[Any]]:
         t.decisions.c.class_id != t.decisions.c.previous_class_id,
         t.decisions.c.decided_by != "operator",
     )
-    query = select(t.runs.c.id.label("run_id"), t.runs.c.ended_at, t.runs.c.profile)
+    query = select(t.runs.c.id.label("run_id"), *t.runs.c["ended_at", "profile", "kind"])
     query = query.add_columns(edits.label("relabelled"), is_withdrawn(t.runs.c.id).label("withdrawn"))
     query = query.where(t.runs.c.dataset_id == dataset.id, t.runs.c.state == "published")
     return list(connection.execute(query.order_by(t.runs.c.id.desc())))

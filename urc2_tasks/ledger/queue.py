@@ -139,12 +139,25 @@ def last_wave(connection: Connection, run_id: int) -> tuple[int, int]:
     return (row.wave, row.id) if row else (0, 0)
 
 
-def ask(connection: Connection, dataset: Dataset, run_id: int, wave: int, wanted: pd.DataFrame) -> None:
-    """Make `wanted` the open requests. Votes that its examples already have count at once."""
+def ask(
+    connection: Connection,
+    dataset: Dataset,
+    run_id: int,
+    wave: int,
+    wanted: pd.DataFrame,
+    replaces: str | None = None,
+) -> None:
+    """Make `wanted` the open requests, in place of all others or of one kind of run's.
+
+    Votes that its examples already have count at once.
+    """
     insert_frame(connection, requests, wanted, run_id=run_id, wave=wave)
     lock_queue(connection, dataset)
     asked = select(requests.c.example_id).filter_by(run_id=run_id, wave=wave)
-    stale = (queue.c.state != "answered") | queue.c.example_id.in_(asked)
+    theirs = exists().where(
+        requests.c.id == queue.c.request_id, requests.c.run_id == runs.c.id, runs.c.kind == replaces
+    )
+    stale = ((queue.c.state != "answered") & (theirs if replaces else true())) | queue.c.example_id.in_(asked)
     connection.execute(queue.delete().where(queue.c.dataset_id == dataset.id, stale))
     sync(connection, dataset, wanted["example_id"].tolist())
     tell_planner(connection, queue, len(wanted))

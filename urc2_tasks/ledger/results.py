@@ -115,6 +115,15 @@ def release_of(connection: Connection, dataset: Dataset, run_id: int) -> Release
     )
 
 
+def published_at(connection: Connection, dataset: Dataset, run_id: int) -> int:
+    """The event at which a run of either kind published."""
+    query = select(t.labellings.c.event_id).join(t.events, t.events.c.id == t.labellings.c.event_id)
+    labelled = connection.scalar(
+        query.where(t.events.c.dataset_id == dataset.id, t.events.c.run_id == run_id)
+    )
+    return labelled or release_of(connection, dataset, run_id).event_id
+
+
 def _release(connection: Connection, dataset: Dataset, *conditions: Any) -> Release | None:
     query = select(t.releases).join(t.runs, t.runs.c.id == t.releases.c.run_id)
     query = query.where(t.runs.c.dataset_id == dataset.id, *conditions)

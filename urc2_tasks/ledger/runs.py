@@ -17,6 +17,7 @@ from urc2_tasks.ledger.tables import ACTIVE, chains, datasets, review_closings, 
 
 State = Literal["running", "waiting", "published", "failed", "cancelled"]
 Runner = Literal["cli", "airflow"]
+Kind = Literal["curate", "label"]
 
 DRY_RUN = "a dry run"
 """The note of one that came to its end."""
@@ -44,6 +45,7 @@ class RunRecord(BaseModel):
     created_at: datetime
     heartbeat_at: datetime
     review_closed_by: str | None = None
+    kind: Kind = "curate"
 
     @property
     def is_active(self) -> bool:
@@ -103,11 +105,12 @@ def start(
     owner: str,
     code_version: str,
     follows: RunRecord | None = None,
+    kind: Kind = "curate",
 ) -> RunRecord | None:
     """A new run, or None while another holds the dataset. `follows` continues that run's chain."""
     if hold_turn(connection, dataset):
         return None
-    budget = settings.review.budget
+    budget = settings.label.budget if kind == "label" else settings.review.budget
     run_id = insert_row(
         connection,
         runs,
@@ -116,6 +119,7 @@ def start(
         if follows
         else insert_row(connection, chains, dataset_id=dataset.id, vote_budget=budget),
         iteration=follows.iteration + 1 if follows else 1,
+        kind=kind,
         state="running",
         runner=runner,
         owner=owner,

@@ -12,6 +12,10 @@ from urc2_tasks.ledger.datasets import INBOX, Dataset, current_user, latest_even
 from urc2_tasks.ledger.undos import is_withdrawn
 
 Refresh = Literal["now", "later", "never"]
+_IS_LABELLED = t.revisions.c.class_id.is_not(None) | exists().where(
+    t.decisions.c.example_id == t.revisions.c.example_id,
+    ~exists().where(t.revocations.c.decision_id == t.decisions.c.id),
+)
 
 
 class Start(BaseModel):
@@ -67,11 +71,12 @@ def latest_start(
     state: str = "published",
     *,
     standing: bool = False,
+    kind: str = "curate",
     **equal: str,
 ) -> Start | None:
     """`standing` passes over the runs whose teachers and release an undo has withdrawn."""
     conditions = [t.run_starts.c[name] == value for name, value in equal.items()]
-    conditions += [~is_withdrawn(t.runs.c.id)] * standing
+    conditions += [t.runs.c.kind == kind, *[~is_withdrawn(t.runs.c.id)] * standing]
     return _start(connection, t.runs.c.dataset_id == dataset.id, t.runs.c.state == state, *conditions)
 
 
@@ -82,14 +87,28 @@ def latest_delivery(connection: Connection, dataset: Dataset, *, by_inbox: bool 
 
 
 def has_training_labels(connection: Connection, dataset: Dataset) -> bool:
-    labelled = (t.revisions.c.split == "train") & t.revisions.c.class_id.is_not(None)
+    return _has_training_examples(connection, dataset, _IS_LABELLED)
+
+
+def has_unlabelled(connection: Connection, dataset: Dataset) -> bool:
+    return _has_training_examples(connection, dataset, ~_IS_LABELLED)
+
+
+def has_undelivered_labels(connection: Connection, dataset: Dataset) -> bool:
+    """Whether some example came with no label, whatever it has by now."""
+    return _has_training_examples(connection, dataset, t.revisions.c.class_id.is_(None))
+
+
+def _has_training_examples(connection: Connection, dataset: Dataset, which: ColumnElement[bool]) -> bool:
     ours = (t.revisions.c.example_id == t.examples.c.id) & (t.examples.c.dataset_id == dataset.id)
-    return bool(connection.scalar(select(exists().where(labelled, ours))))
+    query = select(t.revisions.c.id).where(t.revisions.c.split == "train", which, ours)
+    return connection.scalar(query.limit(1)) is not None
 
 
-def latest_unused_vote(connection: Connection, dataset: Dataset) -> Mark | None:
+def latest_unused_vote(connection: Connection, dataset: Dataset, kind: str = "curate") -> Mark | None:
     """The latest vote whose request no run has settled, of those cast since the last published run began."""
     began = select(func.max(t.runs.c.created_at)).filter_by(dataset_id=dataset.id, state="published")
+    began = began.filter_by(kind=kind)
     query = select(t.votes).join(t.queue, t.queue.c.example_id == t.votes.c.example_id)
     query = query.where(t.queue.c.dataset_id == dataset.id, t.queue.c.state == "answered")
     return _mark(

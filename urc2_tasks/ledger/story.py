@@ -12,6 +12,7 @@ from urc2_tasks.ledger.datasets import Dataset
 
 Rows = list[Row[Any]]
 HISTORY = "event_id event run_id split previous_label label weight lane reason outcome decided_by decider"
+ASSIGNED = "run_id person label confidence source fits_no_class"
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Record:
     held: Rows
     delivered_votes: dict[str, int]
     trained: Rows
+    assigned: Rows
 
 
 def example_id(connection: Connection, dataset: Dataset, key: str) -> int:
@@ -44,11 +46,14 @@ def record_of(connection: Connection, dataset: Dataset, example: int) -> Record:
         return rows(select(kind).filter_by(example_id=example).order_by(kind.c[order]))
 
     [state] = desk.states(connection, dataset, [example])
-    history = select(
+    history: Select[*tuple[Any, ...]] = select(
         *map(column, HISTORY.split()), column("created_at", t.Moment), column("revoked", Boolean)
     )
     history = history.select_from(table("label_history"))
     runs = select(*t.runs.c["id", "state", "created_at", "vote_cutoff"], t.run_starts.c.event_id)
+    assigned: Select[*tuple[Any, ...]] = select(*map(column, ASSIGNED.split())).select_from(
+        table("assigned_labels")
+    )
     came = examples.delivered_votes_on(connection, dataset, [example])
     return Record(
         state=state,
@@ -63,6 +68,7 @@ def record_of(connection: Connection, dataset: Dataset, example: int) -> Record:
             dataset.task.classes[n]: size for n, size in zip(came["label"], came["votes"], strict=True)
         },
         trained=rows(_trained(example)),
+        assigned=rows(assigned.where(column("dataset") == dataset.name, column("id") == state.id)),
     )
 
 

@@ -199,6 +199,7 @@ runs = Table(
     _created(),
     _needs("heartbeat_at", Moment),
     Column("ended_at", Moment),
+    Column("kind", Text, nullable=False, server_default="curate"),
     _one_of("state", "running", "waiting", "published", "failed", "cancelled"),
     Index("runs_one_active", "dataset_id", unique=True, sqlite_where=ACTIVE, postgresql_where=ACTIVE),
 )
@@ -432,7 +433,7 @@ decisions = Table(
     _ref("run_id", "runs"),
     _ref("example_id", "examples"),
     _ref("revision_id", "revisions"),
-    _ref("previous_class_id", "classes"),
+    _ref("previous_class_id", "classes", nullable=True),
     _ref("class_id", "classes"),
     _needs("weight", Double),
     _needs("soft_label", Json),
@@ -554,6 +555,32 @@ reliabilities = Table(
     _needs("measure", Text),
     _ref("voter_id", "voters", nullable=True),
     _needs("value", Double),
+)
+
+# Labelling from seeds
+
+labellings = Table(
+    "labellings",
+    metadata,
+    _ref("run_id", "runs", primary_key=True),
+    _ref("event_id", "events"),
+    _ref("voter_id", "voters", nullable=True),
+    _needs("adopted", Boolean),
+    *(_needs(name, Text) for name in ("method", "labeller")),
+    *(_needs(name, Integer) for name in ("seeds", "examples")),
+    *(Column(name, Double) for name in ("expected_accuracy", "chance")),
+    _needs("warnings", Json),
+)
+assignments = Table(
+    "assignments",
+    metadata,
+    _ref("run_id", "runs", primary_key=True),
+    _ref("example_id", "examples", primary_key=True, index=True),
+    _ref("class_id", "classes"),
+    *(_needs(name, Double) for name in ("confidence", "weight")),
+    _needs("source", Text),
+    _needs("fits_no_class", Boolean),
+    Column("consistent", Boolean),
 )
 
 # The schedule

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import pandas as pd
-from sqlalchemy import ColumnElement, Connection, Select, column, exists, func, select, table, union
+from sqlalchemy import ColumnElement, Connection, Select, case, column, exists, func, select, table, union
 
 from urc2_tasks.ledger import queue
 from urc2_tasks.ledger import tables as t
@@ -85,10 +85,11 @@ def changes(connection: Connection, decision_ids: list[int]) -> pd.DataFrame:
     before = select(func.max(other.c.id)).where(
         other.c.example_id == ours.c.example_id, other.c.id < ours.c.id, _stands(other.c.id)
     )
+    delivered_weight = case((t.revisions.c.class_id.is_(None), 0.0), else_=1.0)
     query: Select[*tuple[object, ...]] = (
         select(t.examples.c.key.label("id"), *t.contents.c["text_a", "text_b"], now.c.name.label("label"))
         .add_columns(ours.c.weight, then.c.name.label("restored_label"))
-        .add_columns(func.coalesce(earlier.c.weight, 1.0).label("restored_weight"))
+        .add_columns(func.coalesce(earlier.c.weight, delivered_weight).label("restored_weight"))
         .add_columns(*ours.c["lane", "decided_by", "decider"])
         .select_from(ours)
         .join(t.examples, t.examples.c.id == ours.c.example_id)
@@ -96,7 +97,7 @@ def changes(connection: Connection, decision_ids: list[int]) -> pd.DataFrame:
         .outerjoin(t.contents, t.contents.c.id == t.revisions.c.content_id)
         .outerjoin(earlier, earlier.c.id == before.correlate(ours).scalar_subquery())
         .join(now, now.c.id == ours.c.class_id)
-        .join(then, then.c.id == func.coalesce(earlier.c.class_id, t.revisions.c.class_id))
+        .outerjoin(then, then.c.id == func.coalesce(earlier.c.class_id, t.revisions.c.class_id))
         .order_by(ours.c.id)
     )
     parts = [read_frame(connection, query.where(ours.c.id.in_(some))) for some in batches(decision_ids)]

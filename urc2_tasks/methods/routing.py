@@ -36,6 +36,11 @@ class Reason(StrEnum):
     UNLABELLED = "unlabelled"
     UNSCORED = "unscored"
     LEAKED = "leaked"
+    FROM_SEEDS = "from_seeds"
+    FITS_NO_CLASS = "fits_no_class"
+    FIRST_BATCH = "first_batch"
+    LEAST_SURE = "least_sure"
+    NO_SEED = "no_seed"
 
 
 def lanes(reasons: NDArray[np.object_]) -> NDArray[np.str_]:

@@ -101,18 +101,25 @@ def _read_file(path: Path) -> Table:
 def _anchor_paths(values: Table, base: str, credentials: Credentials | None = None) -> None:
     """Make paths absolute, so that they mean the same in every process. Wrong types are left to pydantic."""
     teachers = values.get("teachers")
-    for table in [*(teachers if isinstance(teachers, list) else ()), values.get("llm")]:
+    for table in [*(teachers if isinstance(teachers, list) else ()), values.get("llm"), values.get("label")]:
         if not isinstance(table, dict):
             continue
-        for key in ("model", "embedding", "retriever"):
-            if isinstance(name := table.get(key), str) and name and not is_url(check_url(name)):
-                fs, folder = open_url(_within(base, name), credentials or {})
-                # No hub name starts like these, so such a folder may arrive later.
-                if name.startswith(("_", ".", "~")) or fs.isdir(folder):
-                    table[key] = _within(base, name)
+        for key in table.keys() & {"model", "embedding", "retriever"}:
+            table[key] = _anchor_model(table[key], base, credentials)
+        if isinstance(names := table.get("encoders"), str | list):
+            names = [names] if isinstance(names, str) else names
+            table["encoders"] = [_anchor_model(name, base, credentials) for name in names]
         if isinstance(paths := table.get("posteriors"), str | list):
             paths = [paths] if isinstance(paths, str) else paths
             table["posteriors"] = [_within(base, str(path)) for path in paths]
+
+
+def _anchor_model(name: Any, base: str, credentials: Credentials | None) -> Any:
+    if not isinstance(name, str) or not name or is_url(check_url(name)):
+        return name
+    fs, folder = open_url(_within(base, name), credentials or {})
+    # No hub name starts like these, so such a folder may arrive later.
+    return _within(base, name) if name.startswith(("_", ".", "~")) or fs.isdir(folder) else name
 
 
 def _within(base: str, name: str) -> str:

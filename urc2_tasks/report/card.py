@@ -13,11 +13,12 @@ ORIGINS = {
     "human": "**People**: reviewers' votes or a lead's ruling, weighed with the models' evidence",
     "replay": "**Recorded votes**, replayed from a file: people's only if that file's are",
     "model": "**Models**: the teachers and the LLM, with no vote on the example",
+    "labeller": "**Models**: labelled from seeds, with a weight that follows the confidence",
     "llm": "**A model**: the LLM alone",
     "operator": "**Models**: edits that the gate held back and an operator accepted",
     "rule": "A rule: the same text is in dev or test, so it has weight 0",
 }
-MODELS = ["model", "llm"]
+MODELS = ["model", "llm", "labeller"]
 AS_TEXT = '=dict.fromkeys(TEXT, str), keep_default_na=False, na_values=[""]'
 LOADERS = {
     ".parquet": ("read_parquet(FILE)", '"parquet", data_files=FILE'),

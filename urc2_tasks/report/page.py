@@ -4,9 +4,17 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from urc2_tasks.ledger import labellings
 from urc2_tasks.ledger.database import Ledger
 from urc2_tasks.ledger.datasets import Dataset
-from urc2_tasks.report import calibration_figures, label_figures, tables, uncertainty_figures, words
+from urc2_tasks.report import (
+    calibration_figures,
+    label_figures,
+    labelling,
+    tables,
+    uncertainty_figures,
+    words,
+)
 from urc2_tasks.report.drawing import easel, image
 from urc2_tasks.report.facts import Facts
 from urc2_tasks.report.headline import Headline
@@ -28,6 +36,11 @@ _templates = Environment(
 
 
 def render(ledger: Ledger, dataset: Dataset, run_id: int) -> str:
+    with ledger.read() as connection:
+        labelled = run_id in labellings.run_ids(connection, dataset)
+    if labelled:
+        contents = labelling.contents(ledger, dataset, run_id)
+        return _templates.get_template("labelling.html").render(**contents, words=words, policy=POLICY)
     facts = Facts.read(ledger, dataset, run_id)
     figures: dict[str, Any] = {"ternary": label_figures.ternary(facts)}
     with easel():

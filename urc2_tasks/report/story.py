@@ -43,7 +43,8 @@ class Story:
         if state.decided_by == "source":
             return f"{now}, as delivered."
         who = f"{DECIDERS[state.decided_by]} ({state.decider})"
-        return f"{now}: {spaced(state.outcome)} by {who}. It was delivered as {state.original_label}."
+        came = f"as {state.original_label}" if state.original_label else "with no label"
+        return f"{now}: {spaced(state.outcome)} by {who}. It was delivered {came}."
 
 
 def tell(connection: Connection, dataset: Dataset, example_id: int) -> Story:
@@ -81,8 +82,9 @@ class _Teller:
         if row.event == "hold_out":
             return "Held out for an unverified dev set." if row.split == "dev" else "Returned to training."
         if row.event == "undo":
-            return f"{row.decider} undid that run's decision. That left it {now}."
-        was = f"{row.previous_label} → " * (row.label != row.previous_label)
+            left = now if row.label else "with no label"
+            return f"{row.decider} undid that run's decision. That left it {left}."
+        was = f"{row.previous_label} → " * (row.previous_label not in (None, row.label))
         return (
             f"{spaced(row.outcome).capitalize()} by {DECIDERS[row.decided_by]} ({row.decider}): {was}{now}."
         )
@@ -139,6 +141,10 @@ class _Teller:
         for row in self.record.held:
             edit = f"an edit to {self.name_of(row.class_id)} ({row.probability:.0%} likely)"
             yield self._within(row.run_id, (HELD,), f"The gate held back {edit}: {HELD_FOR[row.held_for]}.")
+        for row in self.record.assigned:
+            whose = f"In {row.person}'s labelling" if row.person else "In the labelling"
+            text = f"{whose} it is {row.label}, with confidence {row.confidence:.0%} ({row.source})."
+            yield self._within(row.run_id, (HELD,), text + " It seems to fit no class." * row.fits_no_class)
         for row in self.record.trained:
             taught = f"{self.name_of(row.class_id)}, at weight {row.weight:g}"
             yield self._within(

@@ -18,6 +18,7 @@ DECIDERS = {
     "llm": "the LLM",
     "operator": "models, accepted by an operator",
     "rule": "a rule",
+    "labeller": "a labeller, from seeds",
 }
 REASONS = {
     "label_supported": "the teachers support its label",
@@ -41,6 +42,11 @@ REASONS = {
     "audit": "it was drawn at random, to test the models' edits",
     "llm_audit": "it was drawn at random, to test the LLM's edits",
     "spot_check": "it was drawn at random",
+    "from_seeds": "it came with no label",
+    "fits_no_class": "it seems to fit no class",
+    "first_batch": "it stands for many others, and there was no seed",
+    "least_sure": "the labeller was unsure of it",
+    "no_seed": "it may belong to a class with no seed",
 }
 AUDITED = "edits drawn at random, voters backed {for_edit:,} and kept {for_label:,} labels"
 TRIALS = {

@@ -87,7 +87,7 @@ def state_of(connection: Connection, dataset: Dataset, example_id: int) -> Any:
 
 
 def can_be_ruled(state: Any) -> bool:
-    return state.original_label is not None and bool(state.split == "train" or state.held_out)
+    return bool(state.split == "train" or state.held_out)
 
 
 def _shares(dataset: Dataset, counts: dict[int, int]) -> list[float]:

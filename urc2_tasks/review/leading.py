@@ -18,7 +18,7 @@ def rule(seat: Seat, example_id: int, ruling: Answer) -> None:
         state = dossier.state_of(connection, dataset, example_id)
         if answer == SKIP or not dossier.can_be_ruled(state):
             raise InputError(
-                "A ruling is a class, keep-hard or drop, on a labelled example that runs curate."
+                "A ruling is a class, keep-hard or drop, on an example outside the trusted splits."
             )
         queue.lock_queue(connection, dataset)
         lead = votes.voter_id(connection, dataset, seat.login)

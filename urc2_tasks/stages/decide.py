@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 
 def settle(run: Run) -> pd.DataFrame:
-    _end_review(run)
+    end_review(run)
     run.store.make(run.key("decisions"), lambda folder: _save(run, folder))
     return run.store.table(run.key("decisions"))
 
@@ -33,7 +33,7 @@ def curated(rows: pd.DataFrame, decisions: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([rows[~decided], edits]).sort_index() if decided.any() else rows
 
 
-def _end_review(run: Run) -> None:
+def end_review(run: Run) -> None:
     with run.writing() as connection:
         record = runs.get(connection, run.id)
         if record.vote_cutoff is not None:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from urc2_tasks.errors import DamagedError
 from urc2_tasks.ledger import results, runs
+from urc2_tasks.ledger.labellings import LABELLER
 from urc2_tasks.methods.arrays import Mask
 from urc2_tasks.methods.policy import Judgement
 from urc2_tasks.methods.routing import Reason
@@ -83,15 +84,17 @@ def _on_withdrawn_votes(docket: Docket, hearing: Hearing, decided: set[int]) -> 
     """Where every vote behind a decision has since become a skip, the label is the source's again."""
     rows = docket.routed[docket.routed["decided_by"].isin(PEOPLE) & ~docket.routed["leaked"]]
     rows = rows[(hearing.answers(rows["example_id"]) == 0) & ~rows["example_id"].isin(decided)]
-    for example_id, label in zip(rows["example_id"], rows["original_label"], strict=True):
-        yield Decision(
-            example_id, label, 1.0, _shares(docket, [label]), "withdrawn", "source", "no vote left"
-        )
+    row: Any
+    for row in rows.itertuples():
+        # One that came with no label goes back to the next labelling.
+        weight, origin = (1.0, "source") if getattr(row, "delivered", True) else (0.0, LABELLER)
+        soft = _shares(docket, [row.original_label])
+        yield Decision(row.example_id, row.original_label, weight, soft, "withdrawn", origin, "no vote left")
 
 
 def _by_leads(docket: Docket, hearing: Hearing) -> Iterator[Decision]:
     """The rulings that are not yet in force. Keep-hard and drop leave the given label."""
-    rows = docket.routed[~docket.routed["leaked"] & ~docket.routed["trusted"]]
+    rows = docket.routed[~docket.routed["leaked"] & ~docket.routed["trusted"] & (docket.routed["label"] >= 0)]
     hard = docket.run.settings.review.keep_hard_weight
     aside = {KEEP_HARD: (hard, "kept_hard"), DROP: (0.0, "dropped")}
     row: Any

@@ -52,7 +52,7 @@ def _event(connection: Connection, dataset: Dataset, as_of: AsOf) -> Event:
         found = datasets.find_event(connection, dataset)
     elif named := re.fullmatch(r"(event: *)?([0-9]{1,15})", typed, re.IGNORECASE):
         number = int(named[2])
-        event_id = number if named[1] else results.release_of(connection, dataset, number).event_id
+        event_id = number if named[1] else results.published_at(connection, dataset, number)
         found = datasets.find_event(connection, dataset, event_id=event_id)
     else:
         found = datasets.find_event(connection, dataset, until=_moment(typed))

@@ -44,6 +44,8 @@ class Ingested:
         if self.added:
             sizes = ", ".join(f"{size:,} {name}" for name, size in self.added.items())
             yield f"Added {sizes} to round {self.round}; {self.unlabelled:,} of them unlabelled."
+        if self.unlabelled and "train" in self.added:
+            yield f"To label those from seeds: urc2 label {self.dataset.name}"
         if self.votes:
             yield f"Took {self.votes:,} votes that came with {self.voted:,} examples."
         if self.known:

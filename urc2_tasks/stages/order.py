@@ -1,6 +1,7 @@
-"""The order of a run, written down once for the DAG and for `urc2 run`.
+"""The order of a run, written down once for the DAGs and for the command line.
 
 A run takes its turn, does BEFORE_REVIEW, waits for votes and any approval, does AFTER_REVIEW and publishes.
+One that labels from seeds does LABELLING, waits for votes and publishes.
 This module imports the steps only when they run, so that Airflow can read it each time it parses the DAG.
 """
 
@@ -44,3 +45,18 @@ AFTER_REVIEW = (
     Step("plan_calibration", "calibrate", stage="calibrate", needs_models=False),
 )
 STEPS = BEFORE_REVIEW + AFTER_REVIEW
+LABELLING = (
+    Step("gather", "labelling.roster", stage="embed", plan="scores-before"),
+    Step("plan_trial", "labelling.consulting", stage="try_llm"),
+    Step("plan_questions", "labelling.consulting", stage="ask_llm"),
+)
+
+
+def step_of(task_id: str) -> Step:
+    """By its name, or that of its stage."""
+    return next(step for step in STEPS + LABELLING if task_id in (step.name, step.stage))
+
+
+def before(step: Step) -> tuple[Step, ...]:
+    order = STEPS if step in STEPS else LABELLING
+    return order[: order.index(step)]

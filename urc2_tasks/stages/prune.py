@@ -32,6 +32,8 @@ def prune(
         whole = "/".join(parts[:3])
         if parts[1] in ("teachers", "checkpoints") and whole not in wanted:
             going[whole] += sum(files.values())
+        elif parts[1:4:2] == ["runs", "space"] and whole not in wanted:
+            going[f"{whole}/space"] += sum(files.values())
         elif parts[1] != "releases" and _is_lost_attempt(store, folder, files):
             going[folder] = sum(files.values())
     if not dry:
@@ -57,7 +59,10 @@ def _wanted(ledger: Ledger, store: Store, dataset: Dataset, keep_runs: int) -> s
         for plan in ("teachers-before", "teachers-refreshed"):
             if store.find(run.key(plan)):
                 kept += run.frozen(plan, Ensemble).models().values()
-    return {key for teacher in kept for key in (teacher.artifact, teacher.checkpoints)}
+    at_work = (
+        {Run(ledger, store, dataset, latest).key("").rstrip("/")} if latest and latest.is_active else set()
+    )
+    return at_work | {key for teacher in kept for key in (teacher.artifact, teacher.checkpoints)}
 
 
 def _is_lost_attempt(store: Store, folder: str, files: dict[str, int]) -> bool:

@@ -6,7 +6,7 @@ import pandas as pd
 from urc2_tasks.ledger import queue, results, runs, undos, votes
 from urc2_tasks.methods.arrays import Floats, Mask
 from urc2_tasks.methods.routing import Reason, top
-from urc2_tasks.stages.scope import FINAL_RULING, PEOPLE, before_this_chain, is_undecided, to_judge
+from urc2_tasks.stages.scope import FINAL_RULING, PEOPLE, UNJUDGED, before_this_chain, is_undecided, to_judge
 from urc2_tasks.stages.workspace import Run
 from urc2_tasks.task import SKIP
 
@@ -47,7 +47,7 @@ class FirstReasons:
         if run.settings.llm.backend != "none":
             self.budget -= min(run.settings.review.llm_audit, self.budget)
         self._give(Reason.CARRIED_OVER, state == "answered")
-        self._give(Reason.ALREADY_CURATED, rows["decided_by"] != "source")
+        self._give(Reason.ALREADY_CURATED, ~rows["decided_by"].isin(UNJUDGED))
         self._give(Reason.NO_ANSWER, rows["example_id"].isin(asked) & (state != "open"))
         self._afford(Reason.CARRIED_OVER, state == "open", self.budget)
         self._afford(Reason.CONFLICTING_LABELS, rows["conflict"], self.budget)

@@ -55,7 +55,9 @@ class Repairer:
                 f"{run.store.url(run.key(''))} does not exist. Does every machine use the same artifact root?"
             )
         ship, frozen = self.workspace.ships_models, run.key("sources")
-        sources = pin_sources(run.store, run.dataset, run.settings, ship=ship, frozen=frozen)
+        sources = pin_sources(
+            run.store, run.dataset, run.settings, ship=ship, frozen=frozen, kind=run.record.kind
+        )
         run.freeze("sources", lambda: sources, Sources)
         for step in steps:
             if step.plan:

@@ -22,7 +22,8 @@ def published_run(workspace: Workspace, name: str, run_id: int | None) -> Run:
     dataset = workspace.dataset(name)
     with workspace.ledger.read() as connection:
         if run_id is not None:
-            return workspace.run(results.release_of(connection, dataset, run_id).run_id)
+            results.published_at(connection, dataset, run_id)
+            return workspace.run(run_id)
         published = analyses.published(connection, dataset)
     if not published:
         raise InputError(f"{name} has no published run, so no report yet: urc2 run {name}")
@@ -42,7 +43,8 @@ def report_after_publishing(run: Run) -> None:
 def write_report(run: Run) -> str:
     from urc2_tasks.report.page import render
 
-    _complete(run)
+    if run.record.kind == "curate":
+        _complete(run)
     html = render(run.ledger, run.dataset, run.id)
     run.store.write(report_name(run), html)
     return html

@@ -1,6 +1,7 @@
 """The human lane: asking for votes, and waiting for them."""
 
 import logging
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,11 @@ def begin(run: Run, replay: str | Path | None) -> bool:
     verdicts = docket.verdicts
     with run.writing() as connection:
         results.add_llm_calls(connection, run.dataset, run.id, verdicts)
+    return hold(run, replay, lambda anyone: _ask(docket, anyone=anyone))
+
+
+def hold(run: Run, replay: str | Path | None, ask: Callable[[bool], bool]) -> bool:
+    """Either kind of run's review. `ask` opens any next wave, and is told whether votes are replayed."""
     recorded = recorded_votes(run.store, run.dataset, replay) if replay else None
     while True:
         with run.ledger.read() as connection:
@@ -34,7 +40,7 @@ def begin(run: Run, replay: str | Path | None) -> bool:
         if record.vote_cutoff is not None:
             return False
         if not wanted:
-            if record.is_overdue or not _ask(docket, anyone=recorded is not None):
+            if record.is_overdue or not ask(recorded is not None):
                 return False
         elif recorded is None:
             return _wait(run, wanted)

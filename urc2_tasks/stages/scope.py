@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from urc2_tasks.ledger.labellings import LABELLER
 from urc2_tasks.methods.arrays import Mask
 from urc2_tasks.methods.routing import Reason
 from urc2_tasks.stages.workspace import Run
@@ -11,6 +12,8 @@ UNDONE = "undone"
 """The reason of an example whose decision was taken back, until a run sees it again."""
 PEOPLE = ["human", "replay"]
 """The values of `decided_by` that mean votes."""
+UNJUDGED = ["source", LABELLER]
+"""Those that mean a first label, which no curation has decided on."""
 FINAL_RULING = "final_ruling"
 """The reason of a lead's decision, which no vote changes."""
 
@@ -26,11 +29,12 @@ def to_judge(run: Run, rows: pd.DataFrame) -> Mask:
 def is_undecided(run: Run, rows: pd.DataFrame) -> Mask:
     """Where a label rests on its source's word alone, or an earlier chain ran out of votes for it."""
     reopened = rows["outcome"].isin(["unsettled"]) & (run.record.iteration == 1)
-    return ((rows["decided_by"] == "source") | reopened).to_numpy(bool)
+    return (rows["decided_by"].isin(UNJUDGED) | reopened).to_numpy(bool)
 
 
 def before_this_chain(run: Run, rows: pd.DataFrame) -> Mask:
     """The rows that an earlier chain has seen, whatever `routing.scope` is."""
     if run.record.iteration > 1:
         return rows["last_reason"].isin([Reason.EARLIER_ROUND]).to_numpy(bool, copy=True)
-    return ~rows["last_reason"].isin([NOT_RUN, UNDONE, Reason.UNSCORED]).to_numpy(bool)
+    unseen = [NOT_RUN, UNDONE, Reason.UNSCORED, Reason.FROM_SEEDS, Reason.FITS_NO_CLASS]
+    return ~rows["last_reason"].isin(unseen).to_numpy(bool)

@@ -68,8 +68,9 @@ def plan_scores(run: Run) -> list[Job]:
     return list(run.freeze("scores-before", lambda: plan_scoring(run, ensemble), Scoring).jobs)
 
 
-def plan_scoring(run: Run, ensemble: Ensemble) -> Scoring:
-    texts = distinct_texts(run)
+def plan_scoring(run: Run, ensemble: Ensemble, texts: pd.DataFrame | None = None) -> Scoring:
+    """By default for all the texts of the snapshot."""
+    texts = distinct_texts(run) if texts is None else texts
     plan = Scoring(teachers=ensemble.teachers, parts={}, jobs=[])
     for name, teacher in ensemble.teachers.items():
         if teacher.kind == "posteriors":

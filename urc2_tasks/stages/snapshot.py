@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from urc2_tasks.artifacts import save_table
-from urc2_tasks.ledger import datasets, examples, schedule, teachers
+from urc2_tasks.ledger import datasets, examples, labellings, schedule, teachers
 from urc2_tasks.ledger.database import Connection
 from urc2_tasks.ledger.schedule import Refresh, Start
 from urc2_tasks.stages.crossfit import name_rare_classes, plan_folds
@@ -31,14 +31,21 @@ COLUMNS = [
 def snapshot(run: Run) -> list[Job]:
     from urc2_tasks.stages.announce import announce  # Its forecast imports this module.
 
-    run.store.make(run.key("snapshot"), lambda folder: _save(run, folder))
+    save_snapshot(run)
     ensemble = run.freeze("teachers-before", lambda: _ensemble(run), Ensemble)
     announce(run)
     return training_jobs(run, ensemble)
 
 
+def save_snapshot(run: Run) -> None:
+    run.store.make(run.key("snapshot"), lambda folder: _save(run, folder))
+
+
 def load_snapshot(run: Run) -> pd.DataFrame:
-    """The examples as the run found them. Labels are class positions, -1 when unlabelled."""
+    """The examples as the run found them. Labels are class positions, -1 when unlabelled.
+
+    Where no label was `delivered`, the `original_label` is the one that a labelling gave.
+    """
     return run.store.table(run.key("snapshot"))
 
 
@@ -49,7 +56,8 @@ def start(run: Run) -> Start:
     with run.writing() as connection:
         while (known := schedule.start_of(connection, run.id)) is None:
             datasets.lock_history(connection, run.dataset.name)
-            adjust_holdout(connection, run)
+            if run.record.kind == "curate":
+                adjust_holdout(connection, run)
             schedule.add_start(connection, run.dataset, run.id, _refresh(connection, run))
         return known
 
@@ -67,8 +75,8 @@ def _unrecorded_start(run: Run) -> Start:
 
 
 def _refresh(connection: Connection, run: Run) -> Refresh:
-    settings = run.settings.refresh
-    if not settings.enabled or not any(member.trainable for member in run.frozen("sources", Sources).members):
+    settings, members = run.settings.refresh, run.frozen("sources", Sources).members
+    if run.record.kind == "label" or not settings.enabled or not any(member.trainable for member in members):
         return "never"
     last = schedule.latest_start(connection, run.dataset, standing=True, refresh="now")
     if last is None or last.chain_id == run.record.chain_id:
@@ -82,18 +90,22 @@ def _save(run: Run, folder: Path) -> None:
         rows = examples.states(connection, run.dataset, COLUMNS, event_id).rename(
             columns={"reason": "last_reason", "run_id": "last_run"}
         )
-        if run.settings.dry_run:
+        first = labellings.first_labels(connection, run.dataset, event_id)
+        if run.settings.dry_run and run.record.kind == "curate":
             rows = as_if_adjusted(connection, run, rows, event_id)
     positions = {name: position for position, name in enumerate(run.dataset.task.classes)}
     for name in ("original_label", "label"):
         rows[name] = rows[name].map(positions).fillna(-1).astype(int)
+    rows["delivered"] = rows["original_label"] >= 0
+    given = rows["example_id"].map(first).astype(float).fillna(rows["label"]).astype(int)
+    rows["original_label"] = rows["original_label"].where(rows["delivered"], given)
     save_table(folder, with_flags(rows))
 
 
 def _ensemble(run: Run) -> Ensemble:
     members, rows = run.frozen("sources", Sources).members, load_snapshot(run)
     name_rare_classes(run, rows)
-    current = {member.name: _current(run, member) for member in members}
+    current = {member.name: current_teacher(run, member) for member in members}
     if headless := [member for member in members if not current[member.name].can_score]:
         log.info("With no head for these classes, %s must train first.", ", ".join(m.name for m in headless))
         current |= plan_training(run, headless, rows)
@@ -101,7 +113,7 @@ def _ensemble(run: Run) -> Ensemble:
     return Ensemble(teachers=current, folds=folds)
 
 
-def _current(run: Run, member: Member) -> Teacher:
+def current_teacher(run: Run, member: Member) -> Teacher:
     with run.ledger.read() as connection:
         promoted = teachers.promoted_spec(connection, run.dataset, member.lineage)
     if not promoted or not member.trainable:

@@ -13,6 +13,7 @@ from urc2_tasks.config import LlmSettings, Settings, TeacherSettings
 from urc2_tasks.errors import InputError
 from urc2_tasks.formats.posteriors import read_posteriors
 from urc2_tasks.ledger.datasets import Dataset
+from urc2_tasks.ledger.runs import Kind
 from urc2_tasks.models.checkpoint import Checkpoint
 from urc2_tasks.models.heads import match_head
 from urc2_tasks.models.prompts import Wording, check_settings
@@ -43,15 +44,25 @@ class Sources(BaseModel):
     retriever: Checkpoint | None = None
     service: Service | None = None
     """Set when the LLM is behind a server."""
+    encoders: list[Checkpoint] = []
+    """A labelling's."""
 
     @property
     def needs_torch(self) -> bool:
         local = self.retriever if self.service else self.llm
-        return local is not None or any(member.base.kind != "posteriors" for member in self.members)
+        return bool(local or self.encoders) or any(
+            member.base.kind != "posteriors" for member in self.members
+        )
 
 
 def pin_sources(
-    store: Store, dataset: Dataset, settings: Settings, *, ship: bool = False, frozen: str | None = None
+    store: Store,
+    dataset: Dataset,
+    settings: Settings,
+    *,
+    ship: bool = False,
+    frozen: str | None = None,
+    kind: Kind = "curate",
 ) -> Sources:
     """With `ship`, model folders are copied into the store.
 
@@ -60,10 +71,13 @@ def pin_sources(
     pin = partial(pin_model, store, ship=ship)
     sources = Sources(members=[_member(store, dataset, entry, pin) for entry in settings.teachers])
     llm = settings.llm.under(settings.routing.policy)
+    if kind == "label":
+        sources.encoders = [pin(name, None) for name in settings.label.encoders]
+    if kind == "label" or llm.backend != "none":
+        check_settings(llm, dataset.task)
     if llm.backend == "none":
         return sources
-    check_settings(llm, dataset.task)
-    sources.retriever = pin(llm.retriever, None) if llm.demonstrations else None
+    sources.retriever = pin(llm.retriever, None) if llm.demonstrations and kind == "curate" else None
     if llm.backend == "openai":
         known = store.find(frozen) if frozen else None
         sources.service = (known and Sources(**known.facts).service) or _try_server(llm, dataset.task)

@@ -11,10 +11,10 @@ import psutil
 from urc2_tasks.artifacts import CODE_VERSION
 from urc2_tasks.config import Settings
 from urc2_tasks.errors import InputError, Urc2Error
-from urc2_tasks.ledger import results, runs, schedule, undos
+from urc2_tasks.ledger import labellings, results, runs, schedule, undos
 from urc2_tasks.ledger.database import Connection
 from urc2_tasks.ledger.datasets import Dataset
-from urc2_tasks.ledger.runs import Runner, RunRecord, State
+from urc2_tasks.ledger.runs import Kind, Runner, RunRecord, State
 from urc2_tasks.stages.sources import Sources, pin_sources
 from urc2_tasks.stages.workspace import Run, Workspace
 
@@ -28,29 +28,36 @@ SILENCE = timedelta(minutes=15)
 class Application:
     """A run that is ready to start. Making one finds bad settings and models, and writes no history."""
 
-    def __init__(self, workspace: Workspace, dataset: Dataset, basis: Settings | Run) -> None:
+    def __init__(
+        self, workspace: Workspace, dataset: Dataset, basis: Settings | Run, kind: Kind = "curate"
+    ) -> None:
         """`basis` is the settings of a new chain, or the published run whose chain goes on."""
-        self.workspace, self.dataset = workspace, dataset
+        self.workspace, self.dataset, self.kind = workspace, dataset, kind
         self.follows = basis.record if isinstance(basis, Run) else None
         if isinstance(basis, Run):
             _check_continues(basis, dataset)
             self.settings, self.sources = basis.settings, basis.frozen("sources", Sources)
         else:
             self.settings = basis
-            self.sources = pin_sources(workspace.store, dataset, basis, ship=workspace.ships_models)
+            if kind == "label":
+                _check_labelling(workspace, dataset, basis)
+            self.sources = pin_sources(
+                workspace.store, dataset, basis, ship=workspace.ships_models, kind=kind
+            )
 
     def done_already(self, asked_at: datetime) -> RunRecord | None:
         """The run that has published this very work since it was asked for, as after a double click."""
         with self.workspace.ledger.read() as connection:
-            start = schedule.latest_start(connection, self.dataset)
+            start = schedule.latest_start(connection, self.dataset, kind=self.kind)
             if start is None or self.follows:
                 return None
             run, delivery = (
                 runs.get(connection, start.run_id),
                 schedule.latest_delivery(connection, self.dataset),
             )
-            late_vote = schedule.latest_unused_vote(connection, self.dataset)
-        is_current = not late_vote and (delivery is None or delivery.id <= start.event_id)
+            late_vote = schedule.latest_unused_vote(connection, self.dataset, self.kind)
+            labelled = labellings.latest_change(connection, self.dataset) if self.kind == "curate" else None
+        is_current = not late_vote and all(one.id <= start.event_id for one in (delivery, labelled) if one)
         return run if is_current and run.heartbeat_at > asked_at and run.settings == self.settings else None
 
     def take_turn(self, runner: Runner, owner: str) -> Run | None:
@@ -66,13 +73,15 @@ class Application:
                 owner=owner,
                 code_version=CODE_VERSION,
                 follows=self.follows,
+                kind=self.kind,
             ) or runs.active(connection, self.dataset.name)
         if record is None or record.owner != owner:
             return None
         run = self.workspace.run(record.id)
         run.freeze("sources", lambda: self.sources, Sources)
         passes = f"pass {record.iteration} of at most {run.settings.loop.max_iterations}"
-        log.info("Run %d of %s: profile %s, %s", run.id, record.dataset, run.settings.profile, passes)
+        work = "labelling from seeds" if self.kind == "label" else passes
+        log.info("Run %d of %s: profile %s, %s", run.id, record.dataset, run.settings.profile, work)
         return run
 
 
@@ -123,6 +132,17 @@ def _process_gone(run: RunRecord) -> bool:
         return process.status() == psutil.STATUS_ZOMBIE or abs(process.create_time() - float(started)) > 5
     except psutil.NoSuchProcess:
         return True
+
+
+def _check_labelling(workspace: Workspace, dataset: Dataset, settings: Settings) -> None:
+    with workspace.ledger.read() as connection:
+        if settings.label.person is not None:
+            labellings.find_person(connection, dataset, settings.label.person)
+        if not schedule.has_undelivered_labels(connection, dataset):
+            raise InputError(
+                f"Every training example of {dataset.name} came with a label, so there is nothing to label. "
+                "Unlabelled examples count in the split train only: dev and test never get a machine's label."
+            )
 
 
 def _check_not_undone(connection: Connection, run_id: int) -> None:

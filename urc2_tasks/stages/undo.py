@@ -54,7 +54,9 @@ class Undoing:
             f"{counted(len(self.votes), 'vote')}. Labels that go back: {len(relabelled):,}. "
             f"Weights alone: {len(self.changes) - len(relabelled):,}."
         )
-        if len(flows := relabelled[["label", "restored_label"]].value_counts().reset_index()):
+        if len(
+            flows := relabelled[["label", "restored_label"]].fillna("no label").value_counts().reset_index()
+        ):
             rows = flows.itertuples(index=False)
             yield some((f"  {size:,} {now} → {then}" for now, then, size in rows), len(flows), "\n")
         if superseded := self.decisions["superseded"].sum():
@@ -138,7 +140,7 @@ def _plan(
     )
     shown = changes[changed].drop(columns=list({"text_b"} - set(dataset.task.text_columns)))
     first_whole = part.is_whole and run.state == "published" and not earlier["whole"].any()
-    published_at = results.release_of(connection, dataset, run_id).event_id if len(decisions) else 0
+    published_at = results.published_at(connection, dataset, run_id) if len(decisions) else 0
     withdraws = first_whole or bool((decisions["made_at"] == published_at).any())
     promotions = undos.promotions_in(connection, run_id)[: None if withdraws else 0]
     after = results.latest_release(connection, dataset, without=run_id if withdraws else None)

@@ -4,11 +4,13 @@ import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from itertools import chain
 
 from urc2_tasks.artifacts import fingerprint
-from urc2_tasks.ledger import arrivals, datasets, queue, results, runs, schedule
+from urc2_tasks.ledger import arrivals, datasets, labellings, queue, results, runs, schedule
 from urc2_tasks.ledger.database import Connection
 from urc2_tasks.ledger.datasets import Dataset
+from urc2_tasks.ledger.schedule import Mark, Start
 from urc2_tasks.stages.configure import kept_layers, settings_for
 from urc2_tasks.stages.inbox import SETTINGS
 from urc2_tasks.stages.workspace import Workspace
@@ -22,6 +24,9 @@ BETWEEN_PASSES = timedelta(minutes=15)
 VOTES_SETTLE = timedelta(hours=1)
 """Late votes come in bursts, and one run should take a whole burst."""
 
+Need = tuple[runs.Kind, str, datetime]
+"""The kind of run, why, and since when."""
+
 
 @dataclass(frozen=True)
 class WakeUp:
@@ -30,6 +35,7 @@ class WakeUp:
     token: str
     """The same for the same need, so that asking twice starts one run."""
     overrides: list[str]
+    kind: runs.Kind = "curate"
 
 
 def wake_ups(workspace: Workspace) -> list[WakeUp]:
@@ -40,10 +46,11 @@ def wake_ups(workspace: Workspace) -> list[WakeUp]:
             dataset, kept = datasets.get(connection, name), schedule.settings_id(connection, name)
             if not _is_free(connection, dataset, now):
                 continue
-            for reason, since in _needs(workspace, connection, dataset, kept, now):
+            labelling = _labelling_needs(workspace, connection, dataset, kept)
+            for kind, reason, since in chain(labelling, _needs(workspace, connection, dataset, kept, now)):
                 token = fingerprint(reason, since, kept, (now - since) // RETRY_EVERY)[:10]
                 own_scope = kept_layers(workspace, name).sets("routing.scope")
-                found.append(WakeUp(name, reason, token, [] if own_scope else ["routing.scope=new"]))
+                found.append(WakeUp(name, reason, token, [] if own_scope else ["routing.scope=new"], kind))
                 break
     return found
 
@@ -56,32 +63,67 @@ def _is_free(connection: Connection, dataset: Dataset, now: datetime) -> bool:
         return False
     latest, release = runs.latest_of(connection, dataset.name), results.latest_release(connection, dataset)
     goes_on = latest and release and release.run_id == latest.id and release.stop_reason is None
-    if latest and (latest.is_active or (goes_on and now - latest.heartbeat_at < BETWEEN_PASSES)):
-        return False
-    return schedule.has_training_labels(connection, dataset)
+    return not (latest and (latest.is_active or (goes_on and now - latest.heartbeat_at < BETWEEN_PASSES)))
+
+
+def _labelling_needs(
+    workspace: Workspace, connection: Connection, dataset: Dataset, kept: int | None
+) -> Iterator[Need]:
+    """These come first, so that one curation sees the whole round."""
+    if not (
+        kept_layers(workspace, dataset.name).sets("label.on_arrival")
+        and schedule.has_unlabelled(connection, dataset)
+        and settings_for(workspace, dataset.name).label.on_arrival
+    ):
+        return
+    published, cancelled = _last_starts(connection, dataset, kept, "label")
+    covered, delivery = cancelled or published, schedule.latest_delivery(connection, dataset, by_inbox=True)
+    if delivery and (covered is None or delivery.id > covered.event_id or covered.settings_id != kept):
+        yield "label", f"delivery_{delivery.id}", delivery.created_at
+    if not cancelled and (vote := _settled_vote(connection, dataset, "label")):
+        yield "label", f"vote_{vote.id}", vote.created_at
+
+
+def _last_starts(
+    connection: Connection, dataset: Dataset, kept: int | None, kind: runs.Kind
+) -> tuple[Start | None, Start | None]:
+    """The last run that published, and a later one that was cancelled."""
+    published = schedule.latest_start(connection, dataset, kind=kind)
+    cancelled = schedule.latest_start(connection, dataset, "cancelled", kind=kind)
+    # Whoever cancels a run does not want it back until something has changed.
+    if cancelled and (cancelled.settings_id != kept or (published and published.run_id > cancelled.run_id)):
+        cancelled = None
+    return published, cancelled
+
+
+def _settled_vote(connection: Connection, dataset: Dataset, kind: runs.Kind) -> Mark | None:
+    if vote := schedule.latest_unused_vote(connection, dataset, kind):
+        all_in = not (queue.entries(connection, dataset)["state"] == "open").any()
+        if all_in or datetime.now(UTC) - vote.created_at > VOTES_SETTLE:
+            return vote
+    return None
 
 
 def _needs(
     workspace: Workspace, connection: Connection, dataset: Dataset, kept: int | None, now: datetime
-) -> Iterator[tuple[str, datetime]]:
-    published = schedule.latest_start(connection, dataset)
-    cancelled = schedule.latest_start(connection, dataset, "cancelled")
-    # Whoever cancels a run does not want it back until something has changed.
-    if cancelled and (cancelled.settings_id != kept or (published and published.run_id > cancelled.run_id)):
-        cancelled = None
+) -> Iterator[Need]:
+    if not schedule.has_training_labels(connection, dataset):
+        return
+    published, cancelled = _last_starts(connection, dataset, kept, "curate")
     covered = cancelled or published
 
     delivery = schedule.latest_delivery(connection, dataset, by_inbox=True)
     if delivery and (covered is None or delivery.id > covered.event_id):
-        yield f"delivery_{delivery.id}", delivery.created_at
+        yield "curate", f"delivery_{delivery.id}", delivery.created_at
+    labelled = labellings.latest_change(connection, dataset)
+    if labelled and (covered is None or labelled.id > covered.event_id):
+        yield "curate", f"labels_{labelled.id}", labelled.created_at
     if cancelled or published is None:
         return
-    if vote := schedule.latest_unused_vote(connection, dataset):
-        all_in = not (queue.entries(connection, dataset)["state"] == "open").any()
-        if all_in or now - vote.created_at > VOTES_SETTLE:
-            yield f"vote_{vote.id}", vote.created_at
+    if vote := _settled_vote(connection, dataset, "curate"):
+        yield "curate", f"vote_{vote.id}", vote.created_at
     last = schedule.latest_start(connection, dataset, standing=True, refresh="now")
     if published.refresh == "later" and last:
         due = last.created_at + timedelta(hours=settings_for(workspace, dataset.name).refresh.every_hours)
         if now >= due:
-            yield f"refresh_{published.run_id}", due
+            yield "curate", f"refresh_{published.run_id}", due

@@ -18,6 +18,8 @@ from urc2_tasks.errors import DamagedError, InputError, Urc2Error
 from urc2_tasks.stages.adjudicate import AdjudicateJob
 from urc2_tasks.stages.calibrate import CalibrateJob
 from urc2_tasks.stages.job import Job, Track
+from urc2_tasks.stages.labelling.answers import CanvassJob
+from urc2_tasks.stages.labelling.embedding import EmbedJob
 from urc2_tasks.stages.rates import Stopwatch, record
 from urc2_tasks.stages.score_job import ScoreJob
 from urc2_tasks.stages.train import TrainJob
@@ -26,7 +28,7 @@ from urc2_tasks.task import Progress
 log = logging.getLogger("urc2_tasks.stages.worker")
 
 KINDS: dict[str, type[Job]] = {
-    kind.__name__: kind for kind in (TrainJob, ScoreJob, AdjudicateJob, CalibrateJob)
+    kind.__name__: kind for kind in (TrainJob, ScoreJob, AdjudicateJob, CalibrateJob, EmbedJob, CanvassJob)
 }
 MODELS_EXTRA = {"accelerate", "bitsandbytes", "sentence_transformers", "sklearn", "torch", "transformers"}
 NO_MODELS = "Running models needs the `models` extra (pip install '.[models]'), or a container runner."

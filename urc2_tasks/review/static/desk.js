@@ -19,7 +19,7 @@ function show(deal) {
   find("#hint").hidden = !card.hint;
   if (card.hint) {
     const { given, likeliest, belief } = card.hint;
-    find("#hint").textContent = `Given: ${given}. Likeliest before any vote: ${likeliest} (${Math.round(100 * belief)}%).`;
+    find("#hint").textContent = `Given: ${given ?? "no label"}. Likeliest before any vote: ${likeliest} (${Math.round(100 * belief)}%).`;
   }
   comment.value = card.comment;
   comment.hidden = !card.comment;

@@ -1,0 +1,181 @@
+"""Each example's label, confidence, weight and source: people's if they have spoken, else the machine's."""
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from urc2_tasks.ledger import examples
+from urc2_tasks.ledger.labellings import LABELLER
+from urc2_tasks.methods.arrays import Mask
+from urc2_tasks.methods.coalignment import Aligned, co_align
+from urc2_tasks.methods.routing import Reason
+from urc2_tasks.stages.labelling.answers import HINTED, TRIAL, ZERO_SHOT, said_by_llm
+from urc2_tasks.stages.labelling.panel import LLM, TEACHERS, TOP_K, Panel
+from urc2_tasks.stages.scope import FINAL_RULING
+
+CO_ALIGNMENT, SAME_TEXT, PEOPLE = "co-alignment", "same text as a seed", "people"
+DECIMALS = 4
+WEIGHT_STEP = 0.05
+"""A label that stays is decided again only if its weight has moved by more."""
+
+
+class Labels:
+    def __init__(self, panel: Panel) -> None:
+        self.panel, self.run, self.rows = panel, panel.run, panel.rows
+
+    @cached_property
+    def witnesses(self) -> dict[str, tuple[Mask, Mask]]:
+        """For each second opinion, the rows that it saw and those on which it agrees with the labeller."""
+        panel, found = self.panel, {}
+        if not panel.opinions:
+            return {}
+        labels = panel.own_probabilities.argmax(axis=1)
+        answers = np.array([said_by_llm(self.run, self.rows, TRIAL, how) for how in (ZERO_SHOT, HINTED)])
+        found[LLM] = (answers > -2).all(axis=0), (answers == labels).all(axis=0)
+        if panel.by_teachers and panel.materials.scores and len(scores := panel.materials.scores[0]) > 1:
+            found[TEACHERS] = (
+                ~np.isnan(scores[..., 0]).any(axis=0),
+                (scores.argmax(axis=2) == labels).all(axis=0),
+            )
+        elif not panel.by_teachers and (others := [one for one in panel.opinions if one != panel.own_choice]):
+            other = TOP_K if TOP_K in others else others[0]
+            found[other] = panel.unknown, panel.opinions[other].rows.argmax(axis=1) == labels
+        seen = {
+            name: (saw & panel.unknown, saw & panel.unknown & agrees) for name, (saw, agrees) in found.items()
+        }
+        return {name: masks for name, masks in seen.items() if masks[0].any()}
+
+    @cached_property
+    def aligned(self) -> Aligned | None:
+        """The paper's correction of the rows that the LLM saw."""
+        panel, settings = self.panel, self.panel.settings
+        if settings.method != "paper" or LLM not in self.witnesses:
+            return None
+        (saw, agrees), seeds, plain = self.witnesses[LLM], panel.seeds, panel.materials.space.plain
+        return co_align(
+            *(plain[: len(saw)][saw], panel.opinions[TOP_K].rows[saw], agrees[saw]),
+            (plain[seeds.rows[seeds.teaches]], seeds.labels[seeds.teaches]),
+            neighbours=settings.neighbours,
+            share=settings.reference_share,
+        )
+
+    @cached_property
+    def machine(self) -> tuple[np.ndarray, np.ndarray]:
+        """Every row's probabilities, and their source."""
+        panel = self.panel
+        if not panel.opinions:
+            return np.full((len(self.rows), panel.classes), 1 / panel.classes), np.full(len(self.rows), "")
+        probabilities, asked = panel.with_llm()
+        sources = np.where(asked, f"{panel.own_choice} + {LLM}", panel.own_choice).astype(object)
+        if self.aligned:
+            saw, agrees = self.witnesses[LLM]
+            rows, was, now = np.flatnonzero(saw), probabilities[saw].argmax(axis=1), self.aligned.labels
+            probabilities[rows, was], probabilities[rows, now] = (
+                probabilities[rows, now],
+                probabilities[rows, was],
+            )
+            sources[saw & ~agrees] = CO_ALIGNMENT
+        self._respect_delivered_votes(probabilities)
+        self._copy_seeds(probabilities, sources)
+        return probabilities, sources
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """The wanted rows that get a label. With no labeller, only those whose class people named."""
+        panel, said = self.panel, self.panel.said
+        probabilities, sources = self.machine
+        confidence, chance = probabilities.max(axis=1).astype(float), 1 / panel.classes
+        table = self.rows.rename(columns={"label": "previous_label", "weight": "previous_weight"}).assign(
+            label=probabilities.argmax(axis=1),
+            confidence=confidence,
+            weight=np.where(panel.strays, 0, np.clip((confidence - chance) / (1 - chance), 0, 1)),
+            source=sources,
+            fits_no_class=panel.strays,
+            consistent=pd.Series(pd.NA, self.rows.index, "boolean"),
+        )
+        if self.witnesses:
+            saw, agrees = next(iter(self.witnesses.values()))
+            table.loc[saw, "consistent"] = agrees[saw]
+        labels = np.where(said.leading, probabilities[said.places], -1).argmax(axis=1)
+        named, aside = np.asarray(said.tally.any(axis=1)), said.rows["aside"].to_numpy(bool)
+        shares = np.where(named[:, None], said.shares, probabilities[said.places])[
+            np.arange(len(labels)), labels
+        ]
+        hard = np.where(said.rows["dropped"], 0, self.run.settings.review.keep_hard_weight)
+        theirs = {
+            "label": labels,
+            "confidence": shares,
+            "weight": np.where(aside, hard, shares),
+            "source": PEOPLE,
+        }
+        for name, values in theirs.items():
+            table.loc[said.places, name] = values
+        kept = self.rows.index.isin(said.places[named]) | bool(panel.opinions)
+        return table[table["wanted"] & kept].round({"confidence": DECIMALS, "weight": DECIMALS})
+
+    def decisions(self, *, adopted: bool) -> pd.DataFrame:
+        """What changes in the dataset. No machine's label goes where a person's stands or waits."""
+        said, hearing = self.panel.said, self.panel.hearing
+        rows = self.table.drop(columns="id").join(said.rows)
+        by_people = rows["source"] == PEOPLE
+        if self.panel.settings.person:
+            voters = hearing.answers(rows["example_id"]) + rows["example_id"].isin(
+                hearing.rulings["example_id"]
+            )
+            rows = rows[adopted & (voters <= by_people) & rows["changeable"]]
+        else:
+            rows = rows[by_people | adopted]
+        by_people = rows["source"] == PEOPLE
+        decided_by = np.select([~by_people, rows["replayed"].isin([True])], [LABELLER, "replay"], "human")
+        reasons = hearing.requests.set_index("example_id")["reason"]
+        outcomes = [rows["dropped"].isin([True]), rows["aside"].isin([True])]
+        new = (rows["label"] != rows["previous_label"]) | (decided_by != rows["decided_by"])
+        new |= (rows["weight"] - rows["previous_weight"]).abs() > WEIGHT_STEP
+        new |= rows["ruled"].isin([True]) & (rows["last_reason"] != FINAL_RULING)
+        made: pd.DataFrame = rows.assign(
+            lane=np.select([by_people, rows["source"].str.endswith(LLM)], ["human", "llm"], "none"),
+            reason=np.select(
+                [rows["ruled"].isin([True]), by_people, rows["fits_no_class"]],
+                [
+                    FINAL_RULING,
+                    rows["example_id"].map(reasons).astype(object).fillna(Reason.CARRIED_OVER.value),
+                    Reason.FITS_NO_CLASS.value,
+                ],
+                Reason.FROM_SEEDS.value,
+            ),
+            outcome=np.select(outcomes, ["dropped", "kept_hard"], "labelled"),
+            decided_by=decided_by,
+            decider=rows["voters"].where(by_people, rows["source"]),
+        )[new]
+        return made.assign(soft_label=list(self._soft_labels(made.index)))
+
+    def _soft_labels(self, places: pd.Index) -> np.ndarray:
+        """Rounded, with what that loses added to the largest."""
+        said, shares = self.panel.said, self.machine[0].astype(float)
+        named = said.tally.any(axis=1)
+        shares[said.places[named]] = said.shares[named]
+        shares = np.floor(shares[places] * 10**DECIMALS) / 10**DECIMALS
+        shares[np.arange(len(shares)), shares.argmax(axis=1)] += 1 - shares.sum(axis=1)
+        return np.asarray(shares.round(DECIMALS))
+
+    def _respect_delivered_votes(self, probabilities: np.ndarray) -> None:
+        """An example that came with tied votes gets one of the tied classes."""
+        with self.run.ledger.read() as connection:
+            votes = examples.delivered_votes(connection, self.run.dataset)
+        votes = votes.merge(self.rows[["example_id"]].reset_index(names="row"))
+        votes = votes[votes["votes"] == votes.groupby("row")["votes"].transform("max")]
+        places, rows = pd.factorize(votes["row"])
+        allowed = np.zeros((len(rows), self.panel.classes))
+        allowed[places, votes["label"]] = probabilities[votes["row"], votes["label"]] + 1e-12
+        probabilities[rows] = allowed / allowed.sum(axis=1, keepdims=True)
+
+    def _copy_seeds(self, probabilities: np.ndarray, sources: np.ndarray) -> None:
+        seeds = self.panel.seeds
+        by_text = pd.Series(seeds.labels, self.rows["twin"].iloc[seeds.rows].to_numpy()).groupby(level=0)
+        labels = self.rows["twin"].map(by_text.first()[by_text.nunique() == 1])
+        copies = labels.notna().to_numpy() & self.panel.unknown
+        probabilities[copies], sources[copies] = (
+            np.eye(seeds.classes)[labels[copies].to_numpy(int)],
+            SAME_TEXT,
+        )
