@@ -3,11 +3,12 @@
 import json
 import zipfile
 
+import pandas as pd
 import psutil
 import pytest
 from pandas.testing import assert_frame_equal
 
-from tests import crowd, toy
+from tests import crowd, topics, toy
 from tests.airflow_side.site import CURATE, UpSite
 from tests.servers.programs import eventually
 from tests.shared import public
@@ -203,6 +204,35 @@ def test_rounds_dropped_into_the_inbox_are_curated_with_no_click(site):
     [reason] = (site.home / "inbox/_refused").rglob("*.reason.txt")
     assert "anli/broken.jsonl, line 1" in reason.read_text()
     assert "Round R3 beside the earlier rounds" in site.urc2("status", "anli")
+
+
+@pytest.mark.models
+def test_an_unlabelled_round_in_the_inbox_is_labelled_and_then_curated(site):
+    inbox = site.home / "inbox/topics"
+    inbox.mkdir()
+    (pd.get_dummies(topics.TRUTH) * 0.7 + 0.1).to_csv(site.folder / "knows.csv")
+    (inbox / "settings.toml").write_text(
+        f'profile = "cpu"\nteachers = [{{posteriors = "{site.folder}/knows.csv"}}]\nreview.budget = 0\n'
+        '[label]\nencoders = ["sentence-transformers/all-MiniLM-L6-v2"]\n'
+        "on_arrival = true\nbudget = 2\nwaves = 1\nsure = 1\n"
+    )
+    topics.write(inbox / "round.csv")
+    query = "SELECT id FROM review_queue WHERE dataset = 'topics'"
+    ids = eventually(lambda: site.sql(query)["id"].tolist(), "the labelling's review", 600)
+    import_votes(
+        site.workspace, "topics", toy.write_votes(site.folder / "t.csv", topics.TRUTH[ids].to_dict()), None
+    )
+    site.await_end(eventually(lambda: site.dag_runs("topics"), "curation", 600)[0])
+
+    runs = site.sql("SELECT run_id, kind, state FROM run_summary WHERE dataset = 'topics' ORDER BY run_id")
+    assert runs[["kind", "state"]].to_numpy().tolist() == [["label", "published"], ["curate", "published"]]
+    labels = site.sql("SELECT * FROM current_labels WHERE dataset = 'topics'").set_index("id")
+    assert (labels["label"] == topics.TRUTH[labels.index]).all()
+    assert labels["decided_by"].value_counts().to_dict() == {"labeller": 70, "source": 24, "human": 2}
+    assert (
+        "72 labels from 26 seeds"
+        in site.client.get(f"/urc2/datasets/topics/reports/{runs['run_id'][0]}").text
+    )
 
 
 def test_up_stays_on_loopback_keeps_its_secrets_and_stops_cleanly(site, postgres):

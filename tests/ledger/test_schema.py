@@ -1,5 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 
+import pyarrow.parquet as pq
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
@@ -8,8 +9,9 @@ from sqlalchemy.exc import IntegrityError
 
 from tests import toy
 from urc2_tasks.errors import Urc2Error
-from urc2_tasks.ledger import migrate, tables
+from urc2_tasks.ledger import dump, migrate, tables
 from urc2_tasks.stages.undo import undo
+from urc2_tasks.stages.workspace import Workspace
 
 HISTORY = {
     "decisions": "weight = 1",
@@ -48,6 +50,20 @@ def test_the_database_itself_refuses_to_change_history(workspace, tmp_path):
             workspace.ledger.write() as connection,
         ):
             connection.exec_driver_sql(statement)
+
+
+def test_a_ledger_from_before_labelling_keeps_its_decisions_and_undos(workspace, urc2, tmp_path):
+    source = Workspace(migrate.open_ledger(f"sqlite:///{tmp_path}/old.db"), workspace.store)
+    toy.load(source, tmp_path)
+    toy.run(source, tmp_path, replay=toy.write_votes("v.csv", dict.fromkeys(toy.ASKED, "blue")))
+    undo(source, "toy", 1)
+    dump.dump(source.ledger, tmp_path)
+    pq.write_table(pq.read_table("runs.parquet").drop_columns("kind"), "runs.parquet")
+    dump.load(workspace.ledger, tmp_path, "0005")
+    assert urc2.sql("SELECT * FROM decision_log")["undone_at_event"].count() == len(toy.ASKED)
+    assert urc2.sql("SELECT * FROM run_summary")["kind"].tolist() == ["curate"]
+    with pytest.raises(IntegrityError, match="append-only"), workspace.ledger.write() as connection:
+        connection.exec_driver_sql("UPDATE decisions SET weight = 0")
 
 
 def test_a_newer_ledger_is_refused(workspace):

@@ -125,7 +125,7 @@ def test_picks_are_distinct_and_allowed(seed, size):
 
 def test_a_first_batch_finds_small_classes_and_strays_stand_out():
     space, seeds, labels, unknown = clusters(0, sizes=(300, 15, 15, 15, 15), each=10, noise=0.3)
-    assert len(set(labels[varied(space.vectors, unknown, 6)])) == 5
+    assert len(set(labels[varied(space.plain, unknown, 6)])) == 5
     flagged = strays(space.plain, replace(seeds, teaches=seeds.labels < 4))
     assert flagged[labels == 4].all()
     assert flagged[labels < 4].mean() < 0.1

@@ -13,6 +13,8 @@ RIDGE, SCALE = 0.1, 20.0
 """The penalty, and what turns the regression's scores into logits."""
 SHARE = 0.5
 """Of an example's probabilities, the part that propagation takes from its neighbours."""
+EVENING = 0.35
+"""A class's scores are divided by this power of its number of seeds, or the well seeded would take all."""
 FLOOR = 1e-7
 BALANCING_STEPS, FEWEST_TO_BALANCE = 30, 10
 """The latter is in examples per class."""
@@ -44,6 +46,7 @@ def by_similarity(space: Space, seeds: Seeds, names: Ints, unknown: Mask, *, pro
         kept = np.concatenate([teaches[teaching], np.ones(len(names), dtype=bool)])
         lost = inverse[:, ~kept] @ np.linalg.solve(inverse[np.ix_(~kept, ~kept)], whole[~kept])
         fits.append((whole - lost, kept))
+    fits = [(coefficients * _evening(targets[kept]), kept) for coefficients, kept in fits]
     on_landmarks = [_shares(at_landmarks @ coefficients) for coefficients, _ in fits]
     tilts = _tilts([shares[unknown[space.landmarks]] for shares in on_landmarks])
     places = np.full(len(vectors), -1)
@@ -67,6 +70,11 @@ def by_similarity(space: Space, seeds: Seeds, names: Ints, unknown: Mask, *, pro
 
 def _kernel(vectors: np.ndarray, centres: np.ndarray) -> np.ndarray:
     return np.asarray(np.exp(vectors @ centres.T - 1))
+
+
+def _evening(targets: np.ndarray) -> np.ndarray:
+    sizes = np.maximum(targets.sum(axis=0), 1)
+    return np.asarray((sizes / sizes.mean()) ** -EVENING)
 
 
 def _shares(scores: np.ndarray) -> np.ndarray:

@@ -50,7 +50,7 @@ def plan_wave(materials: Materials, hearing: Hearing) -> pd.DataFrame:
         picks = _most_useful(panel, probabilities, free, size)
     else:
         size = min(hearing.budget, max(size, FIRST_BATCH_PER_CLASS * panel.classes))
-        picks = dict.fromkeys(varied(materials.space.vectors, free, size).tolist(), Reason.FIRST_BATCH.value)
+        picks = dict.fromkeys(varied(materials.space.plain, free, size).tolist(), Reason.FIRST_BATCH.value)
     rows = panel.rows.loc[list(picks), ["example_id", "revision_id"]]
     return rows.assign(
         reason=list(picks.values()),

@@ -138,8 +138,9 @@ class Panel:
 
     @cached_property
     def own_choice(self) -> str:
-        """The best without the LLM."""
-        return best_of(self.blends, list(self.blends))
+        """The best without the LLM. The seeds cannot show that the top-k rule is blind to a class."""
+        able = [name for name in self.blends if name != TOP_K or self.seeds.sizes.all()]
+        return best_of(self.blends, able or [TOP_K])
 
     @cached_property
     def llm_trial(self) -> tuple[Blend, Blend] | None:
