@@ -1,5 +1,6 @@
 """One labelling by the product, in a ledger of its own, scored against labels that it never saw."""
 
+import logging
 import tempfile
 import time
 from collections.abc import Sequence
@@ -17,6 +18,8 @@ from urc2_tasks.profiles import load_settings
 from urc2_tasks.stages.ingest import ingest
 from urc2_tasks.stages.labelling.local import label
 from urc2_tasks.stages.workspace import Workspace
+
+logging.getLogger("urc2_tasks.stages.ingest").setLevel(logging.ERROR)
 
 NAME = "seeds"
 Overrides = Annotated[list[str] | None, typer.Option("--set", help="A setting, as KEY=VALUE.")]
