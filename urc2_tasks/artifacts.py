@@ -11,7 +11,7 @@ import re
 import shutil
 import tempfile
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -200,6 +200,24 @@ class Store:
                 raise DamagedError(f"{path} is missing.")
             with self.fs.open(path, "rb") as file:
                 _check(file, stored, path)
+
+    def rewrite(self, name: str, tables: Mapping[str, pd.DataFrame], counted_in: str | None = None) -> None:
+        """Replace tables in the folder of the file `name`, where readers know to find them. Only for erasure.
+
+        `counted_in` names a fact that holds each table's number of rows.
+        """
+        folder = name.rpartition("/")[0]
+        manifest = self.find(folder.rpartition("/")[0])
+        with tempfile.TemporaryDirectory(prefix="urc2-") as scratch:
+            for title, table in tables.items():
+                save_table(Path(scratch), table, title)
+                file = Path(scratch, f"{title}.parquet")
+                self.fs.put_file(str(file), self.path(f"{folder}/{file.name}"))
+                if manifest and manifest.folder == folder:
+                    manifest.files[file.name] = _describe(file)
+                    if counted_in:
+                        manifest.facts[counted_in][title] = len(table)
+                    self.write(f"{manifest.key}/{MANIFEST}", manifest.model_dump_json(indent=1))
 
     def read(self, name: str) -> bytes:
         return bytes(self.fs.cat_file(self.path(name)))

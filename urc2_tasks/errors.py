@@ -16,6 +16,10 @@ class InputError(Urc2Error):
     exit_code = 2
 
 
+class DatasetHeldError(InputError):
+    """A run has the turn that an undo or a change needs."""
+
+
 class RunEndedError(Urc2Error):
     """A write was refused because its run no longer holds the dataset."""
 

@@ -5,6 +5,7 @@ SET session_replication_role = replica;
 
 INSERT INTO datasets (id, name, fields) VALUES (1, 'large', '["premise", "hypothesis"]');
 INSERT INTO classes VALUES (1, 1, 0, 'entailment'), (2, 1, 1, 'neutral'), (3, 1, 2, 'contradiction');
+UPDATE classes SET slot = position, shown = name;
 INSERT INTO voters SELECT n, 1, 'voter ' || n FROM generate_series(1, 20) n;
 CREATE TEMP VIEW ten AS SELECT n FROM generate_series(1, 10) n;
 INSERT INTO rounds SELECT n, 1, 'round ' || n FROM ten;

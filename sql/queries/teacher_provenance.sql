@@ -6,7 +6,7 @@ SELECT
     t.source_revision,
     t.trained_in_run,
     t.training_set_id,
-    (SELECT COUNT(*) FROM training_rows x WHERE x.training_set_id = t.training_set_id) AS training_examples,
+    (SELECT COUNT(*) FROM training_members x WHERE x.training_set_id = t.training_set_id) AS training_examples,
     t.verdict,
     r.code_version,
     r.settings

@@ -11,7 +11,9 @@ SELECT
     cl.name AS label,
     CASE WHEN rev.class_id IS NULL THEN 0.0 ELSE 1.0 END AS weight,
     'none' AS lane,
-    CASE WHEN ev.kind = 'ingest' THEN 'delivered' WHEN rev.held_out THEN 'held_out' ELSE 'returned' END AS reason,
+    COALESCE(
+        rev.change, CASE WHEN ev.kind <> 'hold_out' THEN 'delivered' WHEN rev.held_out THEN 'held_out' ELSE 'returned' END
+    ) AS reason,
     CAST(NULL AS TEXT) AS outcome,
     'source' AS decided_by,
     dl.file_name AS decider,
@@ -44,8 +46,10 @@ FROM revocations rv
 JOIN decisions de ON de.id = rv.decision_id
 JOIN examples ex ON ex.id = de.example_id
 JOIN datasets ds ON ds.id = ex.dataset_id
-JOIN events ev ON ev.id = rv.event_id
-JOIN revisions rev ON rev.id = de.revision_id
+JOIN events ev ON ev.id = rv.event_id AND ev.kind = 'undo'
+JOIN revisions rev ON rev.example_id = ex.id AND rev.id = (
+    SELECT MAX(r.id) FROM revisions r WHERE r.example_id = ex.id AND r.event_id <= ev.id
+)
 LEFT JOIN decisions kept ON kept.example_id = de.example_id AND kept.id = (
     SELECT MAX(d.id)
     FROM decisions d

@@ -10,7 +10,7 @@ SELECT
     ru.created_at AS started_at,
     ru.ended_at,
     ru.review_deadline,
-    COALESCE(lb.examples, (SELECT COUNT(*) FROM routings r WHERE r.run_id = ru.id)) AS examples,
+    COALESCE(lb.examples, COALESCE(pr.routings, 0) + (SELECT COUNT(*) FROM routings r WHERE r.run_id = ru.id)) AS examples,
     (SELECT COUNT(*) FROM routings r WHERE r.run_id = ru.id AND r.lane = 'llm') AS llm_lane,
     (
         SELECT COUNT(DISTINCT q.example_id) FROM requests q WHERE q.run_id = ru.id AND q.reason <> 'llm_audit'
@@ -43,11 +43,13 @@ SELECT
     COALESCE(re.event_id, lb.event_id) AS event_id,
     ru.settings,
     ru.code_version,
-    ru.kind
+    ru.kind,
+    pr.run_id IS NOT NULL AS pruned
 FROM runs ru
 JOIN datasets ds ON ds.id = ru.dataset_id
 LEFT JOIN releases re ON re.run_id = ru.id
 LEFT JOIN labellings lb ON lb.run_id = ru.id
+LEFT JOIN prunings pr ON pr.run_id = ru.id
 LEFT JOIN (
     SELECT
         m.run_id,

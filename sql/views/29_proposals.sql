@@ -28,7 +28,10 @@ SELECT
             SELECT 1 FROM routings r JOIN releases p ON p.run_id = r.run_id
             WHERE r.example_id = he.example_id AND r.run_id > he.run_id AND r.doubt IS NOT NULL
               AND NOT EXISTS (SELECT 1 FROM undos u WHERE u.run_id = r.run_id AND u.whole)
-        ) THEN 'superseded'
+        ) OR EXISTS (
+            SELECT 1 FROM revisions r WHERE r.example_id = he.example_id AND r.id > rev.id AND r.change <> 'columns'
+        ) OR COALESCE(given.shown <> given.name OR proposed.shown <> proposed.name OR given.slot = proposed.slot, TRUE)
+        THEN 'superseded'
         ELSE 'open'
     END AS state,
     he.example_id

@@ -11,8 +11,10 @@ SELECT
     vo.name AS undone_voter,
     (SELECT COUNT(r.decision_id) FROM revocations r WHERE r.event_id = ev.id) AS decisions_undone,
     (SELECT COUNT(r.vote_id) FROM revocations r WHERE r.event_id = ev.id) AS votes_undone,
-    un.note
+    COALESCE(un.note, ch.note) AS note,
+    ch.summary
 FROM events ev
 JOIN datasets ds ON ds.id = ev.dataset_id
 LEFT JOIN undos un ON un.event_id = ev.id
+LEFT JOIN changes ch ON ch.event_id = ev.id
 LEFT JOIN voters vo ON vo.id = un.voter_id

@@ -1,6 +1,6 @@
 -- The rows that a teacher version was trained on. Filter on training_set_id.
 SELECT ds.name AS dataset, tr.training_set_id, ex.key AS id, rd.name AS round, cl.name AS label, tr.weight
-FROM training_rows tr
+FROM training_members tr
 JOIN revisions rev ON rev.id = tr.revision_id
 JOIN examples ex ON ex.id = rev.example_id
 JOIN rounds rd ON rd.id = ex.round_id

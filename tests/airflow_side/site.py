@@ -37,7 +37,10 @@ class Site:
                 return answer.raise_for_status().json()["access_token"]
 
         self.client.headers["Authorization"] = f"Bearer {eventually(token, 'the login')}"
-        for dag in (CURATE, *(f"/dags/urc2_{name}" for name in ("ingest", "approve", "undo", "label"))):
+        for dag in (
+            CURATE,
+            *(f"/dags/urc2_{name}" for name in ("ingest", "approve", "undo", "label", "erase", "verify")),
+        ):
             eventually(lambda dag=dag: self.client.get(f"/api/v2{dag}").is_success, dag)
 
     def urc2(self, *arguments, code=0):

@@ -105,6 +105,43 @@ def test_a_task_links_to_its_report_and_an_undo_previews_waits_and_brings_a_rele
     assert event["extra"]["run_id"] == earlier.run_id
 
 
+def test_every_change_can_be_made_from_a_form(site):
+    def change(dag, dataset, **form):
+        conf = {"dataset": dataset, "dry_run": False, **form}
+        started = site.call("POST", f"/dags/urc2_{dag}/dagRuns", {"logical_date": None, "conf": conf})
+        return f"/dags/urc2_{dag}/dagRuns/{started['dag_run_id']}"
+
+    for name in ("upkeep", "held"):
+        site.add_toy(name)
+    workspace = Workspace(site.workspace.ledger, Store(str(site.home / "artifacts")))
+    assert toy.run(workspace, site.folder, name="held").waiting
+    pd.read_csv(site.folder / "rows.csv").replace("north", "south").to_csv(
+        site.folder / "fix.csv", index=False
+    )
+    erasure = change("erase", "held", ids=["hard0"])
+    preview = change("correct", "upkeep", action="withdraw", round="rows", dry_run=True)
+    for dag_run in [
+        preview,
+        change("correct", "upkeep", files=[str(site.folder / "fix.csv")]),
+        change("classes", "upkeep", action="rename", to="{{ 6 * 7 }}", **{"class": "red"}),
+        change("reopen", "upkeep", where=["label=blue"]),
+        change("verify", "upkeep", dev=2, test=2),
+    ]:
+        site.await_end(dag_run)
+    assert "Withdraws the round rows: 38 examples" in site.log(preview, site.tasks(preview)[0])
+    site.await_task(erasure, "change", "deferred")
+    turn.cancel(workspace, "held")
+    site.await_end(erasure)
+    done = site.sql("SELECT event, actor FROM dataset_events WHERE summary IS NOT NULL")
+    assert sorted(done["event"]) == ["classes", "erase", "reopen", "replace", "verify"]
+    assert set(done["actor"]) == {"admin"}
+    assert "{{ 6 * 7 }}" in set(site.sql("SELECT class FROM class_list")["class"])
+    assert not any(
+        "called hard0" in pd.read_parquet(one).to_json()
+        for one in site.home.glob("artifacts/held/**/*.parquet")
+    )
+
+
 def test_a_dry_run_then_waves_of_votes_and_an_approval(site):
     crowd.write(site.folder)
     form = {"config": str(site.folder / "crowd.toml"), "set": ["review.waves=2", "approval.max_share=0.05"]}

@@ -52,16 +52,19 @@ def test_the_database_itself_refuses_to_change_history(workspace, tmp_path):
             connection.exec_driver_sql(statement)
 
 
-def test_a_ledger_from_before_labelling_keeps_its_decisions_and_undos(workspace, urc2, tmp_path):
+def test_a_ledger_of_schema_0005_keeps_its_decisions_and_undos(workspace, urc2, tmp_path):
     source = Workspace(migrate.open_ledger(f"sqlite:///{tmp_path}/old.db"), workspace.store)
     toy.load(source, tmp_path)
     toy.run(source, tmp_path, replay=toy.write_votes("v.csv", dict.fromkeys(toy.ASKED, "blue")))
     undo(source, "toy", 1)
     dump.dump(source.ledger, tmp_path)
-    pq.write_table(pq.read_table("runs.parquet").drop_columns("kind"), "runs.parquet")
+    added = {"runs": ["kind"], "classes": ["slot", "shown"], "revisions": ["change", "verified"]}
+    for name, columns in added.items():
+        pq.write_table(pq.read_table(f"{name}.parquet").drop_columns(columns), f"{name}.parquet")
     dump.load(workspace.ledger, tmp_path, "0005")
     assert urc2.sql("SELECT * FROM decision_log")["undone_at_event"].count() == len(toy.ASKED)
     assert urc2.sql("SELECT * FROM run_summary")["kind"].tolist() == ["curate"]
+    assert urc2.labels().loc["easy1", "label"] == "green"
     with pytest.raises(IntegrityError, match="append-only"), workspace.ledger.write() as connection:
         connection.exec_driver_sql("UPDATE decisions SET weight = 0")
 

@@ -114,13 +114,34 @@ def test_votes_become_seeds_and_no_machine_replaces_them(workspace, urc2):
     assert urc2.sql("SELECT * FROM queue").empty
 
     urc2(*LABEL)
-    assert urc2.sql("SELECT * FROM decision_log WHERE run_id = 3").empty
+    assert set(urc2.sql("SELECT * FROM decision_log WHERE run_id = 3")["decided_by"]) == {"labeller"}
+    urc2("undo", "toy", 2, "--lane", "none")
+    assert urc2.labels()["label"].notna().all()
+
+
+def test_curation_lets_a_vote_overrule_a_label_from_seeds(alone, urc2):
+    topics.load(alone)
+    urc2(*LABEL, *sets(*ASKING), "--no-wait")
+    key, *others = urc2.sql("SELECT * FROM review_queue")["id"]
+    for odd in set(topics.THINGS) - {TRUTH[key]}:
+        urc2("review", "import", "toy", toy.write_votes("v.csv", {key: odd}))
+        curate(alone, "toy", topics.settings("review.budget=0"), None)
+        assert urc2.labels().loc[key, ["label", "weight", "decider"]].tolist() == [odd, 1, "ann"]
+    assert set(urc2.sql("SELECT * FROM review_queue")["id"]) == set(others)
+
+
+def test_seeds_of_one_class_show_nothing(alone, urc2):
+    topics.load(alone, (ROWS["label"] == "food") & (ROWS["frame"] < 2))
+    urc2(*LABEL, *sets("label.method=paper"))
+    assert summary(urc2)["adopted"] == 0
+    assert pd.isna(summary(urc2)["expected_accuracy"])
 
 
 def test_with_no_seed_a_varied_batch_comes_first(alone, urc2):
     topics.load(alone, seeds=IS_SEED & False)
     assert "nothing was labelled" in urc2(*LABEL, *sets("report.enabled=true")).out
     assert urc2.labels()["label"].isna().all()
+    assert "Wrote 0 labels" in urc2("export", "toy", "none.csv", "--labelling", 1).out
 
     topics.label(alone, "label.budget=15", replay="truth.csv")
     first = urc2.sql("SELECT id FROM lane_decisions WHERE reason = 'first_batch'")["id"]
@@ -164,7 +185,7 @@ def test_thin_classes_are_named_and_strays_flagged(alone, urc2):
     topics.load(alone, (rows["frame"] < 3) & (rows["label"] == "food") | (rows["id"] == "animal0-0"), rows)
     found = topics.label(alone, "dry_run=true").preview
     assert "no seed, so they go by their names alone: vehicle." in found.summary.warnings[0]
-    assert "a single seed, which teaches but cannot measure: animal." in found.summary.warnings[1]
+    assert "a single seed, so none measures them: animal." in found.summary.warnings[1]
     labels = found.labels.set_index("id")
     assert (labels.loc[TRUTH.index[TRUTH == "vehicle"], "label"] == 2).mean() > 0.5
     assert labels.loc["copy", ["source", "confidence"]].tolist() == ["same text as a seed", 1]

@@ -16,6 +16,7 @@ from urc2_tasks.cli import (
     predict,
     review,
     runs,
+    upkeep,
     votes,
 )
 from urc2_tasks.cli.output import printable, show_log, stderr
@@ -53,6 +54,9 @@ for command in (
     app.command()(command)
 for chore in (care.doctor, care.prune, care.backup, care.restore, care.migrate, care.analyst):
     app.command(rich_help_panel="Care")(chore)
+for change in (upkeep.withdraw, upkeep.reopen, upkeep.verify, upkeep.erase):
+    app.command(rich_help_panel="Upkeep")(change)
+app.add_typer(upkeep.classes, name="classes", rich_help_panel="Upkeep")
 app.add_typer(review.app, name="review")
 
 

@@ -31,11 +31,15 @@ def doctor(
 def prune(
     dataset: AnyDataset = None,
     keep_runs: Annotated[int, Option(min=1, help="Keep the teachers of this many published runs.")] = 3,
+    history: Annotated[
+        bool, Option("--history", help="Also earlier runs' releases, working files and repeated routings.")
+    ] = False,
     yes: Annotated[bool, Option("--yes", help="Remove. Without this, only list.")] = False,
 ) -> None:
-    """Remove the weights of old teachers, and the leftovers of failed attempts. History stays whole."""
+    """Remove the weights of old teachers, and the leftovers of failed attempts."""
     from urc2_tasks.ledger import datasets
     from urc2_tasks.stages.prune import prune as remove
+    from urc2_tasks.stages.prune_history import prune_history
     from urc2_tasks.stages.workspace import Workspace
 
     workspace, total = Workspace.open(), 0
@@ -43,6 +47,10 @@ def prune(
         names = [dataset] if dataset else datasets.names(connection)
     for name in names:
         going = remove(workspace.ledger, workspace.store, workspace.dataset(name), keep_runs, dry=not yes)
+        if history:
+            going |= prune_history(
+                workspace.ledger, workspace.store, workspace.dataset(name), keep_runs, dry=not yes
+            )
         for folder, size in going.items():
             say(f"{size / 1e6:>10,.1f} MB  {folder}")
         total += sum(going.values())

@@ -7,6 +7,8 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from urc2_tasks.cli.output import DatasetName, say, show_table
+from urc2_tasks.cli.oversight import ChangesFile, Yes
+from urc2_tasks.cli.upkeep import Note, carry_out
 from urc2_tasks.errors import InputError
 
 
@@ -32,11 +34,31 @@ def ingest(
     skip_bad: Annotated[
         bool, Option("--skip-bad", help="Take the good rows and set the others aside.")
     ] = False,
+    replace: Annotated[
+        bool, Option("--replace", help="The files are a corrected round: show what differs, and take them.")
+    ] = False,
+    note: Note = "",
+    dry_run: Annotated[bool, Option("--dry-run", help="With --replace: only show what differs.")] = False,
+    changes_file: ChangesFile = None,
+    yes: Yes = False,
 ) -> None:
     """Validate a round and add it to a dataset. The first round creates the dataset."""
     from urc2_tasks.stages.ingest import ingest as add
     from urc2_tasks.stages.workspace import Workspace
 
+    if replace:
+        from urc2_tasks.stages.upkeep.replace import Replace
+
+        if skip_bad:
+            raise InputError(
+                "--replace would take skipped rows for removed ones. Correct them, and drop --skip-bad."
+            )
+        carry_out(
+            dataset, Replace(files, round_name, split, column_roles(column)), dry_run, yes, note, changes_file
+        )
+        return
+    if dry_run or changes_file or note:
+        raise InputError("--dry-run, --changes and --note go with --replace.")
     done = add(
         *(Workspace.open(), dataset, files),
         round_name=round_name,

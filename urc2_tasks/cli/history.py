@@ -87,4 +87,5 @@ def undo(
         return
     turn.sweep(workspace, dataset)
     if not undoing.undo(workspace, dataset, run, lane=lane, reviewer=reviewer, note=note).is_empty:
-        say(f"Undone. Exports show it now. To judge these examples again and release: urc2 run {dataset}")
+        again = "label" if workspace.run(run).record.kind == "label" else "run"
+        say(f"Undone. Exports show it now. To judge these examples again: urc2 {again} {dataset}")

@@ -39,7 +39,7 @@ def label(
     from urc2_tasks.stages.workspace import Workspace
 
     workspace = Workspace.open()
-    flags = {"dry_run=true": dry_run, "label.adopt=true": adopt, "label.waves=1": no_wait}
+    flags = {"dry_run=true": dry_run, "label.adopt=true": adopt}
     flags[f"label.person={json.dumps(person, ensure_ascii=False)}"] = person is not None
     overrides = [*(overrides or ()), *filter(flags.__getitem__, flags)]
     settings = settings_for(workspace, workspace.dataset(dataset).name, config, overrides)

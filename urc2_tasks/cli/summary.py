@@ -59,7 +59,7 @@ def show_labelling(workspace: Workspace, run_id: int) -> None:
         say(f"Report: {workspace.store.url(report_name(run))}")
     if summary.examples:
         say(f"The labels, with their confidence: urc2 export {name} labels.csv --labelling {run_id}")
-    if summary.adopted:
+    if summary.examples and summary.adopted:
         say(f"They are the dataset's now. To curate them: urc2 run {name}")
 
 
@@ -97,7 +97,7 @@ def show_dataset(workspace: Workspace, name: str) -> None:
         return
     shown = {"run_id": "run", "llm_lane": "LLM", "human_lane": "people"}
     columns = ["run_id", "state", "profile", "llm_lane", "human_lane", "votes", "relabelled", "dropped"]
-    columns[1:1] = ["kind"] * bool((history["kind"] == "label").any())
+    columns[1:1] = ["kind"] * bool((history["kind"] != "curate").any())
     columns += ["undone"] * bool(history["undone"].notna().any())
     _show_frame(history[columns].rename(columns=shown))
     if pd.notna((last := history.iloc[-1])["note"]):

@@ -58,6 +58,7 @@ class RefreshSettings(Section):
     enabled: bool = True
     every_hours: NonNegative = 0
     keep_runs: PositiveInt | None = None
+    prune_history: bool = False
 
 
 class LoopSettings(Section):

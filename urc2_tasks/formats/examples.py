@@ -12,6 +12,8 @@ from urc2_tasks.formats.table import Table
 from urc2_tasks.task import TEXT_COLUMNS, Task, fold
 
 CONTENT = ["split", *TEXT_COLUMNS, "label"]
+CONTENT_ID = r"x[0-9a-f]{16}(-\d+)?"
+"""The form of an id that is made from its row."""
 
 _SPLITS = {
     **dict.fromkeys(("train", "training"), "train"),

@@ -55,7 +55,7 @@ def write_export(path: Path, rows: pd.DataFrame) -> None:
         sizes = accumulate(len(line.encode()) for line in _json_lines(rows))
         start = sum(1 for _ in takewhile(lambda size: size <= TYPED_BY_BYTES, sizes))
     filled = rows.notna().to_numpy()
-    firsts = np.unique(filled.argmax(axis=0))
+    firsts = np.unique(filled.argmax(axis=0)) if len(rows) else order
     late = firsts[firsts >= start]
     places = np.setdiff1d(order[:start], firsts)[: len(late)]
     order[places], order[late[: len(places)]] = late[: len(places)], places

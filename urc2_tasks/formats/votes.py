@@ -46,8 +46,10 @@ class VoteFile(NamedTuple):
     """The answered rows in file order. `answer` is "class", with its position in `label`, or an action."""
     table: Table
     seen: Sequence[tuple[int, str, list[str]]] = ()
-    """The line, id and texts of each answer in a Label Studio export."""
+    """The line, id and texts of each answer that came with its texts."""
     may_be_renumbered: bool = False
+    is_export: bool = False
+    """Label Studio keeps texts as they were. A spreadsheet may not."""
 
 
 def read_votes(path: Path, task: Task, voter: str | None = None) -> pd.DataFrame:
@@ -65,7 +67,16 @@ def read_vote_file(
     names = [OUR_ID, *IDS, *VOTERS, *ANSWERS, *COMMENTS, *roles.values()]
     table = read_table(path, filter(None, names), optional=(*COMMENTS, HINT))
     if (export := open_export(table)) is None:
-        return VoteFile(_votes(table, task, voter, roles), table)
+        votes = _votes(table, task, voter, roles)
+        shown = [
+            dict(zip(table.lines, table.texts(one), strict=True))
+            for one in task.fields
+            if one in table.columns
+        ]
+        pairs = zip(votes["line"], votes["key"], strict=True) if shown else ()
+        return VoteFile(
+            votes, table, [(line, key, [one[line] or "" for one in shown]) for line, key in pairs]
+        )
     table = as_votes(export, task, roles, voter)
     votes = _votes(table, task, voter, {})
     columns_seen = [table.texts(column) for column in task.text_columns if column in table.columns]
@@ -75,7 +86,7 @@ def read_vote_file(
         for line, key, *texts in rows
         if texts and all(texts)
     ]
-    return VoteFile(votes, table, seen, export.id_column(roles) == "id")
+    return VoteFile(votes, table, seen, export.id_column(roles) == "id", is_export=True)
 
 
 def _votes(table: Table, task: Task, voter: str | None, roles: Mapping[str, str]) -> pd.DataFrame:

@@ -30,6 +30,10 @@ def add(
             insert_frame(connection, t.metric_intervals, intervals, run_id=run_id)
 
 
+def append(connection: Connection, run_id: int, rows: pd.DataFrame) -> None:
+    insert_frame(connection, t.analyses, rows, run_id=run_id)
+
+
 def published(connection: Connection, dataset: Dataset) -> list[Row[Any]]:
     """The latest first."""
     edits = select(func.count()).where(
@@ -40,6 +44,7 @@ def published(connection: Connection, dataset: Dataset) -> list[Row[Any]]:
     query = select(t.runs.c.id.label("run_id"), *t.runs.c["ended_at", "profile", "kind"])
     query = query.add_columns(edits.label("relabelled"), is_withdrawn(t.runs.c.id).label("withdrawn"))
     query = query.where(t.runs.c.dataset_id == dataset.id, t.runs.c.state == "published")
+    query = query.where(t.runs.c.kind.in_(["curate", "label"]))
     return list(connection.execute(query.order_by(t.runs.c.id.desc())))
 
 
@@ -63,7 +68,10 @@ def plane(connection: Connection, run_id: int, most: int) -> pd.DataFrame:
 def reasons(connection: Connection, run_id: int) -> pd.DataFrame:
     query = select(t.routings.c.reason, func.count().label("examples"))
     query = query.add_columns(func.count().filter(t.routings.c.truncated).label("truncated"))
-    return read_frame(connection, query.where(t.routings.c.run_id == run_id).group_by(t.routings.c.reason))
+    kept = read_frame(connection, query.where(t.routings.c.run_id == run_id).group_by(t.routings.c.reason))
+    gone = connection.scalar(select(t.prunings.c.reasons).filter_by(run_id=run_id)) or {}
+    both = kept.set_index("reason").add(pd.DataFrame({"examples": gone, "truncated": 0}), fill_value=0)
+    return both.astype(int).reset_index(names="reason")
 
 
 def llm_answers(connection: Connection, run_id: int) -> pd.DataFrame:

@@ -2,20 +2,33 @@
 
 import getpass
 import os
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import NamedTuple
+from itertools import groupby
+from typing import NamedTuple, Self
+from unicodedata import normalize
 
 import pandas as pd
 from sqlalchemy import Connection, func, select
 
+from urc2_tasks.artifacts import fingerprint
 from urc2_tasks.errors import InputError, some
 from urc2_tasks.ledger.database import insert_frame, insert_row, lock
-from urc2_tasks.ledger.tables import class_aliases, classes, datasets, events
-from urc2_tasks.task import Task
+from urc2_tasks.ledger.tables import class_aliases, class_states, classes, datasets, events
+from urc2_tasks.task import Task, fold
 
 INBOX = "the inbox"
 """The actor of what arrives there. No account can have this name."""
+
+
+class Era(NamedTuple):
+    """The classes as they were until an event changed them."""
+
+    event_id: int
+    last_run: int
+    names: tuple[str, ...]
+    class_ids: tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -25,9 +38,49 @@ class Dataset:
     task: Task
     class_ids: tuple[int, ...]
     """In the order of `task.classes`."""
+    slots: Mapping[int, int | None] = field(default_factory=dict)
+    """For every class that it ever had, the place of the one that it counts as. None if retired."""
+    names: Mapping[int, str] = field(default_factory=dict)
+    eras: tuple[Era, ...] = ()
+
+    @property
+    def generation(self) -> tuple[str, ...]:
+        """Tells apart the teachers of different sets of classes. Empty for the first."""
+        is_first = not self.eras or self.eras[0].class_ids == self.class_ids
+        return () if is_first else (fingerprint(self.class_ids)[:8],)
 
     def class_name(self, class_id: int | None) -> str | None:
-        return None if class_id is None else self.task.classes[self.class_ids.index(class_id)]
+        return None if class_id is None else self.names[class_id]
+
+    def slot_of(self, spelling: str) -> int:
+        if (slot := self.task.class_index(normalize("NFC", spelling))) is None:
+            known = some(self.task.classes, len(self.task.classes))
+            raise InputError(f"{self.name} has no class {spelling!r}. Its classes are {known}.")
+        return slot
+
+    def at_run(self, run_id: int) -> Self:
+        """With the classes of that run's time."""
+        return self._in(next((era for era in self.eras if run_id <= era.last_run), None))
+
+    def at_event(self, event_id: int) -> Self:
+        return self._in(next((era for era in self.eras if event_id < era.event_id), None))
+
+    def shares(self, probabilities: Sequence[float], run_id: int) -> list[float]:
+        """What a run stored, over today's classes."""
+        if (then := self.at_run(run_id).class_ids) == self.class_ids:
+            return list(probabilities)
+        now = [0.0] * len(self.class_ids)
+        for class_id, share in zip(then, probabilities, strict=True):
+            if (slot := self.slots[class_id]) is not None:
+                now[slot] += share
+        total = sum(now)
+        return [share / total if total else 1 / len(now) for share in now]
+
+    def _in(self, era: Era | None) -> Self:
+        if era is None:
+            return self
+        task = Task(fields=self.task.fields, classes=era.names, preset=self.task.preset)
+        return replace(self, task=task, class_ids=era.class_ids)
 
     def to_class_ids(self, positions: "pd.Series[int]") -> "pd.Series[int]":
         """Position -1, unlabelled, becomes NULL."""
@@ -47,12 +100,29 @@ def find(connection: Connection, name: str) -> Dataset | None:
     row = connection.execute(select(datasets).where(datasets.c.name == name)).one_or_none()
     if row is None:
         return None
-    known = select(classes.c.id, classes.c.name).where(classes.c.dataset_id == row.id)
-    by_id = {one.id: one.name for one in connection.execute(known.order_by(classes.c.position))}
+    known = connection.execute(select(classes).filter_by(dataset_id=row.id).order_by(classes.c.slot)).all()
+    active = {one.id: one.name for one in known if one.shown == one.name}
+    shown = {one.id: one.shown for one in known}
     spellings = connection.execute(select(class_aliases).where(class_aliases.c.dataset_id == row.id))
-    aliases = {spelling.alias: by_id[spelling.class_id] for spelling in spellings}
-    task = Task(fields=row.fields, classes=tuple(by_id.values()), aliases=aliases, preset=row.preset)
-    return Dataset(row.id, name, task, tuple(by_id))
+    aliases = {one.alias: shown[one.class_id] for one in spellings if shown[one.class_id]}
+    aliases |= {fold(one.name): one.shown for one in known if one.shown and one.id not in active}
+    task = Task(fields=row.fields, classes=tuple(active.values()), aliases=aliases, preset=row.preset)
+    slots, called = {one.id: one.slot for one in known}, {one.id: one.name for one in known}
+    return Dataset(row.id, name, task, tuple(active), slots, called, _eras(connection, row.id))
+
+
+def _eras(connection: Connection, dataset_id: int) -> tuple[Era, ...]:
+    query = select(class_states).join(classes).where(classes.c.dataset_id == dataset_id)
+    query = query.where(class_states.c.shown == class_states.c.name).order_by(
+        *class_states.c["event_id", "slot"]
+    )
+    eras = []
+    for (event_id, last_run), its in groupby(
+        connection.execute(query), lambda one: (one.event_id, one.last_run)
+    ):
+        called, ids = zip(*((one.name, one.class_id) for one in its), strict=True)
+        eras.append(Era(event_id, last_run, called, ids))
+    return tuple(eras)
 
 
 def get(connection: Connection, name: str) -> Dataset:
@@ -66,12 +136,20 @@ def get(connection: Connection, name: str) -> Dataset:
 def create(connection: Connection, name: str, task: Task) -> Dataset:
     dataset_id = insert_row(connection, datasets, name=name, fields=list(task.fields), preset=task.preset)
     ids = {
-        class_name: insert_row(connection, classes, dataset_id=dataset_id, position=position, name=class_name)
+        class_name: insert_row(
+            connection,
+            classes,
+            dataset_id=dataset_id,
+            position=position,
+            slot=position,
+            name=class_name,
+            shown=class_name,
+        )
         for position, class_name in enumerate(task.classes)
     }
     aliases = pd.DataFrame({"alias": list(task.aliases), "class_id": [ids[c] for c in task.aliases.values()]})
     insert_frame(connection, class_aliases, aliases, dataset_id=dataset_id)
-    return Dataset(dataset_id, name, task, tuple(ids.values()))
+    return get(connection, name)
 
 
 def lock_history(connection: Connection, name: str) -> None:

@@ -56,7 +56,8 @@ def beliefs_before_votes(connection: Connection, dataset: Dataset) -> pd.DataFra
     voted = exists().where(t.votes.c.example_id == t.requests.c.example_id)
     latest = select(func.max(t.requests.c.id)).join(t.runs).where(t.runs.c.dataset_id == dataset.id, voted)
     chosen = t.requests.c.id.in_(latest.group_by(t.requests.c.example_id).correlate(None))
-    return read_frame(connection, select(*t.requests.c["example_id", "belief"]).where(chosen))
+    rows = read_frame(connection, select(*t.requests.c["example_id", "run_id", "belief"]).where(chosen))
+    return rows.assign(belief=list(map(dataset.shares, rows["belief"], rows["run_id"])))
 
 
 def disputed(connection: Connection, dataset: Dataset, offset: int, limit: int) -> tuple[list[Row[Any]], int]:
@@ -79,12 +80,14 @@ def disputed(connection: Connection, dataset: Dataset, offset: int, limit: int) 
     return sorted(states(connection, dataset, ids), key=lambda row: ids.index(row.example_id)), total
 
 
-def states(connection: Connection, dataset: Dataset, example_ids: list[int]) -> list[Row[Any]]:
+def states(
+    connection: Connection, dataset: Dataset, example_ids: list[int], event_id: int | None = None
+) -> list[Row[Any]]:
     names = "example_id revision_id id round split held_out text_a text_b original_label label weight"
     query: Select[*tuple[Any, ...]] = select(
         *map(column, f"{names} decided_by decider outcome".split())
     ).select_from(table("label_states"))
-    now = column("event_id") == latest_event(connection, dataset)
+    now = column("event_id") == (event_id or latest_event(connection, dataset))
     return list(connection.execute(query.where(now, column("example_id").in_(example_ids))))
 
 

@@ -4,7 +4,20 @@ from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
-from sqlalchemy import ColumnElement, Connection, column, false, func, literal, select, table, true
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Select,
+    case,
+    column,
+    exists,
+    false,
+    func,
+    literal,
+    select,
+    table,
+    true,
+)
 
 from urc2_tasks.ledger import tables
 from urc2_tasks.ledger.database import batches, insert_frame, insert_row, read_frame
@@ -16,6 +29,7 @@ CURRENT_REVISION = revisions.c.id == (
     .where(_any.c.example_id == examples.c.id)
     .scalar_subquery()
 )
+IS_PRESENT = func.coalesce(revisions.c.change, "") != "withdrawn"
 
 
 def states(
@@ -30,26 +44,65 @@ def states(
     )
     frame = read_frame(connection, query)
     return frame.astype(
-        {name: kind for name, kind in [("held_out", bool), ("weight", float)] if name in names}
+        {
+            name: kind
+            for name, kind in [("held_out", bool), ("verified", bool), ("weight", float)]
+            if name in names
+        }
     )
 
 
-def by_key(connection: Connection, dataset: Dataset, keys: Sequence[str]) -> pd.DataFrame:
-    """The latest revision of those of `keys` that the dataset has."""
-    query = (
+def _latest(dataset: Dataset) -> Select[*tuple[Any, ...]]:
+    moved = revisions.c.held_out | revisions.c.verified
+    return (
         select(
             examples.c.key,
             examples.c.id.label("example_id"),
             revisions.c.id.label("revision_id"),
-            revisions.c.text_hash,
-            revisions.c.split,
-            revisions.c.held_out,
-            func.coalesce(classes.c.position, -1).label("label"),
+            *revisions.c["text_hash", "split", "held_out", "verified"],
+            case((moved, "train"), else_=revisions.c.split).label("delivered_split"),
+            (~IS_PRESENT).label("withdrawn"),
+            func.coalesce(classes.c.slot, -1).label("label"),
             rounds.c.name.label("round"),
         )
         .select_from(examples.join(revisions, CURRENT_REVISION).outerjoin(classes).join(rounds))
         .where(examples.c.dataset_id == dataset.id)
     )
+
+
+def of_round(connection: Connection, dataset: Dataset, name: str) -> pd.DataFrame:
+    """The latest revisions of its examples that are not erased, with the user's columns."""
+    query = (
+        _latest(dataset).add_columns(contents.c.extra).join(contents, contents.c.id == revisions.c.content_id)
+    )
+    query = query.where(rounds.c.name == name, examples.c.id.not_in(select(tables.erasures.c.example_id)))
+    return read_frame(connection, query.order_by(examples.c.id)).astype({"withdrawn": bool, "key": "str"})
+
+
+def last_decisions(connection: Connection, example_ids: Sequence[int]) -> pd.DataFrame:
+    """The label and `decided_by` of those on which a decision stands."""
+    decisions = tables.decisions
+    query = select(*decisions.c["example_id", "decided_by"], func.coalesce(classes.c.slot, -1).label("label"))
+    query = query.join(classes, classes.c.id == decisions.c.class_id).order_by(decisions.c.id)
+    query = query.where(~exists().where(tables.revocations.c.decision_id == decisions.c.id))
+    parts = [
+        read_frame(connection, query.where(decisions.c.example_id.in_(some))) for some in batches(example_ids)
+    ]
+    return pd.concat(parts or [read_frame(connection, query.limit(0))]).drop_duplicates(
+        "example_id", keep="last"
+    )
+
+
+def extras(connection: Connection, revision_ids: Sequence[int]) -> dict[int, str]:
+    """The user's columns, as JSON."""
+    query = select(revisions.c.id, contents.c.extra).join(contents, contents.c.id == revisions.c.content_id)
+    found = (connection.execute(query.where(revisions.c.id.in_(some))) for some in batches(revision_ids))
+    return {row.id: row.extra for rows in found for row in rows}
+
+
+def by_key(connection: Connection, dataset: Dataset, keys: Sequence[str]) -> pd.DataFrame:
+    """The latest revision of those of `keys` that the dataset has or had."""
+    query = _latest(dataset)
     parts = [read_frame(connection, query.where(examples.c.key.in_(some))) for some in batches(keys)]
     found = [part for part in parts if len(part)]
     return (
@@ -84,11 +137,13 @@ def delivered_votes_on(connection: Connection, dataset: Dataset, example_ids: Se
 
 def _delivered(connection: Connection, dataset: Dataset, which: ColumnElement[bool]) -> pd.DataFrame:
     votes = tables.delivered_votes
-    keys = votes.c.example_id, classes.c.position
+    later = revisions.c.example_id == votes.c.example_id, revisions.c.event_id > deliveries.c.event_id
+    outdated = exists().where(*later, revisions.c.change == "text")
+    keys = votes.c.example_id, classes.c.slot
     query = (
-        select(votes.c.example_id, classes.c.position.label("label"), func.sum(votes.c.votes).label("votes"))
+        select(votes.c.example_id, classes.c.slot.label("label"), func.sum(votes.c.votes).label("votes"))
         .select_from(votes.join(classes).join(deliveries))
-        .where(classes.c.dataset_id == dataset.id, which)
+        .where(classes.c.dataset_id == dataset.id, classes.c.slot.is_not(None), ~outdated, which)
         .group_by(*keys)
         .order_by(*keys)
     )
@@ -140,11 +195,20 @@ def add_delivered_votes(
     insert_frame(connection, tables.delivered_votes, rows, delivery_id=delivery_id)
 
 
-def set_held_out(connection: Connection, event_id: int, revision_ids: Sequence[int], held_out: bool) -> None:
-    """New revisions that differ only in being the unverified dev set, or training data again."""
-    kept = ["example_id", "delivery_id", "content_id", "text_hash", "twin", "class_id"]
-    changed = {"event_id": event_id, "split": "dev" if held_out else "train", "held_out": held_out}
-    copy = select(*(revisions.c[name] for name in kept), *map(literal, changed.values()))
+def copy_revisions(
+    connection: Connection, event_id: int, revision_ids: Sequence[int], **changed: Any
+) -> None:
+    """New revisions that differ from these only as given."""
+    changed = {"event_id": event_id, "change": None, **changed}
+    kept = [one for one in revisions.c if one.name not in {"id", *changed}]
+    copy = select(*kept, *(literal(value, revisions.c[name].type) for name, value in changed.items()))
     for some in batches(revision_ids):
         rows = copy.where(revisions.c.id.in_(some)).order_by(revisions.c.id)
-        connection.execute(revisions.insert().from_select([*kept, *changed], rows))
+        connection.execute(revisions.insert().from_select([*(one.name for one in kept), *changed], rows))
+
+
+def set_held_out(connection: Connection, event_id: int, revision_ids: Sequence[int], held_out: bool) -> None:
+    """Make them the unverified dev set, or training data again."""
+    copy_revisions(
+        connection, event_id, revision_ids, split="dev" if held_out else "train", held_out=held_out
+    )

@@ -11,7 +11,7 @@ from urc2_tasks.ledger.database import insert_frame, read_frame
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.ledger.examples import round_ids
 
-TABLES = ("gate_trials", "held_edits", "estimates", "reliabilities", "analyses")
+TABLES = ("gate_trials", "held_edits", "estimates", "reliabilities", "analyses", "source_estimates")
 
 
 def add_audited(connection: Connection, dataset: Dataset, run_id: int, rows: pd.DataFrame) -> None:
@@ -21,15 +21,16 @@ def add_audited(connection: Connection, dataset: Dataset, run_id: int, rows: pd.
 
 
 def audited(connection: Connection, run_id: int) -> pd.DataFrame:
-    query = select(*t.audited.c["kind", "example_id", "sampled"], t.classes.c.position.label("label"))
+    query = select(*t.audited.c["kind", "example_id", "sampled"], t.classes.c.slot.label("label"))
     query = query.join(t.classes).where(t.audited.c.run_id == run_id)
     return read_frame(connection, query.order_by(t.audited.c.position))
 
 
 def earlier_samples(connection: Connection, dataset: Dataset, run_id: int) -> pd.DataFrame:
     """The edits that the dataset's earlier runs sampled for an audit, however those runs ended."""
-    query = select(t.audited, t.classes.c.position.label("label")).join(t.classes)
+    query = select(t.audited, t.classes.c.slot.label("label")).join(t.classes)
     ours = t.classes.c.dataset_id == dataset.id, t.audited.c.run_id < run_id, t.audited.c.sampled
+    query = query.where(t.classes.c.shown == t.classes.c.name)
     return read_frame(connection, query.where(*ours).order_by(t.audited.c.run_id, t.audited.c.position))
 
 

@@ -72,7 +72,7 @@ def first_labels(connection: Connection, dataset: Dataset, event_id: int) -> "pd
         t.revocations.c.decision_id == decisions.c.id, t.revocations.c.event_id <= event_id
     )
     query = (
-        select(decisions.c.example_id, t.classes.c.position)
+        select(decisions.c.example_id, t.classes.c.slot)
         .select_from(decisions)
         .join(t.classes, t.classes.c.id == decisions.c.class_id)
         .where(
@@ -80,7 +80,7 @@ def first_labels(connection: Connection, dataset: Dataset, event_id: int) -> "pd
         )
     )
     found = read_frame(connection, query.order_by(decisions.c.id)).drop_duplicates("example_id", keep="last")
-    return found.set_index("example_id")["position"]
+    return found.set_index("example_id")["slot"]
 
 
 def picked(connection: Connection, dataset: Dataset) -> list[int]:

@@ -10,6 +10,7 @@ from sqlalchemy import Connection, Row, bindparam, exists, func, select
 
 from urc2_tasks.ledger import tables as t
 from urc2_tasks.ledger.datasets import Dataset
+from urc2_tasks.ledger.queue import STILL_APPLIES
 from urc2_tasks.ledger.queue import standing_votes as standing
 from urc2_tasks.task import SKIP
 
@@ -33,7 +34,8 @@ _SAME_RUN = (t.routings.c.example_id == t.requests.c.example_id) & (
 )
 _ASKED = (
     select(
-        *t.requests.c["example_id", "belief"],
+        *t.requests.c["example_id", "run_id", "belief"],
+        STILL_APPLIES.label("applies"),
         t.routings.c.revision_id,
         *t.contents.c["text_a", "text_b"],
         t.revisions.c.class_id,

@@ -30,8 +30,10 @@ from urc2_tasks.ledger.runs import RunRecord
 from urc2_tasks.ledger.tables import (
     chains,
     examples,
+    leases,
     queue,
     requests,
+    revisions,
     revocations,
     routings,
     runs,
@@ -45,6 +47,8 @@ from urc2_tasks.task import SKIP, fold
 
 RULING = "ruling"
 """The source of a lead's final word, which is kept among the votes but is no evidence."""
+LASTING = ("reopen", "verify")
+"""The kinds of run whose requests no later run takes over or drops."""
 standing_votes = table(
     "standing_votes",
     *map(column, ["id", "example_id", "voter_id", "answer", "class_id", "request_id", "source"]),
@@ -56,9 +60,25 @@ IS_RULING = (votes.c.source == RULING) & ~IS_REVOKED
 SOME: Any = bindparam("some", expanding=True)
 VOTES_ON = select(standing_votes).where(standing_votes.c.example_id.in_(SOME))
 _TAKEN_BACK = exists().where(undos.c.run_id == requests.c.run_id, undos.c.whole | (undos.c.lane == "human"))
+_asked_as, _now, _any = revisions.alias(), revisions.alias(), revisions.alias()
+STILL_APPLIES = (
+    exists()
+    .where(routings.c.example_id == requests.c.example_id, routings.c.run_id == requests.c.run_id)
+    .where(_asked_as.c.id == routings.c.revision_id, _now.c.text_hash == _asked_as.c.text_hash)
+    .where(
+        _now.c.id
+        == select(func.max(_any.c.id))
+        .where(_any.c.example_id == requests.c.example_id)
+        .correlate(requests)
+        .scalar_subquery()
+    )
+    .where(func.coalesce(_now.c.change, "") != "withdrawn", (_now.c.split == "train") | _now.c.held_out)
+    .correlate(requests)
+)
+"""Whether a request's example still has that text, and is neither withdrawn nor trusted."""
 _LATEST = (
     select(func.max(requests.c.id))
-    .where(requests.c.example_id.in_(SOME), ~_TAKEN_BACK)
+    .where(requests.c.example_id.in_(SOME), ~_TAKEN_BACK, STILL_APPLIES)
     .group_by(requests.c.example_id)
 )
 _LATEST_REQUESTS = select(
@@ -93,7 +113,16 @@ def entries(connection: Connection, dataset: Dataset) -> pd.DataFrame:
 
 def open_requests(connection: Connection, dataset: Dataset) -> pd.DataFrame:
     query = select(requests).join(queue).where(queue.c.dataset_id == dataset.id, queue.c.state == "open")
-    return read_frame(connection, query.order_by(requests.c.id))
+    rows = read_frame(connection, query.order_by(requests.c.id))
+    return rows.assign(belief=list(map(dataset.shares, rows["belief"], rows["run_id"])))
+
+
+def lasting(connection: Connection, dataset: Dataset) -> pd.DataFrame:
+    """The entries that an operator asked for."""
+    query = select(*queue.c["example_id", "state"], requests.c.run_id, runs.c.kind).select_from(
+        queue.join(requests).join(runs)
+    )
+    return read_frame(connection, query.where(queue.c.dataset_id == dataset.id, runs.c.kind.in_(LASTING)))
 
 
 def waiting(
@@ -145,9 +174,9 @@ def ask(
     run_id: int,
     wave: int,
     wanted: pd.DataFrame,
-    replaces: str | None = None,
+    replaces: Sequence[str] = ("curate",),
 ) -> None:
-    """Make `wanted` the open requests, in place of all others or of one kind of run's.
+    """Make `wanted` the open requests, in place of those of these kinds of run.
 
     Votes that its examples already have count at once.
     """
@@ -155,9 +184,9 @@ def ask(
     lock_queue(connection, dataset)
     asked = select(requests.c.example_id).filter_by(run_id=run_id, wave=wave)
     theirs = exists().where(
-        requests.c.id == queue.c.request_id, requests.c.run_id == runs.c.id, runs.c.kind == replaces
+        requests.c.id == queue.c.request_id, requests.c.run_id == runs.c.id, runs.c.kind.in_(replaces)
     )
-    stale = ((queue.c.state != "answered") & (theirs if replaces else true())) | queue.c.example_id.in_(asked)
+    stale = ((queue.c.state != "answered") & theirs) | queue.c.example_id.in_(asked)
     connection.execute(queue.delete().where(queue.c.dataset_id == dataset.id, stale))
     sync(connection, dataset, wanted["example_id"].tolist())
     tell_planner(connection, queue, len(wanted))
@@ -168,13 +197,12 @@ def sync(connection: Connection, dataset: Dataset, example_ids: Sequence[int]) -
 
     An example that was never asked about gets no entry: its votes wait for a request.
     """
-    positions = {class_id: position for position, class_id in enumerate(dataset.class_ids)}
     for some in batches(example_ids):
         cast: defaultdict[int, list[Row[Any]]] = defaultdict(list)
         for vote in connection.execute(VOTES_ON, {"some": some}):
             cast[vote.example_id].append(vote)
         rows = [
-            {"dataset_id": dataset.id, **_entry(request, cast[request.example_id], positions)}
+            {"dataset_id": dataset.id, **_entry(request, cast[request.example_id], dataset)}
             for request in connection.execute(_LATEST_REQUESTS, {"some": some})
         ]
         connection.execute(_REMOVE, {"some": some})
@@ -182,16 +210,26 @@ def sync(connection: Connection, dataset: Dataset, example_ids: Sequence[int]) -
             connection.execute(queue.insert(), rows)
 
 
-def _entry(request: Row[Any], cast: list[Row[Any]], positions: dict[int, int]) -> dict[str, Any]:
+def refresh(connection: Connection, dataset: Dataset, example_ids: Sequence[int] | None = None) -> None:
+    """Derive these entries again, or all, after a change to the examples or the classes."""
+    queued = entries(connection, dataset)["example_id"]
+    sync(connection, dataset, (queued if example_ids is None else queued[queued.isin(example_ids)]).tolist())
+    for some in batches(example_ids or ()):
+        connection.execute(leases.delete().where(leases.c.example_id.in_(some)))
+
+
+def _entry(request: Row[Any], cast: list[Row[Any]], dataset: Dataset) -> dict[str, Any]:
     # A skip answers the request that it was cast on, but no later one.
     answers = [vote for vote in cast if vote.answer != SKIP or vote.request_id == request.id]
-    labels = [positions[vote.class_id] for vote in answers if vote.class_id is not None]
+    labels = [slot for vote in answers if (slot := dataset.slots.get(vote.class_id)) is not None]
     answered = request.ruled or len(answers) >= request.votes_wanted
     return {
         "example_id": request.example_id,
         "request_id": request.id,
         "state": "answered" if answered else "open",
-        "belief": update_belief(np.array(request.belief), labels, request.voter_accuracy).tolist(),
+        "belief": update_belief(
+            np.array(dataset.shares(request.belief, request.run_id)), labels, request.voter_accuracy
+        ).tolist(),
         "priority": 0.0 if answered else request.priority,
     }
 
@@ -207,7 +245,9 @@ def settle(connection: Connection, dataset: Dataset, run: RunRecord) -> None:
     lock_queue(connection, dataset)
     late = exists().where(votes.c.example_id == queue.c.example_id, votes.c.id > run.vote_cutoff)
     ours = select(requests.c.id).filter_by(run_id=run.id)
-    weighed = routings.c.doubt.is_not(None) | (routings.c.reason == Reason.CARRIED_OVER.value)
+    weighed = routings.c.doubt.is_not(None) | routings.c.reason.in_(
+        [Reason.CARRIED_OVER.value, Reason.REOPENED.value]
+    )
     judged = queue.c.example_id.in_(select(routings.c.example_id).filter_by(run_id=run.id).where(weighed))
     done = (queue.c.request_id.in_(ours) | judged) & (queue.c.state != "open")
     pointless = queue.c.request_id.in_(ours.filter_by(reason=Reason.LLM_AUDIT.value))

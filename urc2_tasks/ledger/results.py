@@ -13,6 +13,8 @@ from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.ledger.examples import round_ids
 from urc2_tasks.ledger.undos import is_withdrawn
 
+_IS_KEPT = t.releases.c.run_id.not_in(select(t.prunings.c.run_id))
+
 
 class Release(BaseModel):
     run_id: int
@@ -37,9 +39,15 @@ def reasons(connection: Connection, run_id: int) -> pd.DataFrame:
 
 
 def last_weighed(connection: Connection, example_ids: list[int]) -> dict[int, int]:
-    """For those of the examples that the belief has judged, the latest run in which it did."""
+    """For those of the examples that the belief has judged, the latest run in which it did.
+
+    A run does not count for an example that has been delivered again since.
+    """
     query = select(t.routings.c.example_id, func.max(t.routings.c.run_id)).group_by(t.routings.c.example_id)
-    query = query.where(t.routings.c.doubt.is_not(None))
+    later = t.revisions.c.example_id == t.routings.c.example_id, t.revisions.c.id > t.routings.c.revision_id
+    query = query.where(
+        t.routings.c.doubt.is_not(None), ~exists().where(*later, t.revisions.c.change.in_(["text", "label"]))
+    )
     return {
         example_id: run_id
         for some in batches(example_ids)
@@ -98,13 +106,13 @@ def add_release(
 
 
 def latest_release(connection: Connection, dataset: Dataset, *, without: int | None = None) -> Release | None:
-    """Of those that no undo has withdrawn, and that are not of the run `without`."""
+    """Of those that are neither withdrawn nor pruned, and that are not of the run `without`."""
     run_id = t.releases.c.run_id
-    return _release(connection, dataset, ~is_withdrawn(run_id), run_id != (without or 0))
+    return _release(connection, dataset, ~is_withdrawn(run_id), _IS_KEPT, run_id != (without or 0))
 
 
 def release_artifacts(connection: Connection) -> list[str]:
-    return list(connection.scalars(select(t.releases.c.artifact)))
+    return list(connection.scalars(select(t.releases.c.artifact).where(_IS_KEPT)))
 
 
 def release_of(connection: Connection, dataset: Dataset, run_id: int) -> Release:

@@ -17,7 +17,8 @@ from urc2_tasks.ledger.tables import ACTIVE, chains, datasets, review_closings, 
 
 State = Literal["running", "waiting", "published", "failed", "cancelled"]
 Runner = Literal["cli", "airflow"]
-Kind = Literal["curate", "label"]
+Kind = Literal["curate", "label", "reopen", "verify"]
+"""The last two only hold an operator's requests for votes."""
 
 DRY_RUN = "a dry run"
 """The note of one that came to its end."""

@@ -9,11 +9,14 @@ from sqlalchemy import ColumnElement, Connection, exists, func, select
 from urc2_tasks.ledger import tables as t
 from urc2_tasks.ledger.database import insert_row
 from urc2_tasks.ledger.datasets import INBOX, Dataset, current_user, latest_event
+from urc2_tasks.ledger.examples import CURRENT_REVISION, IS_PRESENT
 from urc2_tasks.ledger.undos import is_withdrawn
 
 Refresh = Literal["now", "later", "never"]
-_IS_LABELLED = t.revisions.c.class_id.is_not(None) | exists().where(
+_CAME_LABELLED = exists().where(t.classes.c.id == t.revisions.c.class_id, t.classes.c.slot.is_not(None))
+_IS_LABELLED = _CAME_LABELLED | exists().where(
     t.decisions.c.example_id == t.revisions.c.example_id,
+    t.decisions.c.class_id.in_(select(t.classes.c.id).where(t.classes.c.slot.is_not(None))),
     ~exists().where(t.revocations.c.decision_id == t.decisions.c.id),
 )
 
@@ -96,12 +99,12 @@ def has_unlabelled(connection: Connection, dataset: Dataset) -> bool:
 
 def has_undelivered_labels(connection: Connection, dataset: Dataset) -> bool:
     """Whether some example came with no label, whatever it has by now."""
-    return _has_training_examples(connection, dataset, t.revisions.c.class_id.is_(None))
+    return _has_training_examples(connection, dataset, ~_CAME_LABELLED)
 
 
 def _has_training_examples(connection: Connection, dataset: Dataset, which: ColumnElement[bool]) -> bool:
-    ours = (t.revisions.c.example_id == t.examples.c.id) & (t.examples.c.dataset_id == dataset.id)
-    query = select(t.revisions.c.id).where(t.revisions.c.split == "train", which, ours)
+    ours = CURRENT_REVISION & IS_PRESENT & (t.examples.c.dataset_id == dataset.id)
+    query = select(t.revisions.c.id).join(t.examples).where(t.revisions.c.split == "train", which, ours)
     return connection.scalar(query.limit(1)) is not None
 
 

@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Boolean, Connection, Row, Select, column, select, table
+from sqlalchemy import Boolean, Connection, Row, Select, column, func, select, table
 
 from urc2_tasks.errors import InputError
 from urc2_tasks.ledger import desk, examples
 from urc2_tasks.ledger import tables as t
 from urc2_tasks.ledger.datasets import Dataset
+from urc2_tasks.ledger.teachers import MEMBERS
 
 Rows = list[Row[Any]]
 HISTORY = "event_id event run_id split previous_label label weight lane reason outcome decided_by decider"
@@ -18,6 +19,8 @@ ASSIGNED = "run_id person label confidence source fits_no_class"
 @dataclass(frozen=True)
 class Record:
     state: Row[Any]
+    withdrawn: bool
+    """Then `state` is its last before that."""
     history: Rows
     runs: Rows
     routings: Rows
@@ -34,6 +37,9 @@ def example_id(connection: Connection, dataset: Dataset, key: str) -> int:
     """PostgreSQL takes no NUL, and no id holds one."""
     query = select(t.examples.c.id).filter_by(dataset_id=dataset.id, key=key.strip())
     if "\0" not in key and (found := connection.scalar(query)):
+        erased = select(t.events).join(t.erasures).where(t.erasures.c.example_id == found)
+        if event := connection.execute(erased).first():
+            raise InputError(f"{event.actor} erased the example {key!r} on {event.created_at:%Y-%m-%d}.")
         return int(found)
     raise InputError(f"{dataset.name} has no example with the id {key!r}. Ids are those of `urc2 export`.")
 
@@ -45,7 +51,12 @@ def record_of(connection: Connection, dataset: Dataset, example: int) -> Record:
     def own(kind: Any, order: str) -> Rows:
         return rows(select(kind).filter_by(example_id=example).order_by(kind.c[order]))
 
-    [state] = desk.states(connection, dataset, [example])
+    last = own(t.revisions, "id")[-1]
+    withdrawn = last.change == "withdrawn"
+    before = (
+        select(func.max(t.events.c.id)).filter_by(dataset_id=dataset.id).where(t.events.c.id < last.event_id)
+    )
+    [state] = desk.states(connection, dataset, [example], connection.scalar(before) if withdrawn else None)
     history: Select[*tuple[Any, ...]] = select(
         *map(column, HISTORY.split()), column("created_at", t.Moment), column("revoked", Boolean)
     )
@@ -57,6 +68,7 @@ def record_of(connection: Connection, dataset: Dataset, example: int) -> Record:
     came = examples.delivered_votes_on(connection, dataset, [example])
     return Record(
         state=state,
+        withdrawn=withdrawn,
         history=rows(history.where(column("dataset") == dataset.name, column("id") == state.id)),
         runs=rows(runs.join(t.run_starts).where(t.runs.c.dataset_id == dataset.id).order_by(t.runs.c.id)),
         routings=own(t.routings, "run_id"),
@@ -74,12 +86,12 @@ def record_of(connection: Connection, dataset: Dataset, example: int) -> Record:
 
 def _trained(example: int) -> Select[*tuple[Any, ...]]:
     """The teachers that learnt from it, each with the run that promoted it."""
-    rows, used, promotions = t.training_rows, t.run_teachers, t.promotions
+    rows, used, promotions = MEMBERS, t.run_teachers, t.promotions
     return (
         select(*used.c["run_id", "name"], *rows.c["class_id", "weight"])
-        .select_from(t.revisions.join(rows))
+        .select_from(t.revisions.join(rows, rows.c.revision_id == t.revisions.c.id))
         .join(t.teacher_versions, t.teacher_versions.c.training_set_id == rows.c.training_set_id)
-        .join(promotions)
+        .join(promotions, promotions.c.teacher_version_id == t.teacher_versions.c.id)
         .join(t.events, t.events.c.id == promotions.c.event_id)
         .join(
             used,

@@ -21,6 +21,7 @@ from sqlalchemy import (
     Text,
     TypeDecorator,
     UniqueConstraint,
+    false,
     func,
     text,
 )
@@ -88,6 +89,9 @@ classes = Table(
     _ref("dataset_id", "datasets"),
     _needs("position", Integer),
     _needs("name", Text),
+    # What it counts as now: its own place and name, those of the class that it was merged into, or none.
+    Column("slot", Integer),
+    Column("shown", Text),
     UniqueConstraint("dataset_id", "position"),
     UniqueConstraint("dataset_id", "name"),
 )
@@ -160,6 +164,8 @@ revisions = Table(
     _ref("class_id", "classes", nullable=True),
     _needs("split", Text),
     _needs("held_out", Boolean),
+    Column("change", Text),
+    Column("verified", Boolean, nullable=False, server_default=false()),
     _one_of("split", "train", "dev", "test"),
     Index(None, "example_id", "id"),
 )
@@ -377,6 +383,7 @@ training_sets = Table(
     _id(),
     _ref("dataset_id", "datasets"),
     _needs("artifact", Text),
+    Column("first_id", Id),
     UniqueConstraint("dataset_id", "artifact"),
 )
 training_rows = Table(
@@ -581,6 +588,62 @@ assignments = Table(
     _needs("source", Text),
     _needs("fits_no_class", Boolean),
     Column("consistent", Boolean),
+)
+
+# Upkeep
+
+changes = Table(
+    "changes",
+    metadata,
+    _ref("event_id", "events", primary_key=True),
+    _needs("summary", Text),
+    _needs("note", Text),
+)
+class_states = Table(
+    "class_states",
+    metadata,
+    _ref("event_id", "events", primary_key=True),
+    _ref("class_id", "classes", primary_key=True),
+    _needs("last_run", Id),
+    _needs("name", Text),
+    Column("slot", Integer),
+    Column("shown", Text),
+)
+erasures = Table(
+    "erasures", metadata, _ref("example_id", "examples", primary_key=True), _ref("event_id", "events")
+)
+measured_sets = Table(
+    "measured_sets",
+    metadata,
+    _id(),
+    _ref("dataset_id", "datasets"),
+    *(_needs(name, Text) for name in ("split", "fingerprint", "origin")),
+    *(_needs(name, Integer) for name in ("version", "examples")),
+    _created(),
+)
+run_sets = Table(
+    "run_sets",
+    metadata,
+    _ref("run_id", "runs", primary_key=True),
+    *(Column(name, Text, primary_key=True) for name in ("phase", "split")),
+    _ref("set_id", "measured_sets"),
+)
+source_estimates = Table(
+    "source_estimates",
+    metadata,
+    _id(),
+    _ref("run_id", "runs", index=True),
+    _ref("round_id", "rounds"),
+    *(_needs(name, Text) for name in ("attribute", "source")),
+    _needs("examples", Integer),
+    *(_needs(name, Double) for name in ("value", "low", "high")),
+)
+prunings = Table(
+    "prunings",
+    metadata,
+    _ref("run_id", "runs", primary_key=True),
+    _needs("routings", Integer),
+    _needs("reasons", Json),
 )
 
 # The schedule

@@ -4,34 +4,46 @@ from collections.abc import Callable
 from typing import Any
 
 import pandas as pd
-from sqlalchemy import Connection, exists, select
+from sqlalchemy import Connection, case, column, exists, select, table
 
 from urc2_tasks.ledger import tables as t
 from urc2_tasks.ledger.database import insert_frame, insert_row, read_frame
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.ledger.undos import is_withdrawn
 
+MEMBERS = table("training_members", *map(column, ["training_set_id", "revision_id", "class_id", "weight"]))
+
 
 def add_training_set(
     connection: Connection, dataset: Dataset, artifact: str, load: Callable[[], pd.DataFrame]
 ) -> int:
-    """Teachers that trained on the same rows share one set. `load` gives revision_id, label and weight."""
+    """Teachers that trained on the same rows share one set, which stores what differs from the last.
+
+    `load` gives revision_id, label and weight.
+    """
     identity = {"dataset_id": dataset.id, "artifact": artifact}
     if known := connection.scalar(select(t.training_sets.c.id).filter_by(**identity)):
         return int(known)
-    set_id = insert_row(connection, t.training_sets, **identity)
-    rows = load()
-    rows["class_id"] = dataset.to_class_ids(rows["label"])
+    earlier = select(t.training_sets).filter_by(dataset_id=dataset.id).order_by(t.training_sets.c.id.desc())
+    last, rows = connection.execute(earlier.limit(1)).first(), load()
+    set_id = insert_row(connection, t.training_sets, **identity, first_id=last and (last.first_id or last.id))
+    rows = rows[["revision_id", "weight"]].assign(class_id=dataset.to_class_ids(rows["label"]))
+    if last:
+        before = read_frame(connection, select(*MEMBERS.c[*rows.columns]).filter_by(training_set_id=last.id))
+        both = rows.merge(before.astype(rows.dtypes), how="left", indicator=True)
+        gone = before[~before["revision_id"].isin(rows["revision_id"])].assign(weight=0.0)
+        rows = pd.concat([both[both["_merge"] == "left_only"], gone])
     insert_frame(connection, t.training_rows, rows, training_set_id=set_id)
     return set_id
 
 
 def training_rows(connection: Connection, dataset: Dataset, artifact: str) -> pd.DataFrame:
-    rows = t.training_rows
+    rows = MEMBERS
     query = (
-        select(rows.c.revision_id, *t.contents.c["text_a", "text_b"], t.classes.c.position.label("label"))
-        .add_columns(rows.c.weight)
-        .select_from(rows.join(t.training_sets).join(t.classes, t.classes.c.id == rows.c.class_id))
+        select(rows.c.revision_id, *t.contents.c["text_a", "text_b"], t.classes.c.slot.label("label"))
+        .add_columns(case((t.contents.c.text_a == "", 0.0), else_=rows.c.weight).label("weight"))
+        .select_from(rows.join(t.training_sets, t.training_sets.c.id == rows.c.training_set_id))
+        .join(t.classes, t.classes.c.id == rows.c.class_id)
         .join(t.revisions, t.revisions.c.id == rows.c.revision_id)
         .join(t.contents, t.contents.c.id == t.revisions.c.content_id)
         .where(t.training_sets.c.dataset_id == dataset.id, t.training_sets.c.artifact == artifact)

@@ -9,6 +9,7 @@ from urc2_tasks.ledger import queue
 from urc2_tasks.ledger import tables as t
 from urc2_tasks.ledger.database import batches, insert_frame, read_frame
 from urc2_tasks.ledger.datasets import Dataset
+from urc2_tasks.ledger.examples import CURRENT_REVISION
 from urc2_tasks.methods.routing import Reason
 from urc2_tasks.task import SKIP
 
@@ -93,7 +94,7 @@ def changes(connection: Connection, decision_ids: list[int]) -> pd.DataFrame:
         .add_columns(*ours.c["lane", "decided_by", "decider"])
         .select_from(ours)
         .join(t.examples, t.examples.c.id == ours.c.example_id)
-        .join(t.revisions, t.revisions.c.id == ours.c.revision_id)
+        .join(t.revisions, CURRENT_REVISION)
         .outerjoin(t.contents, t.contents.c.id == t.revisions.c.content_id)
         .outerjoin(earlier, earlier.c.id == before.correlate(ours).scalar_subquery())
         .join(now, now.c.id == ours.c.class_id)
@@ -145,6 +146,14 @@ def mend_queue(connection: Connection, dataset: Dataset, part: Part, example_ids
         )
     queue.lock_queue(connection, dataset)
     queued = queue.entries(connection, dataset)["example_id"]
+    if part.is_whole and connection.scalar(select(t.runs.c.kind).filter_by(id=part.run_id)) in queue.LASTING:
+        # The requests before an operator's were dealt with, and must not come back.
+        connection.execute(
+            t.queue.delete().where(
+                t.queue.c.request_id.in_(select(t.requests.c.id).filter_by(run_id=part.run_id))
+            )
+        )
+        return
     queue.sync(connection, dataset, sorted({*reviewed, *queued[queued.isin(example_ids)].tolist()}))
 
 
@@ -154,7 +163,7 @@ def shaken(connection: Connection, dataset: Dataset) -> list[int]:
         *(
             select(kind.c.example_id, t.revocations.c.event_id)
             .select_from(t.revocations.join(t.events).join(kind, kind.c.id == t.revocations.c[name]))
-            .where(t.events.c.dataset_id == dataset.id)
+            .where(t.events.c.dataset_id == dataset.id, t.events.c.kind == "undo")
             for name, kind in [("vote_id", t.votes), ("decision_id", t.decisions)]
         )
     ).subquery()
@@ -174,6 +183,7 @@ def has_spoilt(connection: Connection, dataset: Dataset, event_id: int) -> bool:
         .outerjoin(t.promotions, t.promotions.c.id == t.revocations.c.promotion_id)
     )
     query = query.where(t.events.c.dataset_id == dataset.id, made_at <= event_id, t.events.c.id > event_id)
+    query = query.where(t.events.c.kind == "undo")
     return bool(connection.scalar(query.limit(1)))
 
 

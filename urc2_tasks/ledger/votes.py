@@ -12,6 +12,7 @@ from urc2_tasks.ledger import queue, runs
 from urc2_tasks.ledger import tables as t
 from urc2_tasks.ledger.database import batches, insert_row, read_frame
 from urc2_tasks.ledger.datasets import Dataset
+from urc2_tasks.ledger.erasures import is_erased
 from urc2_tasks.task import SKIP, fold
 
 
@@ -106,7 +107,7 @@ def record_locked(connection: Connection, dataset: Dataset, cast: Sequence[Cast]
 
 
 def says_the_same(dataset: Dataset, stored: Row[Any], vote: Cast) -> bool:
-    return (stored.answer, stored.class_id) == (vote.answer, _class_id(dataset, vote))
+    return (stored.answer, dataset.slots.get(stored.class_id, -1)) == (vote.answer, vote.label)
 
 
 def append(connection: Connection, dataset: Dataset, vote: Cast, source: str, **links: int | None) -> None:
@@ -119,7 +120,7 @@ def append(connection: Connection, dataset: Dataset, vote: Cast, source: str, **
             _LAST_OWN, {"example": vote.example_id, "voter": vote.voter_id}
         )
     vote_id = connection.scalar(_INSERT, row)
-    if vote.comment:
+    if vote.comment and not is_erased(connection, vote.example_id):
         connection.execute(t.vote_comments.insert().values(vote_id=vote_id, comment=vote.comment))
 
 
@@ -174,7 +175,7 @@ def _standing(
             t.votes.c.example_id,
             t.voters.c.name.label("voter"),
             t.votes.c.answer,
-            func.coalesce(t.classes.c.position, -1).label("label"),
+            func.coalesce(t.classes.c.slot, -1).label("label"),
             t.votes.c.source,
             t.votes.c.charged_chain_id,
         )

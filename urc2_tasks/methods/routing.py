@@ -41,6 +41,13 @@ class Reason(StrEnum):
     FIRST_BATCH = "first_batch"
     LEAST_SURE = "least_sure"
     NO_SEED = "no_seed"
+    REOPENED = "reopened"
+    CONTRADICTED = "contradicted"
+    NEW_CLASS = "new_class"
+    CLASS_RETIRED = "class_retired"
+    VERIFY_DEV = "verify_dev"
+    VERIFY_TEST = "verify_test"
+    BEING_VERIFIED = "being_verified"
 
 
 def lanes(reasons: NDArray[np.object_]) -> NDArray[np.str_]:

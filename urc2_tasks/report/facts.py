@@ -14,7 +14,7 @@ DOTS = 4000
 """In the scatter, for each lane."""
 VIEWS = (
     *("run_summary", "run_metrics", "run_analyses", "gate_evidence", "error_estimates"),
-    *("source_reliability", "teacher_history", "dataset_events"),
+    *("source_reliability", "teacher_history", "dataset_events", "source_history"),
 )
 DECISION = ["lane", "decided_by", "outcome", "previous_label", "label"]
 

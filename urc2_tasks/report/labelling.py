@@ -26,6 +26,8 @@ def lines(summary: Labelling, analyses: pd.DataFrame) -> Iterator[str]:
         sources = where(analyses, analysis="source").itertuples()
         by = ", ".join(f"{one.examples:,.0f} by {one.subject}" for one in sources)
         yield f"{counted(summary.examples, 'label')} from {counted(summary.seeds, 'seed')}: {by}."
+    else:
+        yield "No example was labelled."
     if summary.expected_accuracy is not None:
         yield (
             f"By the seeds, about {summary.expected_accuracy:.0%} of the machine's labels are right; "

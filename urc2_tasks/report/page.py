@@ -36,6 +36,7 @@ _templates = Environment(
 
 
 def render(ledger: Ledger, dataset: Dataset, run_id: int) -> str:
+    dataset = dataset.at_run(run_id)
     with ledger.read() as connection:
         labelled = run_id in labellings.run_ids(connection, dataset)
     if labelled:

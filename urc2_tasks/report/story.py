@@ -15,6 +15,15 @@ from urc2_tasks.report.words import DECIDERS, HELD_FOR, because, spaced
 
 ROUTED, JUDGED, ASKED, HELD, TRAINED = range(5)
 """The order within a run."""
+REVISIONS = {
+    "text": "Delivered again in {file} with another text, and the label {label}.",
+    "label": "Delivered again in {file} with another label: {label}.",
+    "split": "Delivered again in {file}, for {split}.",
+    "columns": "Delivered again in {file}, with other values in its other columns.",
+    "restored": "Delivered again in {file}, and so restored.",
+    "withdrawn": "Withdrawn.",
+    "verified": "Moved to the verified {split} set.",
+}
 
 
 @dataclass(frozen=True)
@@ -33,10 +42,13 @@ class Entry:
 class Story:
     state: Any
     entries: list[Entry]
+    withdrawn: bool = False
 
     @property
     def verdict(self) -> str:
         state = self.state
+        if self.withdrawn:
+            return "It has been withdrawn."
         if state.label is None:
             return "It has no label."
         now = f"Its label is {state.label}, at weight {state.weight:g}"
@@ -56,22 +68,22 @@ def tell(connection: Connection, dataset: Dataset, example_id: int) -> Story:
         if idle and len(same) > 1:
             same = [replace(same[0], run=f"{same[0].run}–{same[-1].run}", text=f"Left alone: {idle}.")]
         entries += same
-    return Story(teller.record.state, entries)
+    return Story(teller.record.state, entries, teller.record.withdrawn)
 
 
 class _Teller:
     def __init__(self, dataset: Dataset, record: Record) -> None:
         self.record, self.name_of = record, dataset.class_name
-        self.classes, self.runs = dataset.task.classes, {run.id: run for run in record.runs}
+        self.dataset, self.runs = dataset, {run.id: run for run in record.runs}
 
     def events(self) -> Iterator[Entry]:
         for row in self.record.history:
-            run = "" if row.event == "ingest" else str(row.run_id)
+            run = str(row.run_id or "")
             yield Entry((row.event_id, 0), row.created_at, run, self._event(row), not row.revoked)
 
     def _event(self, row: Any) -> str:
         now = f"{row.label}, at weight {row.weight:g}"
-        if row.event == "ingest":
+        if row.reason == "delivered":
             votes = ", ".join(f"{name} {size}" for name, size in self.record.delivered_votes.items())
             label = f"labelled {row.label}" if row.label else "with no label"
             where = f"round {self.record.state.round}, {row.split}"
@@ -79,6 +91,8 @@ class _Teller:
                 f"Delivered in {row.decider} ({where}), {label}."
                 + f" Votes that came with it: {votes}." * bool(votes)
             )
+        if row.outcome is None and row.reason in REVISIONS:
+            return REVISIONS[row.reason].format(file=row.decider, label=row.label or "none", split=row.split)
         if row.event == "hold_out":
             return "Held out for an unverified dev set." if row.split == "dev" else "Returned to training."
         if row.event == "undo":
@@ -105,7 +119,7 @@ class _Teller:
             yield replace(self._within(run.id, (ROUTED,), text), when=run.created_at, idle=idle)
         for row in self.record.llm_calls:
             answer = self.name_of(row.class_id) or f"nothing that counts ({spaced(row.outcome)})"
-            odds = f": {self._shares(row.probabilities)}" if row.probabilities else ""
+            odds = f": {self._shares(row.probabilities, row.run_id)}" if row.probabilities else ""
             yield self._within(row.run_id, (JUDGED,), f"The LLM {row.model} answered {answer}{odds}.")
 
     def review(self) -> Iterator[Entry]:
@@ -113,7 +127,7 @@ class _Teller:
         for row in self.record.requests:
             text = f"Put to people in wave {row.wave}, because {because(row.reason)}."
             for name, scores in (row.teachers or {}).items() if row.votes_wanted == 1 else ():
-                text += f" Teacher {name}: {self._shares(scores)}."
+                text += f" Teacher {name}: {self._shares(scores, row.run_id)}."
             yield replace(self._within(row.run_id, (ASKED, row.id), text), when=row.created_at)
         for vote in self.record.votes:
             deed = "ruled" if vote.source == queue.RULING else "voted"
@@ -154,6 +168,7 @@ class _Teller:
     def _within(self, run_id: int, step: tuple[float, ...], text: str) -> Entry:
         return Entry((self.runs[run_id].event_id, run_id, *step), None, str(run_id), text)
 
-    def _shares(self, probabilities: list[float]) -> str:
-        likeliest = sorted(zip(probabilities, self.classes, strict=True), reverse=True)[:3]
+    def _shares(self, probabilities: list[float], run_id: int) -> str:
+        classes = self.dataset.at_run(run_id).task.classes
+        likeliest = sorted(zip(probabilities, classes, strict=True), reverse=True)[:3]
         return ", ".join(f"{name} {share:.0%}" for share, name in likeliest)

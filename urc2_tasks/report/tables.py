@@ -189,6 +189,38 @@ def estimates(facts: Facts) -> Table:
     return Table(["round", "examples", "wrong as delivered", "wrong after this run"], rows)
 
 
+def sources(facts: Facts) -> Table:
+    """The worst of each column first."""
+    sums = (
+        facts.views["source_history"]
+        .groupby(["attribute", "source"])[["examples", "wrong", "low", "high"]]
+        .sum()
+    )
+    rates = sums.div(sums["examples"], axis=0).assign(examples=sums["examples"]).reset_index()
+    shown = (
+        rates.sort_values(["attribute", "low"], ascending=[True, False])
+        .groupby("attribute")
+        .head(MOST // 2)
+        .head(3 * MOST)
+    )
+    rows = [
+        [
+            one["attribute"],
+            one["source"] or "(empty)",
+            f"{one['examples']:,}",
+            Figures(f"{one['wrong']:.1%}", f"{one['low']:.1%} to {one['high']:.1%}"),
+        ]
+        for one in shown.to_dict("records")
+    ]
+    return Table(["column", "value", "examples", "wrong as delivered"], rows, 2, len(rates) - len(shown))
+
+
+def set_versions(facts: Facts) -> list[str]:
+    measured = facts.metrics.dropna(subset="set_version").drop_duplicates(["split", "set_version"])
+    measured = measured.sort_values(["split", "set_version"])
+    return [f"{one.split} version {one.set_version:.0f} ({one.set_origin})" for one in measured.itertuples()]
+
+
 def validation(facts: Facts) -> Table:
     def checks(found: dict[str, Any]) -> Iterator[str]:
         failed = [one for one in found.get("expectations", ()) if one["unexpected_count"]]

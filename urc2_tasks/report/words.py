@@ -46,6 +46,13 @@ REASONS = {
     "fits_no_class": "it seems to fit no class",
     "first_batch": "it stands for many others, and there was no seed",
     "least_sure": "the labeller was unsure of it",
+    "reopened": "an operator has reopened it",
+    "contradicted": "a new delivery contradicts what people decided",
+    "new_class": "it may belong to a new class",
+    "class_retired": "its class was retired",
+    "verify_dev": "it was drawn at random for a verified dev set",
+    "verify_test": "it was drawn at random for a verified test set",
+    "being_verified": "it is in a sample that people are verifying",
     "no_seed": "it may belong to a class with no seed",
 }
 AUDITED = "edits drawn at random, voters backed {for_edit:,} and kept {for_label:,} labels"

@@ -50,14 +50,19 @@ def gather(seat: Seat, example_id: int) -> Dossier:
     delivered = dict(zip(dataset.to_class_ids(came["label"]), came["votes"], strict=True))
     request, llm, entry = known["request"], known["llm"], known["entry"]
     cast = Counter(
-        row.class_id for row in trail if row.stands and row.class_id and row.source != queue.RULING
+        dataset.class_ids[slot]
+        for row in trail
+        if row.stands and row.source != queue.RULING and (slot := dataset.slots.get(row.class_id)) is not None
     )
     teachers = (request and request.teachers) or {}
     found = [
-        *((f"Teacher {name}", scores) for name, scores in teachers.items()),
-        (f"LLM {llm and llm.model}", llm and llm.probabilities),
+        *((f"Teacher {name}", dataset.shares(scores, request.run_id)) for name, scores in teachers.items()),
+        (
+            f"LLM {llm and llm.model}",
+            llm and llm.probabilities and dataset.shares(llm.probabilities, llm.run_id),
+        ),
         (f"Votes delivered with it ({sum(delivered.values())})", _shares(dataset, delivered)),
-        ("Belief before the votes", request and request.belief),
+        ("Belief before the votes", request and dataset.shares(request.belief, request.run_id)),
         (f"Reviewers' votes ({cast.total()})", _shares(dataset, cast)),
         ("Belief with the votes", entry.belief if entry and cast else None),
     ]

@@ -48,7 +48,9 @@ class Turn:
         texts = [getattr(row, name) or "" for name in task.text_columns]
         card = Card(example=example_id, texts=texts, after=own and own.id, comment=comment)
         if not self.settings.blind:
-            belief, likeliest = max(zip(row.belief, task.classes, strict=True))
+            belief, likeliest = max(
+                zip(self.dataset.shares(row.belief, row.run_id), task.classes, strict=True)
+            )
             card.hint = Hint(given=self.dataset.class_name(row.class_id), likeliest=likeliest, belief=belief)
         return card
 
@@ -63,6 +65,8 @@ def submit(seat: Seat, vote: Vote) -> Deal:
     answer, label = vote.parsed(seat.dataset.task)
     with _turn(seat) as turn:
         row, own = turn.asked(vote.example), turn.own_vote(vote.example)
+        if not row.applies:
+            raise InputError("That example was changed, withdrawn or verified since it was dealt to you.")
         cast = votes.Cast(vote.example, row.revision_id, turn.voter_id, answer, label, vote.comment)
         if own is None or (own.answer == SKIP and own.id == vote.after):
             votes.record_locked(turn.connection, seat.dataset, [cast], desk.DESK)
@@ -80,6 +84,8 @@ def undo(seat: Seat, which: Undo) -> Deal:
             if own and own.source == desk.UNDO:
                 return turn.deal_next()
             raise InputError("That vote can no longer be undone. A lead can still rule on the example.")
+        if not row.applies:
+            raise InputError("That example was changed, withdrawn or verified since your vote.")
         cast = votes.Cast(which.example, row.revision_id, turn.voter_id, SKIP, -1)
         votes.append(connection, seat.dataset, cast, desk.UNDO, supersedes_id=last.id)
         queue.sync(connection, seat.dataset, [which.example])

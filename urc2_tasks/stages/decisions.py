@@ -2,14 +2,14 @@
 
 import logging
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from urc2_tasks.errors import DamagedError
-from urc2_tasks.ledger import results, runs
+from urc2_tasks.ledger import queue, results, runs, thinning, upkeep
 from urc2_tasks.ledger.labellings import LABELLER
 from urc2_tasks.methods.arrays import Mask
 from urc2_tasks.methods.policy import Judgement
@@ -37,13 +37,15 @@ class Decision:
 
 def make_decisions(docket: Docket, hearing: Hearing, judgement: Judgement | None) -> pd.DataFrame:
     rows, asked = docket.routed, hearing.requests[hearing.requests["reason"] != Reason.LLM_AUDIT]
-    made = list(_on_leaks(docket))
+    made = [*_on_leaks(docket), *_on_reopened(docket, hearing)]
     if docket.run.settings.routing.policy == "paper":
         made += [*_by_llm(docket), *_by_majority(docket, hearing, asked["example_id"])]
     else:
         made += _on_late_votes(docket, hearing)
     if judgement:
         made += [*_by_voters(docket, hearing, judgement, judgement.editable), *_by_models(docket, judgement)]
+    theirs = {one.example_id: one for one in _on_undelivered(docket, hearing)}
+    made = [*(one for one in made if one.example_id not in theirs), *theirs.values()]
     made += _on_withdrawn_votes(docket, hearing, {decision.example_id for decision in made})
     ruled = hearing.rulings["example_id"]
     overruled = set(ruled) - set(rows.loc[rows["leaked"], "example_id"])
@@ -80,9 +82,43 @@ def _on_leaks(docket: Docket) -> Iterator[Decision]:
         yield Decision(example_id, label, 0.0, soft, "dropped", "rule", "same text in dev or test")
 
 
+def _on_reopened(docket: Docket, hearing: Hearing) -> Iterator[Decision]:
+    """The commonest answer decides, once all are in. The teachers have learnt the old label."""
+    run, rows = docket.run, docket.routed
+    with run.ledger.read() as connection:
+        done = queue.lasting(connection, run.dataset).query("state != 'open'")["example_id"]
+    ready = rows[(rows["reason"] == Reason.REOPENED) & rows["example_id"].isin(done) & ~rows["leaked"]]
+    return _by_votes_alone(docket, hearing, ready["example_id"])
+
+
+def _on_undelivered(docket: Docket, hearing: Hearing) -> Iterator[Decision]:
+    """A label from seeds is a machine's guess, and does not count against a person's vote."""
+    run, rows = docket.run, docket.routed
+    rows = rows[~rows.get("delivered", pd.Series(True, rows.index)) & (rows["label"] >= 0)]
+    waiting = rows["reason"].isin([Reason.REOPENED, Reason.BEING_VERIFIED])
+    rows = rows[~(rows["trusted"] | rows["leaked"] | waiting) & (hearing.answers(rows["example_id"]) > 0)]
+    with run.ledger.read() as connection:
+        heard_up_to = rows["last_run"].map(runs.vote_cutoffs(connection, run.dataset)).astype(float)
+    latest = rows["example_id"].map(hearing.votes.groupby("example_id")["vote_id"].max()).astype(float)
+    is_news = ~rows["decided_by"].isin(PEOPLE) | (latest > heard_up_to)
+    return _by_votes_alone(docket, hearing, rows.loc[is_news, "example_id"])
+
+
+def _by_votes_alone(docket: Docket, hearing: Hearing, example_ids: "pd.Series[int]") -> Iterator[Decision]:
+    for decision in _by_majority(docket, hearing, example_ids, "label"):
+        yield replace(decision, weight=1.0) if decision.outcome == "confirmed" else decision
+
+
 def _on_withdrawn_votes(docket: Docket, hearing: Hearing, decided: set[int]) -> Iterator[Decision]:
     """Where every vote behind a decision has since become a skip, the label is the source's again."""
-    rows = docket.routed[docket.routed["decided_by"].isin(PEOPLE) & ~docket.routed["leaked"]]
+    run, rows = docket.run, docket.routed
+    with run.ledger.read() as connection:
+        reopened = rows["example_id"].map(upkeep.asked_again(connection, run.dataset)).astype(float)
+    # Reopening sets votes aside and leaves their label.
+    aside = (
+        rows["leaked"] | rows["trusted"] | (rows["label"] < 0) | (reopened > rows["last_run"].astype(float))
+    )
+    rows = rows[rows["decided_by"].isin(PEOPLE) & ~aside]
     rows = rows[(hearing.answers(rows["example_id"]) == 0) & ~rows["example_id"].isin(decided)]
     row: Any
     for row in rows.itertuples():
@@ -94,7 +130,7 @@ def _on_withdrawn_votes(docket: Docket, hearing: Hearing, decided: set[int]) -> 
 
 def _by_leads(docket: Docket, hearing: Hearing) -> Iterator[Decision]:
     """The rulings that are not yet in force. Keep-hard and drop leave the given label."""
-    rows = docket.routed[~docket.routed["leaked"] & ~docket.routed["trusted"] & (docket.routed["label"] >= 0)]
+    rows = docket.routed[~docket.routed["leaked"] & ~docket.routed["trusted"]]
     hard = docket.run.settings.review.keep_hard_weight
     aside = {KEEP_HARD: (hard, "kept_hard"), DROP: (0.0, "dropped")}
     row: Any
@@ -103,7 +139,7 @@ def _by_leads(docket: Docket, hearing: Hearing) -> Iterator[Decision]:
         weight, outcome = aside.get(
             row.answer, (1.0, "confirmed" if label == row.original_label else "relabelled")
         )
-        if (row.label_now, row.weight, row.last_reason) != (label, weight, FINAL_RULING):
+        if label >= 0 and (row.label_now, row.weight, row.last_reason) != (label, weight, FINAL_RULING):
             yield Decision(
                 row.example_id, label, weight, _shares(docket, [label]), outcome, "human", row.voter
             )
@@ -125,14 +161,16 @@ def _by_llm(docket: Docket) -> Iterator[Decision]:
         yield Decision(verdict.example_id, label, 1.0, soft, verdict.outcome, "llm", verdict.model)
 
 
-def _by_majority(docket: Docket, hearing: Hearing, example_ids: "pd.Series[int]") -> Iterator[Decision]:
-    given = docket.routed.set_index("example_id")["original_label"]
+def _by_majority(
+    docket: Docket, hearing: Hearing, example_ids: "pd.Series[int]", against: str = "original_label"
+) -> Iterator[Decision]:
+    given = docket.routed.set_index("example_id")[against]
     example_id: Any
     for example_id, its in hearing.votes[hearing.votes["example_id"].isin(example_ids)].groupby("example_id"):
         pairs = zip(its["answer"], its["label"], strict=True)
         answers = [label if label >= 0 else answer for answer, label in pairs]
         ruling = rule_paper(int(given[example_id]), answers, docket.run.settings.review.keep_hard_weight)
-        if ruling is None:
+        if ruling is None or ruling.label < 0:
             continue
         named = its.loc[its["label"] >= 0, "label"].tolist()
         named = named if ruling.outcome in ("relabelled", "confirmed") else [ruling.label, *named]
@@ -166,6 +204,15 @@ def _on_late_votes(docket: Docket, hearing: Hearing) -> Iterator[Decision]:
     late = rows.loc[(rows["reason"] == Reason.CARRIED_OVER) & (hearing.answers(rows["example_id"]) > 0)]
     with run.ledger.read() as connection:
         weighed_in = late["example_id"].map(results.last_weighed(connection, late["example_id"].tolist()))
+        # Its evidence is of no use if it is gone, or was for other classes, or people have been asked afresh.
+        pruned = thinning.pruned(connection, run.dataset)
+        usable = [
+            one
+            for one in weighed_in.dropna().unique()
+            if one not in pruned and run.dataset.at_run(int(one)).class_ids == run.dataset.class_ids
+        ]
+        again = late["example_id"].map(upkeep.asked_again(connection, run.dataset)).astype(float)
+        weighed_in = weighed_in.where(weighed_in.isin(usable) & ~(again > weighed_in.astype(float)))
         records = [runs.get(connection, int(run_id)) for run_id in weighed_in.dropna().unique()]
     yield from _by_majority(docket, hearing, late.loc[weighed_in.isna(), "example_id"])
     for record in records:

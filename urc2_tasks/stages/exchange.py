@@ -1,16 +1,19 @@
 """Carrying the review queue out as a file, and votes back in."""
 
+import logging
 from collections.abc import Mapping
 from pathlib import Path
 
+from urc2_tasks.errors import some
 from urc2_tasks.formats.cells import fold_name
 from urc2_tasks.formats.studio_tasks import OUR_ID, is_for_studio, write_tasks
-from urc2_tasks.formats.table import Problem
 from urc2_tasks.formats.votes import VoteFile, read_vote_file, write_review_sheet
-from urc2_tasks.ledger import examples, queue, votes
+from urc2_tasks.ledger import examples, queue, upkeep, votes
 from urc2_tasks.ledger.database import Connection
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.stages.workspace import Workspace
+
+log = logging.getLogger(__name__)
 
 
 def export_queue(workspace: Workspace, name: str, path: Path, voter: str | None, limit: int | None) -> int:
@@ -37,21 +40,37 @@ def import_votes(
         unknown = file.votes.loc[~file.votes["key"].isin(known["key"]), ["line", "key"]].drop_duplicates()
         problems = [(line, f"{name} has no example {key!r}") for line, key in unknown.itertuples(index=False)]
         advice = f" Label Studio numbers tasks anew, so keep each example's id in its data, as {OUR_ID}."
+        others = _other_texts(connection, dataset, file)
+        # A sheet may have gone out before its example was changed. That must not hold up the other votes.
+        revised = upkeep.with_new_text(connection, known["example_id"].tolist())
+        stale = {key for _, key in others} & set(known.loc[known["example_id"].isin(revised), "key"])
+        if stale:
+            log.warning(
+                "Left out the votes on texts that have been changed or erased: %s",
+                some(sorted(stale), len(stale)),
+            )
+        problems += [
+            (line, f"the example {key!r} of {name} has another text")
+            for line, key in others
+            if file.is_export and key not in stale
+        ]
         file.table.refuse(
-            problems + _other_texts(connection, dataset, file),
+            problems,
             "No vote was recorded." + advice * file.may_be_renumbered,
         )
-        cast = file.votes.merge(known[["key", "example_id", "revision_id"]], on="key")
+        cast = file.votes[~file.votes["key"].isin(stale)].merge(
+            known[["key", "example_id", "revision_id"]], on="key"
+        )
         recorded = votes.record(connection, dataset, cast, "import")
         return recorded, int((queue.entries(connection, dataset)["state"] == "open").sum())
 
 
-def _other_texts(connection: Connection, dataset: Dataset, file: VoteFile) -> list[Problem]:
+def _other_texts(connection: Connection, dataset: Dataset, file: VoteFile) -> list[tuple[int, str]]:
     """A task's number, or an id from another dataset, can be one of our ids by chance."""
     ours = examples.texts(connection, dataset, list({key for _, key, _ in file.seen}))
     return list(
         {
-            (line, f"the example {key!r} of {dataset.name} has another text")
+            (line, key)
             for line, key, texts in file.seen
             if key in ours and any(_bare(a) != _bare(b) for a, b in zip(texts, ours[key], strict=False))
         }

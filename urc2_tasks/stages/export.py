@@ -31,7 +31,14 @@ def export(workspace: Workspace, name: str, path: Path, as_of: AsOf = None) -> i
     dataset = workspace.dataset(name)
     rows, event = _read(workspace, dataset, as_of)
     write_export(path, rows)
-    card = data_card(name, dataset.task, rows, path, f"{event.created_at:%Y-%m-%d %H:%M:%S} UTC", event.id)
+    card = data_card(
+        name,
+        dataset.at_event(event.id).task,
+        rows,
+        path,
+        f"{event.created_at:%Y-%m-%d %H:%M:%S} UTC",
+        event.id,
+    )
     with replacing(card_path(path)) as draft:
         draft.write_text(card, "utf-8")
     return len(rows)

@@ -17,6 +17,7 @@ from urc2_tasks.methods.policy import Judgement
 from urc2_tasks.methods.voters import fit_voters
 from urc2_tasks.stages.docket import LLM, Docket, ballots_on
 from urc2_tasks.stages.hearing import Hearing
+from urc2_tasks.stages.quality import by_source
 from urc2_tasks.stages.workspace import Run
 
 PLAYED_EVERY = 5
@@ -74,8 +75,10 @@ def _estimates(docket: Docket, judgement: Judgement) -> dict[str, pd.DataFrame]:
     worlds, outlook = Worlds(judgement, docket.run.settings.seed), Outlook(judgement)
     before, after, saved, removed = [], [], [], []
     in_use, found_as = rows["weight"].to_numpy() > 0, rows["label"].to_numpy()
+    chances = np.zeros(len(rows))
     for number in range(len(worlds)):
         reliability, truth = worlds.draw(number)
+        chances += (truth != judgement.given) / len(worlds)
         before.append(np.bincount(rounds, truth != judgement.given))
         after.append(np.bincount(rounds, kept & (truth != labels)))
         removed.append((in_use & (truth != found_as)).sum() - after[-1].sum())
@@ -94,6 +97,7 @@ def _estimates(docket: Docket, judgement: Judgement) -> dict[str, pd.DataFrame]:
     net = "wrong_removed", len(rows), *interval(np.array(removed))
     return {
         "estimates": pd.DataFrame(found, columns=["round", "measure", *figures]),
+        "source_estimates": by_source(docket.run, rows, chances, np.array(before)),
         "analyses": pd.DataFrame([net], columns=["analysis", *figures]),
     }
 

@@ -60,7 +60,7 @@ class Inbox:
         self.is_local = isinstance(self.fs, LocalFileSystem)
 
     def url(self, name: str = "") -> str:
-        path = self._path(name)
+        path = self.path(name)
         return path if self.is_local else str(self.fs.unstrip_protocol(path))
 
     def drops(self) -> list[Drop]:
@@ -80,9 +80,12 @@ class Inbox:
                     drops.append(self._drop(info))
         return sorted(drops, key=lambda d: (d.dataset, not d.is_settings, d.split in ("dev", "test"), d.name))
 
+    def files(self, folder: str) -> list[str]:
+        return [self._name(path) for path in self.fs.find(self.path(folder))]
+
     def is_unchanged(self, drop: Drop) -> bool:
         try:
-            now = self._drop(self.fs.info(self._path(drop.name)))
+            now = self._drop(self.fs.info(self.path(drop.name)))
         except FileNotFoundError:
             return False
         # S3 gives times in whole seconds here, and in milliseconds in a listing.
@@ -106,25 +109,25 @@ class Inbox:
         }
 
     def copy(self, drop: Drop, target: str) -> None:
-        self.fs.get_file(self._path(drop.name), target)
+        self.fs.get_file(self.path(drop.name), target)
 
     def write(self, name: str, content: bytes) -> None:
         self._make_parent(name)
-        self.fs.pipe_file(self._path(name), content)
+        self.fs.pipe_file(self.path(name), content)
 
     def move(self, drop: Drop, name: str) -> None:
         self._make_parent(name)
         if self.is_local:
-            Path(self._path(drop.name)).rename(self._path(name))
+            Path(self.path(drop.name)).rename(self.path(name))
         else:  # fsspec's own move would read * and [ in a name as a pattern.
-            self.fs.cp_file(self._path(drop.name), self._path(name))
-            self.fs.rm_file(self._path(drop.name))
+            self.fs.cp_file(self.path(drop.name), self.path(name))
+            self.fs.rm_file(self.path(drop.name))
 
     def _make_parent(self, name: str) -> None:
         if self.is_local:
-            self.fs.makedirs(self._path(name).rpartition("/")[0], exist_ok=True)
+            self.fs.makedirs(self.path(name).rpartition("/")[0], exist_ok=True)
 
-    def _path(self, name: str) -> str:
+    def path(self, name: str) -> str:
         return f"{self._root}/{name}".rstrip("/")
 
     def _name(self, path: str) -> str:

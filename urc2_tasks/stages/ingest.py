@@ -12,7 +12,7 @@ import pandas as pd
 from urc2_tasks import home
 from urc2_tasks.errors import InputError, Urc2Error, some
 from urc2_tasks.formats.rounds import Delivery, read_round, write_refused
-from urc2_tasks.ledger import datasets, examples
+from urc2_tasks.ledger import datasets, erasures, examples
 from urc2_tasks.ledger.database import Connection
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.stages.twins import with_flags, with_hashes
@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 """A dataset's name is also a folder and part of an Airflow Asset's name."""
+ERASED_ROWS = "Rows that are refused, because they were erased"
 
 
 @dataclass
@@ -36,6 +37,7 @@ class Ingested:
     votes: int = 0
     voted: int = 0
     """How many examples those votes are on."""
+    erased: int = 0
     set_aside: dict[Path, int] = field(default_factory=dict)
 
     def summary(self) -> Iterator[str]:
@@ -48,6 +50,8 @@ class Ingested:
             yield f"To label those from seeds: urc2 label {self.dataset.name}"
         if self.votes:
             yield f"Took {self.votes:,} votes that came with {self.voted:,} examples."
+        if self.erased:
+            yield f"{ERASED_ROWS}: {self.erased:,}."
         if self.known:
             ending = "" if self.added or self.votes else ", so nothing changed"
             yield f"{self.known:,} rows were known already{ending}."
@@ -107,16 +111,21 @@ def _add(
     added: set[str] = set()
     event_id = None
     for delivery in deliveries:
-        rows = with_hashes(delivery.rows)
+        rows = without_erased(connection, report.dataset, with_hashes(delivery.rows))
+        report.erased += len(delivery.rows) - len(rows)
         stored = examples.by_key(connection, report.dataset, rows["key"].tolist())
-        votes = _beside_stored(connection, report.dataset, delivery.votes, stored)
+        votes = votes_beside_stored(
+            connection, report.dataset, delivery.votes[delivery.votes["key"].isin(rows["key"])], stored
+        )
         clashes = sorted(dict([*_vote_clashes(rows, votes), *_clashes(rows, stored)]).items())
         if clashes and not aside:
             lines = (f"{delivery.path}, {delivery.unit} {line}: {cause}" for line, cause in clashes)
             raise InputError(
                 some(lines, len(clashes), "\n")
                 + "\nNothing was ingested. An id keeps its text, label and split, and can only gain votes: "
-                "to replace a round, ingest the corrected files into a new dataset."
+                "to replace a round, use `urc2 ingest --replace`, or the DAG urc2_correct."
+                + f"\n{ERASED_ROWS}: {report.erased:,}."
+                * bool(report.erased)
             )
         if (refused := sorted(delivery.refused + clashes)) and aside:
             report.set_aside[write_refused(replace(delivery, refused=refused), aside)] = len(refused)
@@ -154,18 +163,27 @@ def _add(
 def _clashes(rows: pd.DataFrame, stored: pd.DataFrame) -> list[tuple[int, str]]:
     if stored.empty:
         return []
-    stored = stored.assign(split=stored["split"].mask(stored["held_out"].astype(bool), "train"))
+    stored = stored.assign(split=stored["delivered_split"])
     both = rows.merge(stored, on="key", suffixes=("", "_stored"))
     words = {"text_hash": "text", "label": "label", "split": "split"}
     differs = pd.DataFrame({word: both[name] != both[f"{name}_stored"] for name, word in words.items()})
-    both = both.assign(what=differs.idxmax(axis=1))[differs.any(axis=1)]
+    what = ("with another " + differs.idxmax(axis=1)).mask(
+        gone := both["withdrawn"].astype(bool), "and withdrawn"
+    )
+    both = both.assign(what=what)[differs.any(axis=1) | gone]
     return [
-        (line, f"the id {key!r} is already in round {round_name!r} with another {what}")
+        (line, f"the id {key!r} is already in round {round_name!r} {what}")
         for line, key, round_name, what in both[["line", "key", "round", "what"]].itertuples(index=False)
     ]
 
 
-def _beside_stored(
+def without_erased(connection: Connection, dataset: Dataset, rows: pd.DataFrame) -> pd.DataFrame:
+    """Known by their id, or by their text in any letter case and spacing."""
+    erased = erasures.known(connection, dataset)
+    return rows[~rows["key"].isin(erased["key"]) & ~rows["twin"].isin(erased["twin"])]
+
+
+def votes_beside_stored(
     connection: Connection, dataset: Dataset, votes: pd.DataFrame, stored: pd.DataFrame
 ) -> pd.DataFrame:
     """How many more votes, or fewer, a file has than the ledger. A later export repeats the earlier votes."""
@@ -185,8 +203,12 @@ def _vote_clashes(rows: pd.DataFrame, more: pd.DataFrame) -> list[tuple[int, str
     ]
 
 
+def stem_of(path: Path) -> str:
+    return Path(re.sub(r"\.gz$", "", path.name, flags=re.IGNORECASE)).stem
+
+
 def _unused(path: Path, taken: Sequence[str]) -> str:
-    stem = Path(re.sub(r"\.gz$", "", path.name, flags=re.IGNORECASE)).stem
+    stem = stem_of(path)
     return next(name for n in count(1) if (name := stem if n == 1 else f"{stem}-{n}") not in taken)
 
 

@@ -13,7 +13,7 @@ from urc2_tasks.ledger import arrivals, datasets
 from urc2_tasks.ledger.arrivals import Arrival, Outcome
 from urc2_tasks.stages.configure import configure, settings_for
 from urc2_tasks.stages.inbox import SETTINGS, Drop, Inbox
-from urc2_tasks.stages.ingest import check_name, ingest
+from urc2_tasks.stages.ingest import ERASED_ROWS, check_name, ingest
 from urc2_tasks.stages.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -151,7 +151,10 @@ class Intake:
         try:
             if arrival.outcome == "refused":
                 self.inbox.write(f"{name}.reason.txt", f"{arrival.note}\n".encode())
-            self.inbox.move(drop, name)
+            if ERASED_ROWS in arrival.note:  # The archive must not bring them back.
+                self.inbox.fs.rm_file(self.inbox.path(drop.name))
+            else:
+                self.inbox.move(drop, name)
         except PermissionError:
             log.warning("%s is %s, but we may not move it out of the inbox.", drop.name, arrival.outcome)
 

@@ -62,7 +62,16 @@ class Predictor:
         # The pool's weights are in the order of the settings.
         members = {entry.title: Teacher.model_validate(specs[entry.title]) for entry in settings.teachers}
         calibrator = Calibration.model_validate(store.get(release.artifact).facts).calibrator
-        return cls(release.run_id, dataset.task, members, calibrator, settings, store, device, track)
+        return cls(
+            release.run_id,
+            dataset.at_run(release.run_id).task,
+            members,
+            calibrator,
+            settings,
+            store,
+            device,
+            track,
+        )
 
     def predict(self, frame: pd.DataFrame, columns: Mapping[str, str] = USUAL) -> pd.DataFrame:
         """Each row's id and texts, `label`, `p_<class>`, `aleatoric` and `epistemic`, under its own index.

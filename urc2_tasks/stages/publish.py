@@ -4,15 +4,20 @@ import logging
 
 import pandas as pd
 
-from urc2_tasks.ledger import datasets, queue, results, runs
+from urc2_tasks.ledger import datasets, measured, queue, results, runs
 from urc2_tasks.ledger.results import Release
 from urc2_tasks.stages.calibrate import Calibration
 from urc2_tasks.stages.calibrators import ENSEMBLE, SUBJECTS, chosen_method
+from urc2_tasks.stages.decide import curated
 from urc2_tasks.stages.findings import record_findings
 from urc2_tasks.stages.lineage import before_and_after, record_teachers
 from urc2_tasks.stages.prune import prune
+from urc2_tasks.stages.prune_history import prune_history
 from urc2_tasks.stages.release import move_latest, write_release
 from urc2_tasks.stages.reporting import record_analyses, report_after_publishing
+from urc2_tasks.stages.snapshot import load_snapshot
+from urc2_tasks.stages.train import usable
+from urc2_tasks.stages.upkeep.members import reopen_likely_members
 from urc2_tasks.stages.workspace import Run
 
 log = logging.getLogger(__name__)
@@ -27,6 +32,8 @@ def publish(run: Run) -> Release:
     if keep := run.settings.refresh.keep_runs:
         try:
             prune(run.ledger, run.store, run.dataset, keep)
+            if run.settings.refresh.prune_history:
+                prune_history(run.ledger, run.store, run.dataset, keep)
         except OSError as error:
             log.warning("The run is published, but pruning failed: %s", error)
     with run.ledger.read() as connection:
@@ -66,7 +73,7 @@ def _commit(run: Run) -> None:
     metrics = run.store.table(run.key("calibration"), "metrics")
     calibration = run.frozen("calibration", Calibration)
     before, after = before_and_after(run)
-    manifest = write_release(run, decisions)
+    manifest, given = write_release(run, decisions), load_snapshot(run)
     with run.writing() as connection:
         record = runs.get(connection, run.id)
         event_id = datasets.add_event(connection, run.dataset, "publish", run.id)
@@ -85,6 +92,12 @@ def _commit(run: Run) -> None:
         record_analyses(connection, run, run.key("calibration"))
         queue.settle(connection, run.dataset, record)
         runs.end(connection, run.id, "published")
+        for phase, rows in [("before", given), ("after", curated(given, decisions))]:
+            rows = rows[usable(rows, "dev") | usable(rows, "test")]
+            measured.add_to_run(
+                connection, run.dataset, run.id, phase, rows.assign(verified=rows.get("verified", False))
+            )
+        reopen_likely_members(connection, run)
     for name, verdict in calibration.verdicts.items():
         log.info(
             "The refreshed %s is %spromoted: %s.", name, "" if verdict.promoted else "not ", verdict.reason

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from urc2_tasks.ledger import queue, results, runs, undos, votes
+from urc2_tasks.ledger import queue, results, runs, undos, upkeep, votes
 from urc2_tasks.methods.arrays import Floats, Mask
 from urc2_tasks.methods.routing import Reason, top
 from urc2_tasks.stages.scope import FINAL_RULING, PEOPLE, UNJUDGED, before_this_chain, is_undecided, to_judge
@@ -27,11 +27,15 @@ class FirstReasons:
         with run.ledger.read() as connection:
             entries = queue.entries(connection, run.dataset).set_index("example_id")
             shaken = rows["example_id"].isin(undos.shaken(connection, run.dataset))
+            lasting = queue.lasting(connection, run.dataset)
+            verifying = lasting["run_id"] == upkeep.open_verification(connection, run.dataset)
             self.budget = queue.budget_left(connection, run.record.chain_id)
         # An undo has changed which of their votes count, so they are heard again as late votes are.
         reheard = shaken & ~rows["last_reason"].isin([FINAL_RULING])
         self._state = rows["example_id"].map(entries["state"]).astype(object).mask(reheard, "answered")
-        self._give(Reason.LEAKED, rows["leaked"])
+        self._give(Reason.LEAKED, rows["leaked"] & ~rows["example_id"].isin(lasting["example_id"]))
+        self._give(Reason.BEING_VERIFIED, rows["example_id"].isin(lasting.loc[verifying, "example_id"]))
+        self._give(Reason.REOPENED, rows["example_id"].isin(lasting["example_id"]))
         self._give(Reason.UNSCORED, np.isnan(aleatoric))
         self._give(Reason.UNLABELLED, rows["label"] < 0)
         self._give(Reason.TRUSTED_SPLIT, rows["trusted"])

@@ -3,7 +3,7 @@
 import logging
 
 from urc2_tasks.errors import InputError
-from urc2_tasks.ledger import analyses, results
+from urc2_tasks.ledger import analyses, datasets, results, thinning
 from urc2_tasks.ledger.database import Connection
 from urc2_tasks.stages.analyses import as_table
 from urc2_tasks.stages.calibrate import plan_calibration
@@ -43,7 +43,7 @@ def report_after_publishing(run: Run) -> None:
 def write_report(run: Run) -> str:
     from urc2_tasks.report.page import render
 
-    if run.record.kind == "curate":
+    if run.record.kind == "curate" and _can_be_completed(run):
         _complete(run)
     html = render(run.ledger, run.dataset, run.id)
     run.store.write(report_name(run), html)
@@ -54,6 +54,13 @@ def record_analyses(connection: Connection, run: Run, key: str) -> None:
     """A run that calibrated under schema 0004 has none there."""
     if "analyses.parquet" in run.store.get(key).files:
         analyses.add(connection, run.id, run.store.table(key, "analyses"), run.store.table(key, "intervals"))
+
+
+def _can_be_completed(run: Run) -> bool:
+    """That takes the run's artifacts, and votes on the same classes."""
+    with run.ledger.read() as connection:
+        now = datasets.get(connection, run.dataset.name)
+        return now.class_ids == run.dataset.class_ids and run.id not in thinning.pruned(connection, now)
 
 
 def _complete(run: Run) -> None:

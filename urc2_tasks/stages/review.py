@@ -112,7 +112,8 @@ def _replay(run: Run, recorded: pd.DataFrame) -> None:
         heard = votes.voters_heard(connection, asked["example_id"].tolist())
         cast = next_votes(_with_ids(recorded, asked), heard)
         votes.record(connection, run.dataset, cast, "replay")
-        queue.close(connection, asked["example_id"].tolist())
+        lasting = queue.lasting(connection, run.dataset)["example_id"]
+        queue.close(connection, asked.loc[~asked["example_id"].isin(lasting), "example_id"].tolist())
     log.info("Replayed %d recorded votes; %d examples had none left.", len(cast), len(asked) - len(cast))
 
 

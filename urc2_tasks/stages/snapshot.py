@@ -17,13 +17,14 @@ from urc2_tasks.stages.sources import Member, Sources
 from urc2_tasks.stages.teacher import Ensemble, Teacher
 from urc2_tasks.stages.train import plan_training, training_jobs
 from urc2_tasks.stages.twins import with_flags
+from urc2_tasks.stages.upkeep.verify import finish_if_complete
 from urc2_tasks.stages.workspace import Run
 
 log = logging.getLogger(__name__)
 
 COLUMNS = [
     *("example_id", "revision_id", "id", "round", "split", "held_out"),
-    *("text_a", "text_b", "text_hash", "twin"),
+    *("text_a", "text_b", "text_hash", "twin", "verified", "decided_in"),
     *("original_label", "label", "weight", "soft_label", "decided_by", "reason", "outcome", "run_id"),
 ]
 
@@ -45,6 +46,7 @@ def load_snapshot(run: Run) -> pd.DataFrame:
     """The examples as the run found them. Labels are class positions, -1 when unlabelled.
 
     Where no label was `delivered`, the `original_label` is the one that a labelling gave.
+    In a verified set it is the verified one.
     """
     return run.store.table(run.key("snapshot"))
 
@@ -57,6 +59,7 @@ def start(run: Run) -> Start:
         while (known := schedule.start_of(connection, run.id)) is None:
             datasets.lock_history(connection, run.dataset.name)
             if run.record.kind == "curate":
+                finish_if_complete(connection, run.dataset)
                 adjust_holdout(connection, run)
             schedule.add_start(connection, run.dataset, run.id, _refresh(connection, run))
         return known
@@ -98,7 +101,11 @@ def _save(run: Run, folder: Path) -> None:
         rows[name] = rows[name].map(positions).fillna(-1).astype(int)
     rows["delivered"] = rows["original_label"] >= 0
     given = rows["example_id"].map(first).astype(float).fillna(rows["label"]).astype(int)
-    rows["original_label"] = rows["original_label"].where(rows["delivered"], given)
+    given = rows["original_label"].where(rows["delivered"], given)
+    rows["original_label"] = given.mask(rows["verified"], rows["label"])
+    if run.dataset.eras:
+        soft = zip(rows["soft_label"], rows["decided_in"], strict=True)
+        rows["soft_label"] = [one and run.dataset.shares(one, int(run_id)) for one, run_id in soft]
     save_table(folder, with_flags(rows))
 
 
@@ -119,9 +126,15 @@ def current_teacher(run: Run, member: Member) -> Teacher:
     if not promoted or not member.trainable:
         return member.base
     teacher = Teacher.model_validate(promoted)
-    if teacher.training:
-        _keep_training_rows(run, teacher.training.rows)
-    return teacher
+    if teacher.training is None:
+        return teacher
+    if not (run.store.find(teacher.artifact) or run.store.find(teacher.training.dev)):
+        return member.base  # Pruned past training again.
+    _keep_training_rows(run, teacher.training.rows)
+    rows = load_snapshot(run)
+    # One that has learnt a verified set by heart would never be beaten on it.
+    verified = rows[rows["verified"]] if "verified" in rows else rows[:0]
+    return member.base if len(verified) and teacher.trained_on(run.store, verified).any() else teacher
 
 
 def _keep_training_rows(run: Run, key: str) -> None:

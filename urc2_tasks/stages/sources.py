@@ -123,7 +123,9 @@ def _member(store: Store, dataset: Dataset, entry: TeacherSettings, pin: Pin) ->
     identity = entry.revision if base.base.revision else base.base.digest
     return Member(
         name=entry.title,
-        lineage=fingerprint(entry.title, base.kind, base.base.source, identity, base.head),
+        lineage=fingerprint(
+            entry.title, base.kind, base.base.source, identity, base.head, *dataset.generation
+        ),
         trainable=trainable,
         learning_rate=entry.learning_rate,
         base=base,

@@ -116,7 +116,8 @@ def plan_training(run: Run, members: Sequence[Member], rows: pd.DataFrame) -> di
 
 
 def trained_versions(run: Run, members: Sequence[Member], rows: pd.DataFrame) -> dict[str, Teacher]:
-    train, dev = (run.store.put_table(f"{run.dataset.name}/training", table) for table in _tables(run, rows))
+    prefix = "-".join([f"{run.dataset.name}/training", *run.dataset.generation])
+    train, dev = (run.store.put_table(prefix, table) for table in _tables(run, rows))
     settings, planned = run.settings, {}
     for member in members:
         rate = member.learning_rate or settings.training.learning_rate

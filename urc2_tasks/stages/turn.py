@@ -11,7 +11,7 @@ import psutil
 from urc2_tasks.artifacts import CODE_VERSION
 from urc2_tasks.config import Settings
 from urc2_tasks.errors import InputError, Urc2Error
-from urc2_tasks.ledger import labellings, results, runs, schedule, undos
+from urc2_tasks.ledger import labellings, results, runs, schedule, undos, upkeep
 from urc2_tasks.ledger.database import Connection
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.ledger.runs import Kind, Runner, RunRecord, State
@@ -57,7 +57,10 @@ class Application:
             )
             late_vote = schedule.latest_unused_vote(connection, self.dataset, self.kind)
             labelled = labellings.latest_change(connection, self.dataset) if self.kind == "curate" else None
-        is_current = not late_vote and all(one.id <= start.event_id for one in (delivery, labelled) if one)
+            changed = upkeep.latest(connection, self.dataset)
+        is_current = not late_vote and all(
+            one.id <= start.event_id for one in (delivery, labelled, changed) if one
+        )
         return run if is_current and run.heartbeat_at > asked_at and run.settings == self.settings else None
 
     def take_turn(self, runner: Runner, owner: str) -> Run | None:

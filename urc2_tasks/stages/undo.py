@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from urc2_tasks.errors import DatasetHeldError as DatasetHeldError
 from urc2_tasks.errors import InputError, some
 from urc2_tasks.ledger import datasets, reading, results, runs, undos, votes
 from urc2_tasks.ledger.database import Connection
@@ -17,10 +18,6 @@ from urc2_tasks.stages.scope import FINAL_RULING
 from urc2_tasks.stages.workspace import Workspace
 
 LANES = ("llm", "human", "none")
-
-
-class DatasetHeldError(InputError):
-    """A run has the turn that an undo needs."""
 
 
 @dataclass(frozen=True)
@@ -175,6 +172,8 @@ def _chosen(
         raise InputError(f"{dataset.name} has no run {run_id}; `urc2 status {dataset.name}` lists its runs.")
     if run.is_active:
         raise InputError(f"Run {run_id} has changed no label yet. To stop it: urc2 cancel {dataset.name}")
+    if run.kind == "verify" and len(undos.decisions_in(connection, Part(run_id), FINAL_RULING)):
+        raise InputError(f"Run {run_id} has made trusted sets, which cannot be undone.")
     if lane is not None and reviewer is not None:
         raise InputError("Name a lane or a reviewer, not both.")
     if lane is not None:

@@ -4,10 +4,10 @@ import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from itertools import chain
+from itertools import islice
 
 from urc2_tasks.artifacts import fingerprint
-from urc2_tasks.ledger import arrivals, datasets, labellings, queue, results, runs, schedule
+from urc2_tasks.ledger import arrivals, datasets, labellings, queue, results, runs, schedule, upkeep
 from urc2_tasks.ledger.database import Connection
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.ledger.schedule import Mark, Start
@@ -46,12 +46,14 @@ def wake_ups(workspace: Workspace) -> list[WakeUp]:
             dataset, kept = datasets.get(connection, name), schedule.settings_id(connection, name)
             if not _is_free(connection, dataset, now):
                 continue
-            labelling = _labelling_needs(workspace, connection, dataset, kept)
-            for kind, reason, since in chain(labelling, _needs(workspace, connection, dataset, kept, now)):
+            needs = list(islice(_labelling_needs(workspace, connection, dataset, kept), 1))
+            # A labelling that keeps failing must not hold up the rest.
+            if not needs or now - needs[0][2] > RETRY_EVERY:
+                needs += islice(_needs(workspace, connection, dataset, kept, now), 1)
+            for kind, reason, since in needs:
                 token = fingerprint(reason, since, kept, (now - since) // RETRY_EVERY)[:10]
                 own_scope = kept_layers(workspace, name).sets("routing.scope")
                 found.append(WakeUp(name, reason, token, [] if own_scope else ["routing.scope=new"], kind))
-                break
     return found
 
 
@@ -115,6 +117,8 @@ def _needs(
     delivery = schedule.latest_delivery(connection, dataset, by_inbox=True)
     if delivery and (covered is None or delivery.id > covered.event_id):
         yield "curate", f"delivery_{delivery.id}", delivery.created_at
+    if (changed := upkeep.latest(connection, dataset)) and (covered is None or changed.id > covered.event_id):
+        yield "curate", f"change_{changed.id}", changed.created_at
     labelled = labellings.latest_change(connection, dataset)
     if labelled and (covered is None or labelled.id > covered.event_id):
         yield "curate", f"labels_{labelled.id}", labelled.created_at

@@ -48,7 +48,9 @@ class Workspace:
     def run(self, run_id: int) -> "Run":
         with self.ledger.read() as connection:
             record = runs.get(connection, run_id)
-            return Run(self.ledger, self.store, datasets.get(connection, record.dataset), record)
+            return Run(
+                self.ledger, self.store, datasets.get(connection, record.dataset).at_run(run_id), record
+            )
 
 
 @dataclass(frozen=True)

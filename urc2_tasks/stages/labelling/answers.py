@@ -88,7 +88,7 @@ def load_answers(run: Run, *jobs: str) -> pd.DataFrame:
 
 
 def said_by_llm(run: Run, rows: pd.DataFrame, job: str, manner: str) -> Ints:
-    """Each row's class: -1 where the reply named none, and -2 where there was no reply."""
+    """Each row's class: -1 where there was no reply, or it named none."""
     answers = load_answers(run, job)
-    answers = answers[(answers["manner"] == manner) & answers["failure"].isna()].set_index("example_id")
-    return np.asarray(rows["example_id"].map(answers["label"]).astype(float).fillna(-2), np.int64)
+    answers = answers[answers["manner"] == manner].set_index("example_id")
+    return np.asarray(rows["example_id"].map(answers["label"]).astype(float).fillna(-1), np.int64)

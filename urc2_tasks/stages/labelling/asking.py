@@ -39,11 +39,18 @@ def begin(run: Run, replay: str | Path | None) -> bool:
 def plan_wave(materials: Materials, hearing: Hearing) -> pd.DataFrame:
     """The next requests, the most useful first."""
     settings = materials.run.settings.label
-    if not hearing.budget or hearing.waves >= settings.waves:
+    # The queue is everyone's, so it cannot ask for one person's view.
+    if settings.person or not hearing.budget or hearing.waves >= settings.waves:
         return pd.DataFrame()
     panel = Panel(materials, hearing)
     probabilities = Labels(panel).machine[0]
     free = panel.unknown & ~panel.rows["example_id"].isin(hearing.asked["example_id"]).to_numpy()
+    with materials.run.ledger.read() as connection:
+        free &= (
+            ~panel.rows["example_id"]
+            .isin(queue.lasting(connection, materials.run.dataset)["example_id"])
+            .to_numpy()
+        )
     free[free] = ~panel.rows.loc[free, "twin"].duplicated()
     size = math.ceil(hearing.budget / (settings.waves - hearing.waves))
     if panel.seeds.teaches.any():
@@ -96,6 +103,6 @@ def _ask(materials: Materials, _anyone: bool) -> bool:
             and queue.last_wave(connection, run.id)[0] < number
         ):
             add_routings(connection, run, wanted)
-            queue.ask(connection, run.dataset, run.id, number, wanted, replaces="label")
+            queue.ask(connection, run.dataset, run.id, number, wanted, replaces=["label"])
     log.info("Wave %d of the review asks about %d examples.", number, len(wanted))
     return True

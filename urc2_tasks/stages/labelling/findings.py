@@ -13,6 +13,7 @@ from urc2_tasks.methods.arrays import Mask
 from urc2_tasks.methods.choice import FEWEST, Blend
 from urc2_tasks.methods.coalignment import cai_ratio
 from urc2_tasks.stages.analyses import Rows, as_table, row
+from urc2_tasks.stages.labelling.answers import QUESTIONS, TRIAL, load_answers
 from urc2_tasks.stages.labelling.labels import CO_ALIGNMENT, PEOPLE, Labels
 from urc2_tasks.stages.labelling.panel import LLM, TEACHERS
 
@@ -63,11 +64,11 @@ class Findings:
         """By the mean of the classes' recalls, which a skewed sample neither flatters nor wrongs."""
         panel = self.panel
         if self._chance is None:
-            return False
+            return bool(panel.opinions) and not panel.by_teachers and bool((panel.seeds.sizes > 0).sum() < 2)
         held_out = {name: one.held_out for name, one in panel.opinions.items()}
         right = pd.Series(panel.blends[panel.own_choice].apply(held_out).argmax(axis=1) == panel.truth)
         recalls = right.groupby(panel.truth).mean()
-        chance = 1 / max(len(recalls), 2)
+        chance = 1 / len(recalls)
         return bool(recalls.mean() - chance < LEAST_SKILL * (1 - chance)) and not panel.llm_helps
 
     def _on_the_seeds(self) -> Iterator[str]:
@@ -81,7 +82,7 @@ class Findings:
             how = how if has_names or panel.by_teachers else "no example gets them"
             yield f"These classes have no seed, so {how}: {some(none, len(none))}."
         if len(one := names[panel.seeds.sizes == 1]):
-            yield f"These classes have a single seed, which teaches but cannot measure: {some(one, len(one))}."
+            yield f"These classes have a single seed, so none measures them: {some(one, len(one))}."
         if self._chance is None:
             yield f"Fewer than {FEWEST} seeds can measure the labeller, so its confidence is not calibrated."
 
@@ -102,6 +103,9 @@ class Findings:
             yield from [f"The LLM is left out: its answers on {tried} seeds did not help."] * (
                 not panel.llm_helps
             )
+        answers = load_answers(self.run, TRIAL, QUESTIONS)
+        if garbled := (answers["failure"].isna() & (answers["label"] < 0)).sum():
+            yield f"The LLM named no listed class in {garbled:,} of {len(answers):,} answers."
         if panel.opinions and settings.method == "paper" and not self.labels.aligned:
             yield "No LLM has answered, so the paper's method is its top-k rule alone."
         for name, (saw, agrees) in self.labels.witnesses.items():

@@ -16,8 +16,6 @@ from urc2_tasks.stages.scope import FINAL_RULING
 
 CO_ALIGNMENT, SAME_TEXT, PEOPLE = "co-alignment", "same text as a seed", "people"
 DECIMALS = 4
-WEIGHT_STEP = 0.05
-"""A label that stays is decided again only if its weight has moved by more."""
 
 
 class Labels:
@@ -32,7 +30,7 @@ class Labels:
             return {}
         labels = panel.own_probabilities.argmax(axis=1)
         answers = np.array([said_by_llm(self.run, self.rows, TRIAL, how) for how in (ZERO_SHOT, HINTED)])
-        found[LLM] = (answers > -2).all(axis=0), (answers == labels).all(axis=0)
+        found[LLM] = (answers >= 0).all(axis=0), (answers == labels).all(axis=0)
         if panel.by_teachers and panel.materials.scores and len(scores := panel.materials.scores[0]) > 1:
             found[TEACHERS] = (
                 ~np.isnan(scores[..., 0]).any(axis=0),
@@ -76,8 +74,8 @@ class Labels:
                 probabilities[rows, was],
             )
             sources[saw & ~agrees] = CO_ALIGNMENT
-        self._respect_delivered_votes(probabilities)
         self._copy_seeds(probabilities, sources)
+        self._respect_delivered_votes(probabilities, sources)
         return probabilities, sources
 
     @cached_property
@@ -130,8 +128,9 @@ class Labels:
         decided_by = np.select([~by_people, rows["replayed"].isin([True])], [LABELLER, "replay"], "human")
         reasons = hearing.requests.set_index("example_id")["reason"]
         outcomes = [rows["dropped"].isin([True]), rows["aside"].isin([True])]
-        new = (rows["label"] != rows["previous_label"]) | (decided_by != rows["decided_by"])
-        new |= (rows["weight"] - rows["previous_weight"]).abs() > WEIGHT_STEP
+        # Every machine label is this run's own, so that to undo an earlier run leaves it.
+        new = ~by_people | (decided_by != rows["decided_by"])
+        new |= (rows["label"] != rows["previous_label"]) | (rows["weight"] != rows["previous_weight"])
         new |= rows["ruled"].isin([True]) & (rows["last_reason"] != FINAL_RULING)
         made: pd.DataFrame = rows.assign(
             lane=np.select([by_people, rows["source"].str.endswith(LLM)], ["human", "llm"], "none"),
@@ -159,8 +158,8 @@ class Labels:
         shares[np.arange(len(shares)), shares.argmax(axis=1)] += 1 - shares.sum(axis=1)
         return np.asarray(shares.round(DECIMALS))
 
-    def _respect_delivered_votes(self, probabilities: np.ndarray) -> None:
-        """An example that came with tied votes gets one of the tied classes."""
+    def _respect_delivered_votes(self, probabilities: np.ndarray, sources: np.ndarray) -> None:
+        """An example that came with votes gets the class with most. The labeller only breaks a tie."""
         with self.run.ledger.read() as connection:
             votes = examples.delivered_votes(connection, self.run.dataset)
         votes = votes.merge(self.rows[["example_id"]].reset_index(names="row"))
@@ -169,6 +168,7 @@ class Labels:
         allowed = np.zeros((len(rows), self.panel.classes))
         allowed[places, votes["label"]] = probabilities[votes["row"], votes["label"]] + 1e-12
         probabilities[rows] = allowed / allowed.sum(axis=1, keepdims=True)
+        sources[rows] = "delivered votes"
 
     def _copy_seeds(self, probabilities: np.ndarray, sources: np.ndarray) -> None:
         seeds = self.panel.seeds

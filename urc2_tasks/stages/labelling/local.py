@@ -10,7 +10,7 @@ import pandas as pd
 from urc2_tasks.config import Settings
 from urc2_tasks.errors import InputError
 from urc2_tasks.ledger import datasets, runs
-from urc2_tasks.stages import review, worker
+from urc2_tasks.stages import review, turn, worker
 from urc2_tasks.stages.driving import await_turn, claim, do, holding, repairer_of
 from urc2_tasks.stages.job import Track
 from urc2_tasks.stages.labelling import asking
@@ -39,6 +39,8 @@ def label(
     """Start a labelling, or resume the one that waits. Without `wait`, its requests stay open."""
     if replay:
         review.recorded_votes(workspace.store, workspace.dataset(name), replay)
+    if not wait and turn.holder(workspace, name) is None:
+        settings = settings.model_copy(update={"label": settings.label.model_copy(update={"waves": 1})})
     run = await_turn(workspace, name, settings, "label")
     if settings.dry_run:
         with holding(workspace, run, track) as repairer:

@@ -16,6 +16,7 @@ from urc2_tasks.methods.routing import Reason
 from urc2_tasks.methods.seeds import Seeds, at_random, evenly
 from urc2_tasks.methods.similarity import Opinion, by_similarity
 from urc2_tasks.methods.space import Space
+from urc2_tasks.stages.crossfit import FEW
 from urc2_tasks.stages.hearing import Hearing
 from urc2_tasks.stages.labelling.answers import QUESTIONS, SHORTLIST, TRIAL, said_by_llm
 from urc2_tasks.stages.labelling.embedding import load_space
@@ -84,16 +85,17 @@ class Panel:
             said.shares[said.is_clear].max(axis=1),
         )
         known = labels >= 0
-        # Dev stays independent of the training labels, unless it alone knows a class.
+        # Dev stays independent of the training labels, unless train knows little of a class.
         teaches = known & (rows["split"] == "train").to_numpy()
-        teaches = evenly(labels, teaches | (known & ~np.isin(labels, labels[teaches])))
+        thin = np.bincount(labels[teaches], minlength=self.classes)[labels] < FEW
+        teaches = evenly(labels, teaches | (known & thin))
         # Held out, a class's only seed would measure a labeller that has none.
         fair = known & (~teaches | (np.bincount(labels[teaches], minlength=self.classes)[labels] > 1))
         checks = fair & ~self._picked
         checks = checks if checks.sum() >= FEWEST else fair
         if self.materials.scores and (checks & self.materials.scores[1]).sum() >= FEWEST:
             checks &= self.materials.scores[1]
-        checks = at_random(checks)
+        checks = at_random(checks & (len(np.unique(labels[checks])) > 1))
         used = np.flatnonzero(teaches | checks)
         groups = pd.factorize(rows["twin"].iloc[used])[0]
         return Seeds(used, labels[used], weights[used], groups, teaches[used], checks[used], self.classes)

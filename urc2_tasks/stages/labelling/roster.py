@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from urc2_tasks.artifacts import save_table
-from urc2_tasks.ledger import labellings, votes
+from urc2_tasks.ledger import examples, labellings, votes
 from urc2_tasks.ledger.labellings import LABELLER
 from urc2_tasks.methods.seeds import at_random, evenly
 from urc2_tasks.stages.job import Job
@@ -60,18 +60,27 @@ def _save(run: Run, folder: Path) -> None:
     rows = load_snapshot(run).drop(columns="soft_label")
     with run.ledger.read() as connection:
         ours = labellings.run_ids(connection, run.dataset)
+        came = examples.delivered_votes(connection, run.dataset)["example_id"]
         cast = own_votes(run, votes.standing(connection, run.dataset, None))
         ruled = own_votes(run, votes.rulings(connection, run.dataset, None))
     voted = rows["example_id"].isin([*cast["example_id"], *ruled["example_id"]])
-    by_people, bare = rows["decided_by"].isin(PEOPLE), ~rows["delivered"] & ~rows["trusted"]
+    by_people, bare = (
+        rows["decided_by"].isin(PEOPLE),
+        (~rows["delivered"] | (rows["label"] < 0)) & ~rows["trusted"],
+    )
     ours_to_change = bare & ((rows["label"] < 0) | (rows["decided_by"] == LABELLER))
-    ours_to_change |= bare & by_people & rows["last_run"].isin(ours)
+    ours_to_change |= bare & by_people & voted & rows["last_run"].isin(ours)
     if run.settings.label.person:
         wanted, seeds = bare, voted & (rows["split"] != "test")
     else:
         wanted = ours_to_change
         if run.settings.routing.scope == "new":
-            wanted = wanted & ((rows["label"] < 0) | voted)
+            wanted = wanted & (
+                (rows["label"] < 0)
+                | voted
+                | rows["example_id"].isin(came)
+                | rows["outcome"].isin(["withdrawn"])
+            )
         known = (rows["delivered"] | by_people) & (rows["weight"] > 0) & ~rows["leaked"] & ~wanted
         labels = rows["label"].to_numpy(np.int64)
         train, dev = ((known & (rows["split"] == split)).to_numpy() for split in ("train", "dev"))

@@ -1,0 +1,21 @@
+"""
+### Reopen examples
+
+Sends the examples that meet every condition back to review, as after a change of the guidelines. Their
+earlier votes stop counting, and their labels stay until there are new votes.
+"""
+
+from airflow.sdk import Param
+
+from urc2_airflow.upkeep import change_dag, lines, text
+
+PARAMS = {
+    "where": lines(
+        "Where", "One COLUMN=VALUE a line, such as label=refund, round=week-3 or a column of yours."
+    ),
+    "contains": text("Containing", "Words that the text has, in this order."),
+    "ids": lines("Ids", "One a line."),
+    "votes": Param(1, type="integer", minimum=1, maximum=25, title="Votes", description="New ones on each."),
+}
+
+dag = change_dag("urc2_reopen", "Send examples back to review, by a filter", __doc__, PARAMS)

@@ -1,0 +1,23 @@
+"""
+### Make a trusted dev and test set
+
+`draw` puts a random sample into the review queue. Once its votes are in, the next curation makes it a
+verified version of dev and test. `finish` does that now, with the examples that have their votes.
+"""
+
+from airflow.sdk import Param
+
+from urc2_airflow.upkeep import change_dag
+
+PARAMS = {
+    "action": Param(
+        "draw", type="string", enum=["draw", "finish"], title="Action", description="What to do."
+    ),
+    "dev": Param(200, type="integer", minimum=0, title="Dev", description="Examples for dev."),
+    "test": Param(200, type="integer", minimum=0, title="Test", description="Examples for test."),
+    "votes": Param(
+        3, type="integer", minimum=1, maximum=25, title="Votes", description="On each, by different people."
+    ),
+}
+
+dag = change_dag("urc2_verify", "Have people verify a random sample as dev and test", __doc__, PARAMS)

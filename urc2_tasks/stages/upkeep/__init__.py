@@ -1,0 +1,1 @@
+"""Changes to a dataset that no run makes. docs/upkeep.md describes each."""
