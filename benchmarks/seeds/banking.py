@@ -57,7 +57,7 @@ def banking(folder: Path, overrides: Overrides = None, draws: int = 3, artifacts
         print(f"\n{PER_CLASS} seeds a class")
         show(results, ["method"])
 
-        methods = {"top-k rule": [PAPER, "llm.backend=none"]}
+        methods: dict[str, list[str]] = {"top-k rule": [PAPER, "llm.backend=none"]}
         if settings.llm.backend == "none":
             methods["paper, simulated LLM"] = [PAPER, *stack.enter_context(simulated_llm(test))]
         else:
@@ -65,7 +65,7 @@ def banking(folder: Path, overrides: Overrides = None, draws: int = 3, artifacts
         results = [
             {"seeds": share, "mix": kind, "method": method, **trial(store, seeds, test, chosen + own)}
             for (share, kind, _), seeds in cells.items()
-            for method, own in (methods | {"default": []}).items()
+            for method, own in {**methods, "default": []}.items()
         ]
         show(results, ["seeds", "mix", "method"])
 

@@ -57,7 +57,8 @@ def beliefs_before_votes(connection: Connection, dataset: Dataset) -> pd.DataFra
     latest = select(func.max(t.requests.c.id)).join(t.runs).where(t.runs.c.dataset_id == dataset.id, voted)
     chosen = t.requests.c.id.in_(latest.group_by(t.requests.c.example_id).correlate(None))
     rows = read_frame(connection, select(*t.requests.c["example_id", "run_id", "belief"]).where(chosen))
-    return rows.assign(belief=list(map(dataset.shares, rows["belief"], rows["run_id"])))
+    beliefs = list(map(dataset.shares, rows["belief"], rows["run_id"]))
+    return rows.assign(belief=pd.Series(beliefs, dtype=object))
 
 
 def disputed(connection: Connection, dataset: Dataset, offset: int, limit: int) -> tuple[list[Row[Any]], int]:

@@ -114,7 +114,8 @@ def entries(connection: Connection, dataset: Dataset) -> pd.DataFrame:
 def open_requests(connection: Connection, dataset: Dataset) -> pd.DataFrame:
     query = select(requests).join(queue).where(queue.c.dataset_id == dataset.id, queue.c.state == "open")
     rows = read_frame(connection, query.order_by(requests.c.id))
-    return rows.assign(belief=list(map(dataset.shares, rows["belief"], rows["run_id"])))
+    beliefs = list(map(dataset.shares, rows["belief"], rows["run_id"]))
+    return rows.assign(belief=pd.Series(beliefs, dtype=object))
 
 
 def lasting(connection: Connection, dataset: Dataset) -> pd.DataFrame:

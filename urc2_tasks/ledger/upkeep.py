@@ -101,11 +101,10 @@ def requests_of(connection: Connection, run_id: int) -> pd.DataFrame:
 
 def unsearched_classes(connection: Connection, dataset: Dataset) -> dict[int, tuple[int, int]]:
     """The added classes that no run has searched for: by slot, the event and the last run before it."""
-    first = {}
-    for before, after in zip(dataset.eras, [*dataset.eras[1:], dataset], strict=False):
-        first |= dict.fromkeys(
-            set(after.class_ids) - set(before.class_ids), (before.event_id, before.last_run)
-        )
+    first: dict[int, tuple[int, int]] = {}
+    later = [*(era.class_ids for era in dataset.eras[1:]), dataset.class_ids]
+    for era, after in zip(dataset.eras, later, strict=False):
+        first |= dict.fromkeys(set(after) - set(era.class_ids), (era.event_id, era.last_run))
     done = select(t.analyses.c.x).join(t.runs).where(t.runs.c.dataset_id == dataset.id)
     searched = (
         set(connection.scalars(done.where(t.analyses.c.analysis == "class_search"))) if first else set()

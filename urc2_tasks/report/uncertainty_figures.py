@@ -24,10 +24,10 @@ def plane(facts: Facts) -> Figure | None:
     if facts.plane.empty:
         return None
     figure, [[plot]] = panels(1, 1, 4.4)
-    for lane, (size, style) in LANES.items():
+    for lane, (size, marker) in LANES.items():
         if len(dots := where(facts.plane, lane=lane)):
             size = size if len(dots) < CROWDED else size / 2.5
-            plot.scatter(dots["aleatoric"], dots["epistemic"], size, alpha=0.7, rasterized=True, **style)
+            plot.scatter(dots["aleatoric"], dots["epistemic"], size, alpha=0.7, rasterized=True, **marker)
     cuts = facts.analysis("quadrant_cut", phase="before", item="percentile")["value"].tolist()
     limits = {"xlim": plot.get_xlim(), "ylim": plot.get_ylim()}
     for name, pair, style in [("70th percentiles", cuts, "--"), ("absolute cuts", ABSOLUTE_CUTS, ":")]:

@@ -54,9 +54,16 @@ def gather(seat: Seat, example_id: int) -> Dossier:
         for row in trail
         if row.stands and row.source != queue.RULING and (slot := dataset.slots.get(row.class_id)) is not None
     )
-    teachers = (request and request.teachers) or {}
+    teachers = (
+        [
+            (f"Teacher {name}", dataset.shares(scores, request.run_id))
+            for name, scores in (request.teachers or {}).items()
+        ]
+        if request
+        else []
+    )
     found = [
-        *((f"Teacher {name}", dataset.shares(scores, request.run_id)) for name, scores in teachers.items()),
+        *teachers,
         (
             f"LLM {llm and llm.model}",
             llm and llm.probabilities and dataset.shares(llm.probabilities, llm.run_id),

@@ -167,7 +167,7 @@ def _clashes(rows: pd.DataFrame, stored: pd.DataFrame) -> list[tuple[int, str]]:
     both = rows.merge(stored, on="key", suffixes=("", "_stored"))
     words = {"text_hash": "text", "label": "label", "split": "split"}
     differs = pd.DataFrame({word: both[name] != both[f"{name}_stored"] for name, word in words.items()})
-    what = ("with another " + differs.idxmax(axis=1)).mask(
+    what = ("with another " + differs.idxmax(axis=1).astype(str)).mask(
         gone := both["withdrawn"].astype(bool), "and withdrawn"
     )
     both = both.assign(what=what)[differs.any(axis=1) | gone]

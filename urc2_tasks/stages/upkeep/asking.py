@@ -39,7 +39,7 @@ def ask(
     wanted = rows.assign(
         voter_accuracy=VOTER_ACCURACY,
         sampling_chance=chance,
-        belief=[[1 / classes] * classes] * len(rows),
+        belief=pd.Series([[1 / classes] * classes] * len(rows), index=rows.index, dtype=object),
         priority=PRIORITY * (2 - np.arange(len(rows)) / len(rows)),
     )
     queue.ask(connection, dataset, run.id, 1, wanted, replaces=())

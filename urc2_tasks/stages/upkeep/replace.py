@@ -166,10 +166,10 @@ def _compared(
         "columns": both["extra"] != both["extra_was"],
     }
     both["change"] = np.select(list(kinds.values()), list(kinds), "")
-    said = examples.last_decisions(
+    last = examples.last_decisions(
         connection, both.loc[both["change"] == "label", "example_id"].astype(int).tolist()
     )
-    said = said[said["decided_by"].isin(PEOPLE)].set_index("example_id")["label"]
+    said = last[last["decided_by"].isin(PEOPLE)].set_index("example_id")["label"]
     both["by_people"] = both["example_id"].isin(said.index)
     differs = (both["example_id"].map(said) != both["label"]) & (both["label"] >= 0)
     return both.assign(
