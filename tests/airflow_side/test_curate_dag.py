@@ -12,6 +12,7 @@ from tests import crowd, topics, toy
 from tests.airflow_side.site import CURATE, UpSite
 from tests.servers.programs import eventually
 from tests.shared import public
+from tests.wheel import ROOT
 from urc2_tasks.artifacts import Store
 from urc2_tasks.stages import turn
 from urc2_tasks.stages.exchange import import_votes
@@ -43,6 +44,11 @@ def site(installed, postgres, tmp_path_factory):
 def test_the_wheel_adds_only_our_packages(built):
     tops = {name.partition("/")[0] for name in zipfile.ZipFile(built).namelist()}
     assert {top for top in tops if not top.endswith(".dist-info")} == {"urc2_airflow", "urc2_tasks"}
+
+
+def test_the_wheel_holds_every_module(built):
+    modules = {str(path.relative_to(ROOT)) for path in (ROOT / "urc2_tasks").rglob("*.py")}
+    assert modules <= set(zipfile.ZipFile(built).namelist())
 
 
 def test_a_run_sleeps_blocks_no_other_dataset_and_wakes_on_votes(site):
