@@ -31,7 +31,7 @@ SIZE = {
 
 
 def tiny_teacher(folder: Path, architecture: str, labels: Sequence[str] | None = None, seed: int = 0) -> Path:
-    """Save one of ARCHITECTURES, or "bart". Without `labels` it is a base model with no head."""
+    """Save one of ARCHITECTURES, "bert" or "bart". Without `labels` it is a base model with no head."""
     tokenizer, config = BUILDERS[architecture]()
     config.vocab_size = len(tokenizer)
     kind = transformers.AutoModel
@@ -99,6 +99,13 @@ def _xlm_roberta():
     )
 
 
+def _bert():
+    vocab = {token: n for n, token in enumerate(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *WORDS])}
+    return transformers.BertTokenizer(vocab=vocab), transformers.BertConfig(
+        **SIZE, max_position_embeddings=WINDOW
+    )
+
+
 def _bart():
     sizes = {"layers": 1, "attention_heads": 2, "ffn_dim": 64}
     halves = {f"{half}_{name}": size for half in ("encoder", "decoder") for name, size in sizes.items()}
@@ -107,4 +114,10 @@ def _bart():
     )
 
 
-BUILDERS = {"deberta-v3": _deberta_v3, "roberta": _roberta, "xlm-roberta": _xlm_roberta, "bart": _bart}
+BUILDERS = {
+    "deberta-v3": _deberta_v3,
+    "roberta": _roberta,
+    "xlm-roberta": _xlm_roberta,
+    "bert": _bert,
+    "bart": _bart,
+}

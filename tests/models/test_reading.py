@@ -68,6 +68,22 @@ def test_batches_and_the_shared_prompt_match_a_pass_for_each_class(
         assert sum(expected) == pytest.approx(1)
 
 
+@pytest.mark.parametrize("answer_format", ["plain", "json"])
+def test_a_start_that_prompts_share_is_read_once_and_changes_no_answer(tmp_path, answer_format):
+    llm = LocalLlm(resolve(str(tiny_llm(tmp_path, "llama"))), settings(), device="cpu", seed=0)
+    replies = Wording(settings(answer_format=answer_format), AWKWARD).replies
+    shots = ("What is this? " * 20, "Yes.")
+    prompts = [llm.encode(Prompt((*shots, text))) for text in ("Hi", "A longer one?", "Hi", "Else")]
+    reader, seen = Reader(llm, dict(zip(replies, replies, strict=True))), []
+    llm.model.get_input_embeddings().register_forward_hook(lambda _, args, __: seen.append(args[0].numel()))
+    readings = reader.read(prompts)
+    assert sum(seen) < 0.7 * sum(map(len, prompts))
+    assert reader.read(prompts) == readings
+    for prompt, read in zip(prompts, readings, strict=True):
+        expected = list(one_at_a_time(llm, prompt, replies))
+        assert [read.shares[reply] for reply in replies] == pytest.approx(expected, rel=1e-3)
+
+
 def test_a_long_name_is_not_penalised_and_a_name_that_starts_another_must_end():
     end, unsure = 0, np.log([0.01, 0.01])
     forks = Forks({(1, end): "2", (1, 6, end): "26", (3, 4, 5, 6, 7, end): "a long name"})

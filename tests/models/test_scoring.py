@@ -124,16 +124,18 @@ def test_an_explicit_precision_or_none_to_try_loads_nothing(monkeypatch):
 
 @pytest.mark.usefixtures("native_16_bit")
 def test_the_first_precision_that_matches_is_chosen_and_used(checkpoint):
-    assert choose(checkpoint, min_agreement=0.9) == "bf16"
-    assert 0 < np.abs(score(checkpoint, precision="bf16")[0] - score(checkpoint)[0]).max() < 0.02
+    assert choose(checkpoint, min_agreement=0.9) == "fp16"
+    for precision in ("fp16", "bf16"):
+        assert 0 < np.abs(score(checkpoint, precision=precision)[0] - score(checkpoint)[0]).max() < 0.02
 
 
 @pytest.mark.usefixtures("native_16_bit")
 @pytest.mark.parametrize(
     ("bias", "chosen"),
     [
-        pytest.param([8, 8.02, 0], "fp16", id="bf16 changes only the argmax"),
-        pytest.param([200, 198.6, 0], "fp16", id="bf16 changes only the probabilities"),
+        pytest.param([8, 8.002, 0], "fp32", id="both change only the argmax"),
+        pytest.param([2000, 1998.6, 0], "fp32", id="both change only the probabilities"),
+        pytest.param([1e5, 0, 0], "bf16", id="fp16 overflows"),
         pytest.param([1e5, 1e5 + 1, 0], "fp32", id="bf16 rounds and fp16 overflows"),
     ],
 )

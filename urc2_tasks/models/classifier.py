@@ -1,19 +1,24 @@
 """A Hugging Face sequence classifier with its tokenizer: loading, running, changing its head and saving."""
 
 from collections.abc import Sequence
+from copy import copy, deepcopy
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import nn
+from torch.nn.attention import sdpa_kernel
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from urc2_tasks.errors import InputError, Urc2Error, some
+from urc2_tasks.models import shortcut
 from urc2_tasks.models.checkpoint import Checkpoint
+from urc2_tasks.models.device import ATTENTION_KERNELS
 from urc2_tasks.models.memory import Room
 from urc2_tasks.models.tokens import TextEncoder, Tokens
 
 NEW_HEAD_STD = 0.02
+PROBE = (["A man is not at the door of the house.", "A dog"], ["The man is in", "No"])
 
 
 class Classifier:
@@ -32,10 +37,23 @@ class Classifier:
             self._randomise_outputs()
         self.model.to(device)
         self.encoder = TextEncoder(tokenizer, min(max_length, tokenizer.model_max_length, *self._windows()))
+        self.takes_shortcut = shortcut.applies(
+            self.model, self.encoder.pad(self.encoder.encode(PROBE), device)
+        )
 
     def logits(self, rows: Sequence[Tokens]) -> torch.Tensor:
-        logits: torch.Tensor = self.model(**self.encoder.pad(rows, self.device)).logits
+        inputs = self.encoder.pad(rows, self.device)
+        with sdpa_kernel(ATTENTION_KERNELS):
+            if self.takes_shortcut:
+                return shortcut.logits(self.model, inputs).float()
+            logits: torch.Tensor = self.model(**inputs).logits
         return logits.float()
+
+    def halved(self) -> "Classifier":
+        """A copy with its weights in fp16, which spares a GPU every cast."""
+        twin = copy(self)
+        twin.model = deepcopy(self.model).half()
+        return twin
 
     def select_outputs(self, outputs: Sequence[int], names: Sequence[str]) -> None:
         """Keep these outputs, in this order and under these names."""

@@ -1,11 +1,14 @@
 """Which hardware a model runs on, and which low precisions are fast there."""
 
 import torch
+from torch.nn.attention import SDPBackend
 
 from urc2_tasks.config import Device, Precision
 from urc2_tasks.errors import InputError
 
 DTYPES: dict[Precision, torch.dtype] = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+"""Not cuDNN's, which plans anew for each shape of batch."""
 
 
 def pick_device(asked: Device) -> torch.device:

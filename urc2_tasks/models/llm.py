@@ -4,22 +4,26 @@ import hashlib
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, cast
 
 import torch
+from torch.nn.attention import sdpa_kernel
 from torch.nn.utils.rnn import pad_sequence
 from transformers import DynamicCache, TemperatureLogitsWarper, TopPLogitsWarper
 
 from urc2_tasks.config import Device, LlmSettings
 from urc2_tasks.errors import InputError
 from urc2_tasks.models.checkpoint import Checkpoint
-from urc2_tasks.models.device import pick_device
+from urc2_tasks.models.device import ATTENTION_KERNELS, pick_device
 from urc2_tasks.models.llm_loading import load_llm
 from urc2_tasks.models.memory import Room
 from urc2_tasks.models.prompts import Prompt
 
 BATCH_TOKENS = {"cpu": 4096, "cuda": 24_576}
 """The most tokens in a batch's attention cache, counting every sample at its longest."""
+ENCODINGS_KEPT = 512
+"""A prompt is measured, priced and read in turn, and is tokenised for the first only."""
 NOT_FINITE = 'The LLM\'s output is not finite. Set llm.precision to "bf16" or "fp32".'
 
 
@@ -38,8 +42,9 @@ class LocalLlm:
         self._causal = not self.model.config.is_encoder_decoder
         self._reserved = _reserved_strings(self.tokenizer)
         self._room, self._memory = self._prompt_room(), Room()
+        self.encode = lru_cache(ENCODINGS_KEPT)(self._encode)
 
-    def encode(self, prompt: Prompt) -> list[int]:
+    def _encode(self, prompt: Prompt) -> list[int]:
         # A space breaks up each special token's spelling. `split_special_tokens` would not do: it also
         # splits the chat template's own, and SentencePiece vocabularies hold them as ordinary pieces.
         prompt = Prompt(tuple(self._reserved.sub(r"\g<0> ", turn) for turn in prompt.turns))
@@ -112,6 +117,7 @@ class LocalLlm:
         return torch.Generator(self._device).manual_seed(int.from_bytes(digest[:8]))
 
     @torch.inference_mode()
+    @sdpa_kernel(ATTENTION_KERNELS)
     def _generate(
         self, prompts: list[list[int]], generators: list[torch.Generator], is_complete: Callable[[str], bool]
     ) -> list[Samples]:

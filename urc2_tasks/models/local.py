@@ -32,6 +32,11 @@ class LocalBackend:
         return Usage(len(self._llm.encode(prompt)), written) if fits else Usage()
 
     def answer(self, questions: Sequence[Question], keep: Keep) -> None:
+        # Prompts with the options in one order begin alike, and are read together.
+        for rotation in sorted({question.rotation for question in questions}):
+            self._answer([question for question in questions if question.rotation == rotation], keep)
+
+    def _answer(self, questions: Sequence[Question], keep: Keep) -> None:
         fitted = [self._fit(question) for question in questions]
         asked = list(dict.fromkeys(prompt for prompt, fits in fitted if fits))
         ask = self._read if self._settings.reads_probabilities else self._sample

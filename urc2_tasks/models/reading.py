@@ -3,17 +3,23 @@
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
+from os.path import commonprefix
 from typing import Any
 
 import numpy as np
 import torch
+from torch.nn.attention import sdpa_kernel
 from torch.nn.utils.rnn import pad_sequence
 from transformers.modeling_outputs import BaseModelOutput
 
 from urc2_tasks.errors import InputError
+from urc2_tasks.models.device import ATTENTION_KERNELS
 from urc2_tasks.models.forks import Forks, Reading, Tokens
 from urc2_tasks.models.llm import BATCH_TOKENS, NOT_FINITE, LocalLlm
 from urc2_tasks.models.memory import Room
+
+FULL_ATTENTION = {"gpt2", "llama", "mistral", "qwen2", "qwen3"}
+STARTS_KEPT = 4
 
 
 @dataclass(frozen=True)
@@ -34,15 +40,18 @@ class Reader:
             tokens = llm.encode_reply(text)
             for end in self._model.generation_config.eos_token_id:
                 sequences.setdefault((*tokens, end), reply)
-        self._forks = Forks(sequences)
+        self._stem = [] if self._model.config.is_encoder_decoder else _shared_start(list(sequences))
+        """How every reply begins. A causal model reads it with the prompt, and needs no second pass."""
+        self._forks = Forks({tokens[len(self._stem) :]: reply for tokens, reply in sequences.items()})
         self._memory = Room(BATCH_TOKENS[self._device.type])
+        self._starts: dict[Tokens, Any] = {}
 
     def read(self, prompts: Sequence[list[int]]) -> list[Reading]:
         waiting = sorted(range(len(prompts)), key=lambda n: -len(prompts[n]))
         read: dict[int, Reading] = {}
 
         def work(batch: Sequence[int]) -> None:
-            read.update(zip(batch, self._read_batch([prompts[n] for n in batch]), strict=True))
+            read.update(zip(batch, self._read_batch([prompts[n] + self._stem for n in batch]), strict=True))
 
         while waiting:
             cost = len(prompts[waiting[0]])
@@ -52,6 +61,7 @@ class Reader:
         return [read[n] for n in range(len(prompts))]
 
     @torch.inference_mode()
+    @sdpa_kernel(ATTENTION_KERNELS)
     def _read_batch(self, prompts: list[list[int]]) -> list[Reading]:
         logits, state = self._start(prompts)
         found: dict[Tokens, np.ndarray] = {}
@@ -78,16 +88,33 @@ class Reader:
 
     def _start(self, prompts: list[list[int]]) -> tuple[torch.Tensor, _State]:
         """The logits of the reply's first token, and the state from which to go on."""
-        ids, mask = self._llm.pad(prompts)
+        shared = _shared_start(prompts) if len(prompts) > 1 and _sees_only_positions(self._model) else []
+        ids, mask = self._llm.pad([prompt[len(shared) :] for prompt in prompts])
         if self._model.config.is_encoder_decoder:
             first = torch.full_like(ids[:, :1], self._model.generation_config.decoder_start_token_id)
             output = self._model(input_ids=ids, attention_mask=mask, decoder_input_ids=first, use_cache=True)
             return output.logits[:, -1], _State(output.cache, mask, output.encoder_last_hidden_state)
-        positions = (mask.cumsum(dim=1) - 1).clamp(min=0)
+        mask = torch.cat([mask.new_ones(len(prompts), len(shared)), mask], dim=1)
         output = self._model(
-            input_ids=ids, attention_mask=mask, position_ids=positions, use_cache=True, logits_to_keep=1
+            input_ids=ids,
+            attention_mask=mask,
+            position_ids=(mask.cumsum(dim=1) - 1).clamp(min=0)[:, len(shared) :],
+            cache=self._after(shared, len(prompts)) if shared else None,
+            use_cache=True,
+            logits_to_keep=1,
         )
         return output.logits[:, -1], _State(output.cache, mask, None)
+
+    def _after(self, shared: list[int], copies: int) -> Any:
+        """The attention cache of the instruction and anchors, which are read once for all batches."""
+        ids = torch.tensor([shared], device=self._device)
+        if tuple(shared) not in self._starts:
+            if len(self._starts) == STARTS_KEPT:
+                del self._starts[next(iter(self._starts))]
+            self._starts[tuple(shared)] = self._model.base_model(input_ids=ids, use_cache=True).cache
+        cache = deepcopy(self._starts[tuple(shared)])
+        cache.reorder_cache(ids.new_zeros(copies))
+        return cache
 
     def _follow(self, state: _State, paths: Sequence[Tokens]) -> torch.Tensor:
         """The logits after each token of each path, as (prompts, paths, tokens, vocabulary)."""
@@ -108,3 +135,13 @@ class Reader:
             inputs = {"decoder_input_ids": ids, "encoder_outputs": BaseModelOutput(encoded)}
         logits: torch.Tensor = self._model(**inputs, attention_mask=mask, cache=cache, use_cache=True).logits
         return logits.reshape(prompts, len(paths), *logits.shape[1:])
+
+
+def _shared_start(sequences: Sequence[Sequence[int]]) -> list[int]:
+    """It leaves each sequence one token at least."""
+    return list(commonprefix([list(tokens[:-1]) for tokens in sequences]))
+
+
+def _sees_only_positions(model: Any) -> bool:
+    """Whether padding may stand in mid-prompt. A sliding window or a recurrent layer would count it."""
+    return model.config.model_type in FULL_ATTENTION and not getattr(model.config, "sliding_window", None)

@@ -66,6 +66,8 @@ def repeatable(device: torch.device, seed: int) -> Iterator[None]:
     """Seed torch and ask a GPU for deterministic kernels; put both back afterwards."""
     on_gpu = device.type == "cuda"
     deterministic = torch.get_deterministic_debug_mode()
+    # That mode would also fill each new tensor, at one more kernel apiece.
+    torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
     with torch.random.fork_rng(devices=[torch.cuda.current_device()] if on_gpu else []):
         torch.default_generator.manual_seed(seed)
         if on_gpu:
@@ -92,8 +94,8 @@ class Recipe:
         self._weights = torch.tensor(train.weights / train.weights.mean()).to(
             classifier.device, torch.float32
         )
-        if settings.gradient_checkpointing:
-            _checkpoint_activations(classifier.model)
+        if settings.gradient_checkpointing and classifier.model.supports_gradient_checkpointing:
+            classifier.model.activation_checkpointing_enable({"use_reentrant": False})
         if classifier.device.type == "cuda":
             # The fused attention kernels sum their gradients in no fixed order.
             classifier.model.set_attn_implementation("eager")
@@ -122,8 +124,10 @@ class Recipe:
 
         def learn(rows: Sequence[int]) -> torch.Tensor:
             part = list(rows)
+            with self.accelerator.autocast():
+                logits = self.classifier.logits([self.rows[row] for row in part])
             losses = nn.functional.cross_entropy(
-                self.classifier.logits([self.rows[row] for row in part]),
+                logits,
                 self._targets[part],
                 label_smoothing=self.settings.label_smoothing,
                 reduction="none",
@@ -174,10 +178,3 @@ def _adamw(model: nn.Module, settings: TrainingSettings) -> torch.optim.AdamW:
         weight_decay=settings.weight_decay,
         fused=True,
     )
-
-
-def _checkpoint_activations(model: Any) -> None:
-    if model.supports_gradient_checkpointing:
-        # The method was renamed within transformers 5.
-        enable = getattr(model, "activation_checkpointing_enable", model.gradient_checkpointing_enable)
-        enable({"use_reentrant": False})

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import torch
 from tokenizers import models, normalizers
-from torch.nn.utils.rnn import pad_sequence
 
 from urc2_tasks.models.rows import Texts
 
@@ -44,13 +43,19 @@ class TextEncoder:
         ]
 
     def pad(self, rows: Sequence[Tokens], device: torch.device) -> dict[str, torch.Tensor]:
+        lengths = np.array([len(row.ids) for row in rows])
+        real = np.arange(lengths.max()) < lengths[:, None]
+        if self._tokenizer.padding_side == "left":
+            real = real[:, ::-1]
+
         def padded(arrays: list[np.ndarray], value: int) -> torch.Tensor:
-            tensors = [torch.from_numpy(array) for array in arrays]
-            return pad_sequence(tensors, True, value, self._tokenizer.padding_side).to(device, torch.long)
+            grid = np.full(real.shape, value, np.int64)
+            grid[real] = np.concatenate(arrays)
+            return torch.from_numpy(grid).to(device, non_blocking=True)
 
         inputs = {
             "input_ids": padded([row.ids for row in rows], self._tokenizer.pad_token_id),
-            "attention_mask": padded([np.ones_like(row.ids) for row in rows], 0),
+            "attention_mask": padded([np.ones(lengths.sum(), np.int8)], 0),
         }
         if "token_type_ids" in self._tokenizer.model_input_names:
             inputs["token_type_ids"] = padded(

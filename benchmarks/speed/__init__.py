@@ -1,0 +1,1 @@
+"""Each costly step beside its peer."""
