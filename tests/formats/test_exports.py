@@ -51,7 +51,7 @@ def test_gaps_and_arrays(tmp_path):
     ]
 
 
-@pytest.mark.parametrize(("name", "message"), [("no/o.csv", "does not exist"), ("o.xlsx", "unknown format")])
+@pytest.mark.parametrize(("name", "message"), [("no/o.csv", "does not exist"), ("o.doc", "unknown format")])
 def test_a_wrong_place_is_refused(tmp_path, name, message):
     with pytest.raises(InputError, match=message):
         write_table(tmp_path / name, pd.DataFrame({"a": [1]}))
