@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 import psutil
@@ -25,13 +25,15 @@ class Cost:
 
 
 @contextmanager
-def measured() -> Iterator[Cost]:
+def measured(process: psutil.Process | None = None) -> Iterator[Cost]:
     torch, cost, ended = sys.modules.get("torch"), Cost(), threading.Event()
-    cuda = torch.cuda if torch and torch.cuda.is_initialized() else None
+    cuda = torch.cuda if torch and torch.cuda.is_initialized() and not process else None
+    watched = process or psutil.Process()
 
     def watch() -> None:
         while True:
-            cost.peak = max(cost.peak, psutil.Process().memory_info().rss)
+            with suppress(psutil.NoSuchProcess):
+                cost.peak = max(cost.peak, watched.memory_info().rss)
             if cuda or ended.wait(SAMPLE_EVERY):
                 return
 

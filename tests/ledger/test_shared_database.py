@@ -17,7 +17,15 @@ RUN = ("run", "toy", "--config", "settings.toml")
 SINCE_0001 = ["run_starts", "round_measures", "arrivals", "notices", "dataset_settings"]
 SINCE_0001 += ["approvals", "audited", "estimates", "gate_trials", "held_edits", "reliabilities"]
 SINCE_0001 += ["delivered_votes", "leases", "desk_roles", "desk_settings", "review_closings"]
-SINCE_0001 += ["undos", "metric_intervals", "analyses", "labellings", "assignments", "changes", "class_states"]
+SINCE_0001 += [
+    "undos",
+    "metric_intervals",
+    "analyses",
+    "labellings",
+    "assignments",
+    "changes",
+    "class_states",
+]
 SINCE_0001 += ["erasures", "run_sets", "measured_sets", "source_estimates", "prunings"]
 COLUMNS_SINCE_0001 = [("routings", "out_of_sample"), ("routings", "doubt"), ("releases", "calibrator")]
 COLUMNS_SINCE_0001 += [("llm_calls", "probabilities"), ("llm_calls", "cost"), ("requests", "teachers")]

@@ -51,3 +51,15 @@ def test_labels_that_the_teachers_mostly_deny_still_give_probabilities():
     noise = fit_noise(logits, np.zeros(30, dtype=int), calibrated=True)
     assert (noise.confusion > 0).all()
     assert (noise.likelihood > 0).all()
+
+
+def test_a_sample_chooses_as_well_as_the_whole_round(monkeypatch):
+    random = np.random.default_rng(5)
+    truth = np.arange(6000) % 3
+    logits = log_of(scores(truth, np.full(3, 1 / 3), 2.5, random)[0])
+    labels = np.where(random.random(6000) < 0.15, (truth + 1) % 3, truth)
+    whole = fit_noise(logits, labels, calibrated=True)
+    monkeypatch.setattr("urc2_tasks.methods.noise.SAMPLE", 1000)
+    np.testing.assert_allclose(
+        fit_noise(logits, labels, calibrated=True).likelihood, whole.likelihood, atol=0.01
+    )

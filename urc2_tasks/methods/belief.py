@@ -15,7 +15,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from urc2_tasks.methods.arrays import Floats, Ints
+from urc2_tasks.methods.arrays import Floats, Ints, normalised, rows_of, sums_by
 from urc2_tasks.methods.evidence import Ballots, Case, Evidence
 
 WEIGHTS = ("teachers", "label", "llm", "voters", "teachers_lure", "label_lure")
@@ -50,9 +50,8 @@ class Reliability:
     def belief(self, evidence: Evidence, ballots: Ballots) -> Floats:
         votes, belief = ballots.naming_classes(), self.before_votes(evidence)
         voted, rows = np.unique(votes.example, return_inverse=True)
-        logs = np.log(belief[voted])
-        np.add.at(logs, rows, np.log(_Votes(self, evidence, votes).likelihood))
-        belief[voted] = _normalised(logs)[0]
+        each = _Votes(self, evidence[voted], replace(votes, example=rows))
+        belief[voted] = normalised(np.log(belief[voted]) + each.logs())[0]
         return belief
 
     def temptation(self, evidence: Evidence) -> Floats:
@@ -60,7 +59,7 @@ class Reliability:
         by_teachers, by_label = self.weights[VOTERS + 1 :]
         logits = by_teachers * evidence.teachers + (1 - by_teachers) * np.log(self.mix)
         logits[np.arange(len(evidence)), evidence.given] += by_label
-        return _normalised(logits)[0]
+        return normalised(logits)[0]
 
 
 class Measurement:
@@ -105,7 +104,9 @@ class Measurement:
             return value, gradient * self._spread
 
         fits = [
-            minimize(loss, start / self._spread, jac=True, method="L-BFGS-B", bounds=bounds)
+            minimize(
+                loss, start / self._spread, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxcor": 40}
+            )
             for start in (self._centre, sceptical)
         ]
         return np.asarray(min(fits, key=lambda fit: fit.fun).x * self._spread)
@@ -117,7 +118,7 @@ class Measurement:
         value, gradient = _vote_likelihood(self._reliability(values), self._evidence, self._votes)
         trial, distance = self._trial, (values - self._centre) / self._spread
         logits, truth = trial.teachers + values[LLM] * trial.llm, (np.arange(len(trial)), trial.given)
-        predicted, totals = _normalised(logits)
+        predicted, totals = normalised(logits)
         value += (logits[truth] - totals).sum()
         gradient[LLM] += trial.llm[truth].sum() - (predicted * trial.llm).sum()
         return distance @ distance / 2 - value, distance / self._spread - gradient
@@ -127,57 +128,59 @@ class _Votes:
     """Each vote's chance under each true class, (votes, classes), with the parts of its derivatives."""
 
     def __init__(self, reliability: Reliability, evidence: Evidence, votes: Ballots) -> None:
-        self._evidence, self._mix = evidence[votes.example], reliability.mix
-        self._answers, self.classes = (np.arange(len(votes)), votes.answer), len(reliability.mix)
-        self._tempted, self._elsewhere = reliability.temptation(self._evidence), 1 - np.eye(self.classes)
-        self._others = self._tempted @ self._elsewhere
-        self.named = np.eye(self.classes)[votes.answer]
-        slip = (1 - reliability.accuracy) * self._tempted[self._answers][:, None] / self._others
-        self.careful = np.where(self.named, reliability.accuracy, slip)
-        self.attention = expit(reliability.attention[votes.voter, None])
+        self._evidence, self._votes, self._mix = evidence, votes, reliability.mix
+        self.answers, self.classes = (np.arange(len(votes)), votes.answer), len(reliability.mix)
+        self._tempted, self._elsewhere = reliability.temptation(evidence), 1 - np.eye(self.classes)
+        self._others = (self._elsewhere @ self._tempted.T).T
+        slip = (1 - reliability.accuracy) * self._tempted[votes.example, votes.answer]
+        self.careful = slip[:, None] / rows_of(self._others, votes.example)
+        self.careful[self.answers] = reliability.accuracy
+        self.attention = expit(reliability.attention)[votes.voter]
         # A line search may try an attention and an accuracy that both round to 1.
         guessing = np.maximum(1 - self.attention, np.finfo(float).eps)
-        self.likelihood = self.attention * self.careful + guessing / self.classes
+        self.likelihood = self.attention[:, None] * self.careful + (guessing / self.classes)[:, None]
 
-    def lured(self) -> Iterator[Floats]:
-        """The derivatives of a careful vote's log-chance by e and by f."""
-        for lure in (self._evidence.teachers - np.log(self._mix), np.eye(self.classes)[self._evidence.given]):
-            usual = (self._tempted * lure) @ self._elsewhere / self._others
-            yield (1 - self.named) * (lure[self._answers][:, None] - usual)
+    def logs(self) -> Floats:
+        """Of all the votes on each example."""
+        return sums_by(self._votes.example, np.log(self.likelihood), len(self._evidence))
 
-
-def _normalised(logits: Floats) -> tuple[Floats, Floats]:
-    """Softmax and log-sum-exp by row. Held by column, short rows reduce much faster than in SciPy."""
-    columns = np.ascontiguousarray(logits.T)
-    highest = columns.max(axis=0)
-    odds = np.exp(columns - highest)
-    totals = odds.sum(axis=0)
-    return (odds / totals).T, highest + np.log(totals)
+    def lured(self, slips: Floats) -> Iterator[float]:
+        """The derivatives by e and by f of the careful votes' log-chances, summed with these weights."""
+        evidence, votes = self._evidence, self._votes
+        each = slips.sum(axis=1)
+        shares = sums_by(votes.example, slips, len(evidence)) / self._others
+        usual = (self._elsewhere @ shares.T).T * self._tempted
+        lure = evidence.teachers - np.log(self._mix)
+        yield each @ lure[votes.example, votes.answer] - (usual * lure).sum()
+        to_label = votes.answer == evidence.given[votes.example]
+        yield each @ to_label - usual[np.arange(len(evidence)), evidence.given].sum()
 
 
 def _sourced(weights: Floats, evidence: Evidence) -> Floats:
     logits = weights[0] * evidence.teachers + evidence.label + weights[LLM] * evidence.llm
     logits[np.arange(len(evidence)), evidence.given] += weights[LABEL]
-    return _normalised(logits)[0]
+    return normalised(logits)[0]
 
 
 def _vote_likelihood(reliability: Reliability, evidence: Evidence, votes: Ballots) -> tuple[float, Floats]:
     """The log-likelihood of the votes, and its gradient."""
     sourced = _sourced(reliability.weights, evidence)
     start = (1 - UNSEEN) * sourced + UNSEEN * reliability.mix
-    each, joint = _Votes(reliability, evidence, votes), np.log(start)
-    np.add.at(joint, votes.example, np.log(each.likelihood))
-    belief, totals = _normalised(joint)
+    each = _Votes(reliability, evidence, votes)
+    belief, totals = normalised(np.log(start) + each.logs())
     explained = belief * (1 - UNSEEN) * sourced / start
     surprise = explained - explained.sum(axis=1, keepdims=True) * sourced
-    per_vote = belief[votes.example] * each.attention / each.likelihood
+    per_vote = rows_of(belief, votes.example) * each.attention[:, None] / each.likelihood
+    careful = per_vote * each.careful
+    heed = (1 - each.attention) * (careful.sum(axis=1) - per_vote.sum(axis=1) / each.classes)
+    accuracy = careful[each.answers].sum() - reliability.accuracy * careful.sum()
+    careful[each.answers] = 0
     weights = [
         (surprise * evidence.teachers).sum(),
         surprise[np.arange(len(evidence)), evidence.given].sum(),
         (surprise * evidence.llm).sum(),
-        (per_vote * each.careful * (each.named - reliability.accuracy)).sum(),
-        *((per_vote * each.careful * lured).sum() for lured in each.lured()),
+        accuracy,
+        *each.lured(careful),
     ]
-    heed = (per_vote * (1 - each.attention) * (each.careful - 1 / each.classes)).sum(axis=1)
     attention = np.bincount(votes.voter, heed, len(reliability.attention))
     return float(totals.sum()), np.append(weights, attention)

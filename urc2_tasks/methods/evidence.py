@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from urc2_tasks.methods.arrays import Floats, Ints, Mask
+from urc2_tasks.methods.arrays import Floats, Ints, Mask, by_class
 from urc2_tasks.methods.noise import class_mix, fit_noise
 from urc2_tasks.methods.pooling import LEAST, fit_pool, pooled_out_of_fold
 
@@ -30,7 +30,8 @@ class Evidence:
         return len(self.given)
 
     def __getitem__(self, rows: Ints | Mask) -> Self:
-        return type(self)(*(getattr(self, part.name)[rows] for part in fields(self)))
+        sources = (by_class(source[rows]) for source in (self.teachers, self.label, self.llm))
+        return type(self)(self.given[rows], *sources)
 
     def with_llm(self, probabilities: Floats) -> Self:
         """NaN stands for no answer."""
@@ -83,7 +84,7 @@ class Ballots:
 
 def build_case(teachers: Floats, given: Ints, dev_teachers: Floats, dev_labels: Ints, seed: int) -> Case:
     """Teachers are (teachers, examples, classes), out of sample. Without dev, `given` fits the pool."""
-    calibrated = len(dev_labels) > 0
+    calibrated, teachers = len(dev_labels) > 0, by_class(teachers)
     pool = fit_pool(*((dev_teachers, dev_labels) if calibrated else (teachers, given)))
     logits = log_of(pool.apply(teachers))
     noise = fit_noise(logits, given, calibrated=calibrated)

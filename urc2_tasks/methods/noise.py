@@ -5,15 +5,20 @@ errors, so it is only the starting point that votes then correct.
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
+from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit, softmax
+from scipy.special import expit
 
-from urc2_tasks.methods.arrays import Floats, Ints
+from urc2_tasks.methods.arrays import Floats, Ints, by_class, normalised, rows_of
 
 CONCENTRATIONS = (1.0, 4.0, 16.0, 64.0, 256.0, 1e9)
 """How many errors of a class it takes to outweigh the overall pattern. The likeliest is used."""
+SAMPLE, SAMPLE_PER_CLASS = 10_000, 200
+"""In a round more than twice as large, it is chosen on a sample of this size."""
 SWEEPS = 12
 
 
@@ -34,31 +39,39 @@ def class_mix(given: Ints, classes: int) -> Floats:
 def fit_noise(logits: Floats, given: Ints, *, calibrated: bool) -> Noise:
     """`calibrated` says that the logits were fitted to trusted labels, not to the given ones."""
     mix = class_mix(given, logits.shape[1])
-    rate, sharpness = _overall(logits, given, mix, calibrated)
-    prior = softmax(sharpness * logits, axis=1)
+    rate, sharpness = _overall(by_class(logits), given, mix, calibrated)
+    whole = _Labels(normalised(sharpness * logits)[0], given, mix)
+    sample, size = whole, max(SAMPLE, SAMPLE_PER_CLASS * len(mix))
+    if len(given) > 2 * size:
+        rows = np.random.default_rng(0).choice(len(given), size, replace=False)
+        sample = _Labels(whole.prior[rows], given[rows], mix)
 
-    def evidence(fit: tuple[Floats, Floats]) -> float:
-        return float(np.log((prior * fit[1]).sum(axis=1)).sum())
+    def likeliest(start: float, refit: bool) -> _Fit:
+        best = max(
+            (sample.fit(start, weight, refit) for weight in CONCENTRATIONS), key=attrgetter("evidence")
+        )
+        return best if sample is whole else whole.fit(start, best.concentration, refit)
 
-    fixed, free = (
-        max((_by_class(prior, given, mix, start, weight, refit) for weight in CONCENTRATIONS), key=evidence)
-        for start, refit in [(rate, False), (0.5, True)]
-    )
+    fixed, free = likeliest(rate, refit=False), likeliest(0.5, refit=True)
     # Errors that go to a similar class look nothing like blind draws, so the overall rate can miss most of
     # them. But a refitted rate loses errors that the teachers share, so it must pass Schwarz's criterion.
-    confusion, likelihood = free if evidence(free) - evidence(fixed) > np.log(len(given) + 1) / 2 else fixed
-    return Noise(sharpness, confusion, likelihood)
+    chosen = free if free.evidence - fixed.evidence > np.log(len(given) + 1) / 2 else fixed
+    return Noise(sharpness, chosen.confusion, whole.in_order(chosen))
 
 
 def _overall(logits: Floats, given: Ints, mix: Floats, calibrated: bool) -> tuple[float, float]:
     """The rate at which a label is a blind draw from the class mix, which spares rare classes."""
-    rows = np.arange(len(given))
+    of_label, by_chance = logits[np.arange(len(given)), given], mix[given]
+
+    @lru_cache(maxsize=1)
+    def sharpened(power: float) -> tuple[Floats, Floats]:
+        prior, totals = normalised(power * logits)
+        return np.exp(power * of_label - totals), of_label - (prior * logits).sum(axis=1)
 
     def loss(values: Floats) -> tuple[float, Floats]:
-        rate, prior = expit(values[0]), softmax(values[1] * logits, axis=1)
-        seen, blind = (1 - rate) * prior[rows, given], rate * mix[given]
+        rate, (chance, slope) = expit(values[0]), sharpened(values[1])
+        seen, blind = (1 - rate) * chance, rate * by_chance
         informed = seen / (seen + blind)
-        slope = logits[rows, given] - (prior * logits).sum(axis=1)
         # One imagined label of each kind keeps the rate off 0 and 1.
         value = np.log(seen + blind).sum() + np.log(rate * (1 - rate)) - (values[1] - 1) ** 2 / 2
         gradient = [(1 - informed - rate).sum() + 1 - 2 * rate, informed @ slope - (values[1] - 1)]
@@ -69,22 +82,44 @@ def _overall(logits: Floats, given: Ints, mix: Floats, calibrated: bool) -> tupl
     return float(expit(best[0])), float(best[1])
 
 
-def _by_class(
-    prior: Floats, given: Ints, mix: Floats, rate: float, weight: float, refit: bool
-) -> tuple[Floats, Floats]:
-    """Where each class's errors go. An example's own share is left out, so it cannot vouch for itself."""
-    classes, rows = len(mix), np.arange(len(given))
-    pattern = (1 - np.eye(classes)) * mix / (1 - mix)[:, None]
-    counts, own = np.zeros((classes, classes)), np.zeros_like(prior)
-    for _ in range(SWEEPS if classes > 2 else 1):
-        wrong = rate * (1 - mix)
-        totals = counts.sum(axis=1) + weight
-        likelihood = wrong * ((counts + weight * pattern).T[given] - own) / (totals - own)
-        likelihood[rows, given] = 1 - wrong[given]
-        own = prior * likelihood
-        own /= own.sum(axis=1, keepdims=True)
-        own[rows, given] = 0
-        counts = np.stack([np.bincount(given, column, classes) for column in own.T])
-        rate = min((own.sum() + 1) / (len(given) * (1 - mix @ mix) + 2), 1.0) if refit else rate
-    shares = (counts + weight * pattern) / (counts.sum(axis=1, keepdims=True) + weight)
-    return np.diag(1 - wrong) + wrong[:, None] * shares, likelihood
+class _Fit(NamedTuple):
+    concentration: float
+    evidence: float
+    confusion: Floats
+    likelihoods: list[Floats]
+    """For the examples of each given label, (true classes, examples)."""
+
+
+class _Labels:
+    """Examples grouped by their given label."""
+
+    def __init__(self, prior: Floats, given: Ints, mix: Floats) -> None:
+        self.prior, self._mix = prior, mix
+        self._groups = [np.flatnonzero(given == label) for label in range(len(mix))]
+        self._priors = [rows_of(prior, rows).T for rows in self._groups]
+
+    def fit(self, rate: float, weight: float, refit: bool) -> _Fit:
+        """Where each class's errors go. An example's own share is left out, so it cannot vouch for itself."""
+        mix, classes = self._mix, len(self._mix)
+        expected = weight * (1 - np.eye(classes)) * mix / (1 - mix)[:, None]
+        counts, owns = np.zeros((classes, classes)), [np.zeros_like(prior) for prior in self._priors]
+        for _ in range(SWEEPS if classes > 2 else 1):
+            wrong, seen, totals = rate * (1 - mix), counts + expected, counts.sum(axis=1) + weight
+            likelihoods, chances = [], []
+            for label, (prior, own) in enumerate(zip(self._priors, owns, strict=True)):
+                likelihood = seen[:, label, None] - own
+                likelihood /= np.subtract(totals[:, None], own, out=own)
+                likelihood *= wrong[:, None]
+                likelihood[label] = 1 - wrong[label]
+                chances.append(np.multiply(prior, likelihood, out=own).sum(axis=0))
+                own /= chances[-1]
+                own[label] = 0
+                counts[:, label] = own.sum(axis=1)
+                likelihoods.append(likelihood)
+            rate = min((counts.sum() + 1) / (len(self.prior) * (1 - mix @ mix) + 2), 1.0) if refit else rate
+        shares = (counts + expected) / (counts.sum(axis=1, keepdims=True) + weight)
+        evidence = float(np.log(np.concatenate(chances)).sum())
+        return _Fit(weight, evidence, np.diag(1 - wrong) + wrong[:, None] * shares, likelihoods)
+
+    def in_order(self, fit: _Fit) -> Floats:
+        return rows_of(np.hstack(fit.likelihoods).T, np.argsort(np.concatenate(self._groups), kind="stable"))

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import log_softmax, softmax
 
-from urc2_tasks.methods.arrays import Floats, Ints
+from urc2_tasks.methods.arrays import Floats, Ints, normalised
 
 LEAST = 1e-6
 """A probability file may round to 0, and one teacher must not veto a class."""
@@ -21,22 +20,23 @@ class Pool:
 
     def apply(self, teachers: Floats) -> Floats:
         """`teachers` is (teachers, examples, classes)."""
-        return np.asarray(softmax(np.tensordot(self.weights, _features(teachers), 1) + self.bias, axis=1))
+        return normalised(np.tensordot(self.weights, _features(teachers), 1).T + self.bias)[0]
 
 
 def fit_pool(teachers: Floats, labels: Ints) -> Pool:
     """The most probable pool under unit normal priors around the plain mean, which no rows at all give."""
     features, classes = _features(teachers), teachers.shape[2]
-    size, truth = len(features), np.eye(classes)[labels]
+    size, truth = len(features), np.eye(classes)[:, labels].copy()
     centre = np.concatenate([np.eye(size)[-1], np.zeros(classes)])
     # Biases get the spread of a class's share in a sample of one example a class.
     precision = np.concatenate([np.ones(size), np.full(classes, classes)])
 
     def loss(values: Floats) -> tuple[float, Floats]:
-        logs = log_softmax(np.tensordot(values[:size], features, 1) + values[size:], axis=1)
-        residual, pull = np.exp(logs) - truth, precision * (values - centre)
-        gradient = np.concatenate([np.tensordot(features, residual), residual.sum(axis=0)])
-        return pull @ (values - centre) / 2 - (logs * truth).sum(), gradient + pull
+        logits = np.tensordot(values[:size], features, 1) + values[size:, None]
+        pooled, totals = normalised(logits.T)
+        residual, pull = pooled.T - truth, precision * (values - centre)
+        gradient = np.concatenate([np.tensordot(features, residual), residual.sum(axis=1)])
+        return pull @ (values - centre) / 2 + totals.sum() - np.vdot(logits, truth), gradient + pull
 
     bounds = [(0.0, np.inf)] * size + [(-np.inf, np.inf)] * classes
     best = minimize(loss, centre, jac=True, method="L-BFGS-B", bounds=bounds).x
@@ -54,5 +54,7 @@ def pooled_out_of_fold(teachers: Floats, labels: Ints, seed: int) -> Floats:
 
 
 def _features(teachers: Floats) -> Floats:
-    with_mean: Floats = np.concatenate([teachers, teachers.mean(axis=0, keepdims=True)])
-    return np.log(np.maximum(with_mean, LEAST))
+    """(teachers and their mean, classes, examples)"""
+    columns = np.ascontiguousarray(teachers.swapaxes(1, 2))
+    with_mean: Floats = np.concatenate([columns, columns.mean(axis=0, keepdims=True)])
+    return np.log(np.maximum(with_mean, LEAST, out=with_mean), out=with_mean)

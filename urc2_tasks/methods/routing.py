@@ -99,9 +99,10 @@ def why_doubtful(
     """The paper's two reasons, and a third that looks at the given label."""
     against = teachers.argmax(axis=-1) != given
     reasons = np.full(len(given), Reason.LABEL_SUPPORTED.value, dtype=object)
-    reasons[against.any(axis=0)] = Reason.AMBIGUOUS.value
-    epistemic = decompose(teachers).share > share_cut
-    reasons[epistemic & confident_disagreement(teachers, min_margin)] = Reason.TEACHERS_DISAGREE.value
+    some = np.flatnonzero(against.any(axis=0))
+    reasons[some], split = Reason.AMBIGUOUS.value, teachers[:, some]
+    disagree = (decompose(split).share > share_cut) & confident_disagreement(split, min_margin)
+    reasons[some[disagree]] = Reason.TEACHERS_DISAGREE.value
     reasons[against.all(axis=0)] = Reason.TEACHERS_AGAINST_LABEL.value
     return reasons
 
