@@ -18,16 +18,21 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 from fsspec.implementations.local import LocalFileSystem
 from pydantic import BaseModel, ValidationError
 from pydantic_core import to_jsonable_python
 
 from urc2_tasks.errors import DamagedError
+from urc2_tasks.methods.arrays import Ints
 from urc2_tasks.storage import Credentials, fetched, open_url
 
 CODE_VERSION = version("urc2")
 MANIFEST = "manifest.json"
+ROW_GROUP = 100_000
 
 Facts = dict[str, Any]
 
@@ -166,13 +171,36 @@ class Store:
         self.make(key, lambda folder: save_table(folder, table))
         return key
 
-    def table(self, key: str, name: str = "rows", columns: Sequence[str] | None = None) -> pd.DataFrame:
+    def table(
+        self,
+        key: str,
+        name: str = "rows",
+        columns: Sequence[str] | None = None,
+        *,
+        without: Sequence[str] = (),
+    ) -> pd.DataFrame:
+        with self._parquet(key, name) as file:
+            wanted = file.schema_arrow.names if columns is None else columns
+            return _frame(file.read([column for column in wanted if column not in without]))
+
+    def rows_of(self, key: str, columns: Sequence[str], positions: Ints) -> pd.DataFrame:
+        """Those at these rising positions. The others are never all in memory."""
+        with self._parquet(key, "rows") as file:
+            parts, start = [pa.schema(map(file.schema_arrow.field, columns)).empty_table()], 0
+            for batch in file.iter_batches(ROW_GROUP, columns=columns, use_threads=False):
+                first, last = np.searchsorted(positions, [start, start + len(batch)])
+                parts.append(pa.table(batch).take(positions[first:last] - start))
+                start += len(batch)
+            return _frame(pa.concat_tables(parts))
+
+    @contextmanager
+    def _parquet(self, key: str, name: str) -> Iterator[pq.ParquetFile]:
         manifest, file_name = self.get(key), f"{name}.parquet"
         path = self.path(f"{manifest.folder}/{file_name}")
         with self._checking(manifest), self.fs.open(path, "rb") as file:
             _check(file, manifest.files[file_name], path)
             file.seek(0)
-            return pd.read_parquet(file, columns=None if columns is None else list(columns))
+            yield pq.ParquetFile(file)
 
     @contextmanager
     def folder(self, key: str) -> Iterator[Path]:
@@ -285,7 +313,12 @@ class Store:
 
 
 def save_table(folder: Path, table: pd.DataFrame, name: str = "rows") -> None:
-    table.to_parquet(folder / f"{name}.parquet", index=False, compression="zstd")
+    table.to_parquet(folder / f"{name}.parquet", index=False, compression="zstd", row_group_size=ROW_GROUP)
+
+
+def _frame(table: pa.Table) -> pd.DataFrame:
+    frame: pd.DataFrame = table.to_pandas()
+    return frame
 
 
 def _describe(path: Path) -> StoredFile:

@@ -52,7 +52,7 @@ def _split(line: str, separator: str) -> list[str]:
 
 
 def _tidy(cells: list[str]) -> list[str]:
-    return [unguard(cell.strip()) for cell in cells]
+    return [unguard(cell) if cell[:1] == "'" else cell for cell in map(str.strip, cells)]
 
 
 def _find_header(top: list[str], separators: str, names: Collection[str]) -> Header | None:

@@ -40,7 +40,9 @@ def as_examples(table: Table, layout: Layout, task: Task, split: str) -> pd.Data
 
 def without_repeats(rows: pd.DataFrame) -> pd.DataFrame:
     """Drop exact repeats. Rows without ids that differ only in the user's other columns get an id each."""
-    rows = rows.drop_duplicates(["key", *CONTENT, "extra"], ignore_index=True)
+    rows = rows.reset_index(drop=True)
+    repeats = rows[rows["key"].duplicated(keep=False)].duplicated(["key", *CONTENT, "extra"])
+    rows = rows[~repeats.reindex(rows.index, fill_value=False)].reset_index(drop=True)
     twins = rows.loc[~rows["has_id"] & rows["key"].duplicated(), "key"]
     rows.loc[twins.index, "key"] = twins + "-" + (twins.groupby(twins).cumcount() + 2).astype("str")
     return rows

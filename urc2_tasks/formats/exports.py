@@ -6,6 +6,7 @@ import json
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from itertools import accumulate, chain, takewhile
 from pathlib import Path
 from typing import Any, TextIO
@@ -124,7 +125,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 def with_user_columns(rows: pd.DataFrame) -> pd.DataFrame:
     """Replace `extra` by the user's own columns. One named like a column of ours becomes user_<name>."""
-    extras: list[dict[str, Any]] = [json.loads(text) for text in rows["extra"].fillna("{}")]
+    extras: list[dict[str, Any]] = list(map(cache(json.loads), rows["extra"].fillna("{}").tolist()))
     rows = rows.drop(columns="extra")
     theirs = dict.fromkeys(chain.from_iterable(extras))
     ours = {fold(name) for name in rows.columns}

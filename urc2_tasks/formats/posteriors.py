@@ -7,6 +7,7 @@ from itertools import chain
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from urc2_tasks.errors import some
@@ -20,30 +21,56 @@ Probabilities = NDArray[np.float64]
 
 SAME = 1e-6
 """Two rows for one id agree if no probability differs by more."""
+LEAST_ROUNDING = 0.02
 
 
 def read_posteriors(paths: Sequence[Path], task: Task) -> tuple[list[str], Probabilities]:
     """Ids in file order, each once, and their probabilities in the order of the task's classes."""
     headings = _headings(task)
-    found: dict[str, tuple[list[float], Path, str, int]] = {}
+    keys, values = pd.Series([], dtype="str"), np.zeros((0, len(headings)))
+    places = pd.DataFrame(columns=["file", "unit", "line"])
     for path in paths:
         table = read_table(path, chain(IDS, *headings.values()))
         key_column, columns = _find_columns(table, headings)
-        problems = []
-        for line, key, row in zip(table.lines, table.texts(key_column), table.rows, strict=True):
-            values = [_number(row.get(column)) for column in columns]
-            if not key or "\0" in key:
-                problems.append((line, "the id is empty or not text"))
-            elif fault := _fault(values, columns, row):
-                problems.append((line, fault))
-            elif key not in found:
-                found[key] = values, path, table.unit, line
-            elif any(abs(a - b) > SAME for a, b in zip(values, found[key][0], strict=True)):
-                _, file, unit, first = found[key]
-                problems.append((line, f"the id {quoted(key)} has other values in {file}, {unit} {first}"))
-        table.refuse(problems, "Each id needs one row of probabilities, from 0 to 1, that sum to 1.")
-    matrix = np.array([entry[0] for entry in found.values()], dtype=np.float64).reshape(-1, len(headings))
-    return list(found), matrix / matrix.sum(axis=1, keepdims=True)
+        its_keys = pd.Series(table.texts(key_column), dtype="str")
+        its = np.array([[_number(row.get(column)) for row in table.rows] for column in columns], float).T
+        faults = _faults(table, its_keys, its, columns)
+        sound = ~np.isin(table.lines, list(faults))
+        keys, values = pd.concat([keys, its_keys[sound]], ignore_index=True), np.vstack([values, its[sound]])
+        here = pd.DataFrame({"line": np.array(table.lines)[sound]}).assign(file=path, unit=table.unit)
+        places = pd.concat([places, here], ignore_index=True) if len(places) else here
+        faults |= _clashes(keys, values, places)
+        table.refuse(faults.items(), "Each id needs one row of probabilities, from 0 to 1, that sum to 1.")
+    first = ~keys.duplicated().to_numpy()
+    return keys[first].tolist(), values[first] / values[first].sum(axis=1, keepdims=True)
+
+
+def _faults(
+    table: Table, keys: "pd.Series[str]", values: Probabilities, columns: list[str]
+) -> dict[int, str]:
+    """By line. Only rows that are not plainly sound are looked at one by one."""
+    nameless = (keys.isna() | (keys == "") | keys.str.contains("\0", regex=False)).to_numpy()
+    with np.errstate(invalid="ignore"):
+        plain = (values >= 0).all(axis=1) & (np.abs(values.sum(axis=1) - 1) < LEAST_ROUNDING)
+    found = {
+        table.lines[n]: "the id is empty or not text"
+        if nameless[n]
+        else _fault(values[n].tolist(), columns, table.rows[n])
+        for n in np.flatnonzero(nameless | ~plain)
+    }
+    return {line: fault for line, fault in found.items() if fault}
+
+
+def _clashes(keys: "pd.Series[str]", values: Probabilities, places: pd.DataFrame) -> dict[int, str]:
+    """By line, the rows that differ from the first with their id."""
+    ids = pd.factorize(keys)[0]
+    first = np.unique(ids, return_index=True)[1][ids]
+    return {
+        places["line"][n]: "the id {} has other values in {file}, {unit} {line}".format(
+            quoted(keys[n]), **places.iloc[first[n]].to_dict()
+        )
+        for n in np.flatnonzero((np.abs(values - values[first]) > SAME).any(axis=1))
+    }
 
 
 def _headings(task: Task) -> dict[str, list[str]]:
@@ -73,14 +100,15 @@ def _find_columns(table: Table, headings: dict[str, list[str]]) -> tuple[str, li
 def _number(cell: object) -> float:
     """No probability has thousands, so a comma can only be a decimal one."""
     try:
-        return cell if isinstance(cell, float) else float((as_text(cell) or "").replace(",", "."))
+        text = cell if isinstance(cell, str) else as_text(cell) or ""
+        return float(text.replace(",", "."))
     except ValueError:
         return math.nan
 
 
 def _fault(values: list[float], columns: list[str], row: dict[str, object]) -> str | None:
     # Rounding to two decimals moves each value by up to 0.005.
-    rounding = min(max(0.005 * len(values), 0.02), 0.1)
+    rounding = min(max(0.005 * len(values), LEAST_ROUNDING), 0.1)
     for column, value in zip(columns, values, strict=True):
         if math.isnan(value):
             return f"{column} is {quoted(as_text(row.get(column)) or '')}, not a number"

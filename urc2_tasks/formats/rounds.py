@@ -125,7 +125,7 @@ def _causes(
         endings = _clashes(failed, tables) if check is UNIQUE_KEY else [""] * len(failed)
         for position, value, ending in zip(positions, failed[check.column], endings, strict=True):
             causes[position] = causes[position] or check.cause.replace("<value>", quoted(value)) + ending
-    return [cause or of_votes for cause, of_votes in zip(causes, rows["cause"], strict=True)]
+    return [cause or of_votes for cause, of_votes in zip(causes, rows["cause"].tolist(), strict=True)]
 
 
 def _clashes(rows: pd.DataFrame, tables: Sequence[Table]) -> list[str]:
@@ -152,9 +152,8 @@ def _delivery(
     causes = dict(zip(bad["line"].tolist(), bad["cause"], strict=True))
     texts = {line: as_json(row) for line, row in zip(table.lines, table.rows, strict=True) if line in causes}
     good = good.assign(label=pd.Index(task.classes).get_indexer(pd.Index(good["label"])))
-    votes = [
-        (key, *pair) for key, tally in zip(good["key"], good["tally"], strict=True) for pair in tally.items()
-    ]
+    voted = good.loc[good["tally"].astype(bool), ["key", "tally"]]
+    votes = [(key, *pair) for key, tally in voted.itertuples(index=False) for pair in tally.items()]
     kinds = {"key": "str", "label": "int64", "votes": "int64"}
     return Delivery(
         path=table.path,

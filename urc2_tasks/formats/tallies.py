@@ -48,7 +48,7 @@ def count_votes(
     `labels`, from `--labels`, give the order of counts that come as a bare list.
     """
     if not columns.names:
-        return [{} for _ in table.rows], []
+        return [{}] * len(table.rows), []
     position_of = cache(lambda label: find_class(task, label))
     numbers_are_classes = any(map(_WHOLE.fullmatch, (*task.classes, *task.aliases)))
     tallies: list[Tally] = []

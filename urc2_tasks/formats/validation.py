@@ -15,6 +15,7 @@ from urc2_tasks.formats.limits import MAX_NAME, MAX_TEXT
 from urc2_tasks.task import SPLITS, Task
 
 SUM_TOLERANCE = 1e-4
+BLOCK = 200_000
 
 _PRESENT = "expect_column_values_to_not_be_null"
 _UNIQUE = "expect_column_values_to_be_unique"
@@ -65,16 +66,27 @@ def _text_checks(column: str, name: str, longest: int) -> Iterator[Check]:
 def failing_rows(rows: pd.DataFrame, checks: Sequence[Check]) -> list[list[int]]:
     """For each check, the positions of the rows that fail it."""
     failing: list[list[int]] = [[] for _ in checks]
-    if rows.empty:
-        return failing
-    for result in _validate(rows[list(dict.fromkeys(check.column for check in checks))], checks):
-        if "unexpected_index_list" not in result.result:
-            raise RuntimeError(f"Great Expectations could not run a check: {result.exception_info}")
-        failing[result.expectation_config.meta["check"]] = result.result["unexpected_index_list"]
+    for start, block, due in _blocks(rows, dict(enumerate(checks))):
+        for result in _validate(block[list(dict.fromkeys(check.column for check in due.values()))], due):
+            if "unexpected_index_list" not in result.result:
+                raise RuntimeError(f"Great Expectations could not run a check: {result.exception_info}")
+            positions = [start + position for position in result.result["unexpected_index_list"]]
+            failing[result.expectation_config.meta["check"]] += positions
     return failing
 
 
-def _validate(rows: pd.DataFrame, checks: Sequence[Check]) -> Any:
+def _blocks(
+    rows: pd.DataFrame, checks: Mapping[int, Check]
+) -> Iterator[tuple[int, pd.DataFrame, Mapping[int, Check]]]:
+    """The library copies the columns that it checks. Only uniqueness needs a whole one."""
+    whole = {n: check for n, check in checks.items() if check.expectation == _UNIQUE and len(rows) > BLOCK}
+    if whole:
+        yield 0, rows, whole
+    for start in range(0, len(rows), BLOCK):
+        yield start, rows.iloc[start : start + BLOCK], {n: checks[n] for n in checks.keys() - whole.keys()}
+
+
+def _validate(rows: pd.DataFrame, checks: Mapping[int, Check]) -> Any:
     # Imported here because it takes seconds, which most commands need not spend.
     import great_expectations as gx
     from great_expectations.data_context.types import base
@@ -93,7 +105,7 @@ def _validate(rows: pd.DataFrame, checks: Sequence[Check]) -> Any:
         ExpectationConfiguration(
             type=check.expectation, kwargs={"column": check.column, **check.arguments}, meta={"check": number}
         )
-        for number, check in enumerate(checks)
+        for number, check in checks.items()
     ]
     wanted = {"result_format": "COMPLETE", "return_unexpected_index_query": False}
     return batch.validate(gx.ExpectationSuite("rows", expectations), result_format=wanted).results

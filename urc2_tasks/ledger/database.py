@@ -12,6 +12,7 @@ from sqlalchemy.exc import ArgumentError
 from sqlalchemy.exc import OperationalError as OperationalError
 
 from urc2_tasks.errors import InputError, Urc2Error
+from urc2_tasks.ledger import bulk
 
 SQLITE_PATIENCE = 600
 """Seconds that a SQLite writer waits for another; a vote must outlast a large publish."""
@@ -93,9 +94,7 @@ def insert_frame(connection: Connection, table: Table, frame: pd.DataFrame, **sa
     """Insert the columns that `table` has; `same` gives values that every row shares."""
     frame = frame[[name for name in frame.columns if name in table.c and name not in same]]
     for start in range(0, len(frame), BATCH):
-        part = frame.iloc[start : start + BATCH].astype(object)
-        rows = part.where(part.notna(), None).to_dict("records")
-        connection.execute(table.insert(), [{**row, **same} for row in rows])  # type: ignore[dict-item]
+        bulk.insert(connection, table, frame.iloc[start : start + BATCH].assign(**same))
     tell_planner(connection, table, len(frame))
 
 

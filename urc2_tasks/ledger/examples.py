@@ -1,10 +1,12 @@
 """Examples: adding deliveries, moving examples between splits, and reading labels at any event."""
 
 from collections.abc import Sequence
-from typing import Any
+from itertools import takewhile
+from typing import Any, Literal
 
 import pandas as pd
 from sqlalchemy import (
+    Boolean,
     ColumnElement,
     Connection,
     Select,
@@ -20,7 +22,7 @@ from sqlalchemy import (
 )
 
 from urc2_tasks.ledger import tables
-from urc2_tasks.ledger.database import batches, insert_frame, insert_row, read_frame
+from urc2_tasks.ledger.database import MANY, batches, insert_frame, insert_row, read_frame
 from urc2_tasks.ledger.datasets import Dataset, latest_event
 from urc2_tasks.ledger.tables import Json, classes, contents, deliveries, examples, revisions, rounds
 
@@ -33,16 +35,21 @@ IS_PRESENT = func.coalesce(revisions.c.change, "") != "withdrawn"
 
 
 def states(
-    connection: Connection, dataset: Dataset, names: Sequence[str], event_id: int | None = None
+    connection: Connection,
+    dataset: Dataset,
+    names: Sequence[str],
+    event_id: int | None = None,
+    *,
+    only: Literal["held_out", "twins"] | None = None,
 ) -> pd.DataFrame:
-    """Columns of the view `label_states`, in the order of delivery."""
-    query = (
-        select(*(column(name, Json if name == "soft_label" else None) for name in names))
-        .select_from(table("label_states"))
-        .where(column("event_id") == (event_id or latest_event(connection, dataset)))
-        .order_by(column("example_id"))
-    )
-    frame = read_frame(connection, query)
+    """Columns of the view `label_states`, in the order of delivery. `twins` may bring some that had one."""
+    query = _states(connection, dataset, names, event_id).order_by(column("example_id"))
+    if only == "twins":
+        parts = [query.where(column("example_id").in_(some)) for some in batches(_twins(connection, dataset))]
+        frame = pd.concat([read_frame(connection, part) for part in parts or [query.where(false())]])
+        frame = frame.reset_index(drop=True)
+    else:
+        frame = read_frame(connection, query.where(column(only, Boolean)) if only else query)
     return frame.astype(
         {
             name: kind
@@ -50,6 +57,40 @@ def states(
             if name in names
         }
     )
+
+
+def has_trusted_dev(connection: Connection, dataset: Dataset, event_id: int | None = None) -> bool:
+    query = _states(connection, dataset, ["example_id"], event_id).where(
+        column("split") == "dev", ~column("held_out", Boolean), column("label").is_not(None)
+    )
+    return connection.scalar(query.limit(1)) is not None
+
+
+def empty_classes(connection: Connection, dataset: Dataset) -> list[str]:
+    """It reads only until every class has shown up."""
+    empty = dict.fromkeys(dataset.task.classes)
+    query = _states(connection, dataset, ["label"], None).execution_options(yield_per=MANY)
+    with connection.scalars(query) as labels:
+        for label in takewhile(lambda _: empty, labels):
+            empty.pop(label, None)
+    return list(empty)
+
+
+def _states(
+    connection: Connection, dataset: Dataset, names: Sequence[str], event_id: int | None
+) -> Select[*tuple[Any, ...]]:
+    return (
+        select(*(column(name, Json if name == "soft_label" else None) for name in names))
+        .select_from(table("label_states"))
+        .where(column("event_id") == (event_id or latest_event(connection, dataset)))
+    )
+
+
+def _twins(connection: Connection, dataset: Dataset) -> list[int]:
+    ours = select(revisions.c.example_id).join(examples).where(examples.c.dataset_id == dataset.id)
+    shared = ours.with_only_columns(revisions.c.twin).group_by(revisions.c.twin)
+    shared = shared.having(func.min(revisions.c.example_id) < func.max(revisions.c.example_id))
+    return sorted(set(connection.scalars(ours.where(revisions.c.twin.in_(shared.correlate(None))))))
 
 
 def _latest(dataset: Dataset) -> Select[*tuple[Any, ...]]:
@@ -97,7 +138,7 @@ def extras(connection: Connection, revision_ids: Sequence[int]) -> dict[int, str
     """The user's columns, as JSON."""
     query = select(revisions.c.id, contents.c.extra).join(contents, contents.c.id == revisions.c.content_id)
     found = (connection.execute(query.where(revisions.c.id.in_(some))) for some in batches(revision_ids))
-    return {row.id: row.extra for rows in found for row in rows}
+    return {revision: extra for rows in found for revision, extra in rows.all()}
 
 
 def by_key(connection: Connection, dataset: Dataset, keys: Sequence[str]) -> pd.DataFrame:
@@ -176,11 +217,12 @@ def add_delivery(
     added = (examples.c.round_id == round_id) & (examples.c.id > before)
 
     insert_frame(connection, examples, rows, dataset_id=dataset.id, round_id=round_id)
-    ids = read_frame(connection, select(examples.c.key, examples.c.id.label("example_id")).where(added))
-    rows = rows.merge(ids, on="key", validate="1:1")
+    # Ids rise in the order of insertion.
+    ids = select(examples.c.id).where(added).order_by(examples.c.id)
+    rows = rows.assign(example_id=read_frame(connection, ids)["id"].to_numpy())
     insert_frame(connection, contents, rows)
-    stored = select(contents.c.example_id, contents.c.id.label("content_id")).join(examples).where(added)
-    rows = rows.merge(read_frame(connection, stored), on="example_id", validate="1:1")
+    ids = select(contents.c.id).join(examples).where(added).order_by(contents.c.id)
+    rows["content_id"] = read_frame(connection, ids)["id"].to_numpy()
     rows["class_id"] = dataset.to_class_ids(rows["label"])
     insert_frame(connection, revisions, rows, event_id=event_id, delivery_id=delivery_id, held_out=False)
     return delivery_id

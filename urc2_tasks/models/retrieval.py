@@ -1,8 +1,9 @@
 """The worked examples that precede a question: anchors, then its nearest neighbours (URC², table 9)."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from urc2_tasks.config import Anchor, Device, LlmSettings
@@ -35,11 +36,13 @@ def choose_demonstrations(
     *,
     device: Device,
     progress: Progress,
+    kept: Callable[[Sequence[str], Sequence[tuple[str, ...]]], np.ndarray] | None = None,
 ) -> list[list[Anchor]]:
     """Each query's shots: the anchors, then the neighbours from most to least similar.
 
     Both frames have the text columns and `twin`. The pool also has `label`, a class position, and
     `support`, the teachers' belief in that label. No shot duplicates the query or another shot.
+    `kept` stands in for the retriever, and is also told the examples' own texts.
     """
     if settings.reads_probabilities:
         pool, task = _by_name(pool, task)
@@ -53,7 +56,10 @@ def choose_demonstrations(
 
         known = _labelled(ranked, task)
         texts = [" [SEP] ".join(clean(example.texts, settings)) for example in asked + known]
-        vectors = embed(retriever, texts, device=device, progress=progress)
+        if kept:
+            vectors = kept(texts, [example.texts for example in asked + known])
+        else:
+            vectors = embed(retriever, texts, device=device, progress=progress)
         # The query and each anchor can rule out one neighbour.
         wanted = settings.demonstrations + 1 + len(anchors)
         found = nearest(vectors[: len(asked)], vectors[len(asked) :], wanted)

@@ -22,7 +22,9 @@ from urc2_tasks.stages.answers import StoredBook
 from urc2_tasks.stages.job import Job, Track
 from urc2_tasks.stages.shipping import at_hand
 from urc2_tasks.stages.sources import Sources
+from urc2_tasks.stages.teacher import Teacher
 from urc2_tasks.stages.train import usable
+from urc2_tasks.stages.vectors import Vectors
 from urc2_tasks.stages.workspace import Run
 
 log = logging.getLogger(__name__)
@@ -86,12 +88,15 @@ class AdjudicateJob(Job):
 
     def _shots(self, store: Store, track: Track, queries: pd.DataFrame) -> list[list[Anchor]]:
         def choose(_folder: Path) -> Facts:
-            with at_hand(store, self.retriever) as retriever:
-                chosen = choose_demonstrations(
-                    *(queries, store.table(self.pool), self.task, self.settings, retriever),
-                    device=self.device,
-                    progress=track("Retrieve demonstrations"),
-                )
+            encoder = Teacher(dataset=self.prefix.partition("/")[0], kind="embedding", base=self.retriever)
+            manner = "retrieval", self.settings.ascii_only, self.settings.max_characters
+            progress = track("Retrieve demonstrations")
+            chosen = choose_demonstrations(
+                *(queries, store.table(self.pool), self.task, self.settings, self.retriever),
+                device=self.device,
+                progress=progress,
+                kept=Vectors(store, encoder, self.device, progress, manner=manner).of,
+            )
             return {"shots": [[shot.model_dump() for shot in shots] for shots in chosen]}
 
         key = f"{self.prefix}/shots/{fingerprint(self.queries, self.pool, self.retriever, self.settings)}"

@@ -7,7 +7,7 @@ import pandas as pd
 from urc2_tasks.stages.forecast import llm_seconds, model_seconds
 from urc2_tasks.stages.llm_cost import llm_forecast
 from urc2_tasks.stages.scope import to_judge
-from urc2_tasks.stages.snapshot import load_snapshot
+from urc2_tasks.stages.snapshot import load_snapshot, with_texts
 from urc2_tasks.stages.workspace import Run
 
 log = logging.getLogger(__name__)
@@ -20,13 +20,13 @@ def announce(run: Run) -> None:
     if work := {name: seconds for name, seconds in model_seconds(run).items() if seconds}:
         parts = ", ".join(f"{name} {_duration(seconds)}" for name, seconds in work.items())
         log.info("The teachers will take about %s: %s.", _duration(sum(work.values())), parts)
-    rows = load_snapshot(run)
+    if run.settings.llm.backend == "none":
+        return
+    rows = load_snapshot(run, texts=False)
     sample = rows[to_judge(run, rows)].iloc[:: max(1, len(rows) // SAMPLE)].head(SAMPLE)
-    if run.settings.llm.backend != "none" and len(sample):
-        most = run.settings.llm.max_examples
-        log.info(
-            "Every %d examples of the LLM's lane of up to %d take %s.", len(sample), most, _use(run, sample)
-        )
+    if len(sample):
+        most, use = run.settings.llm.max_examples, _use(run, with_texts(run, sample))
+        log.info("Every %d examples of the LLM's lane of up to %d take %s.", len(sample), most, use)
 
 
 def announce_llm(run: Run, queries: pd.DataFrame) -> None:

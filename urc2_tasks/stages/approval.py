@@ -9,7 +9,7 @@ from urc2_tasks.ledger.approvals import Approval
 from urc2_tasks.ledger.database import Connection, Ledger
 from urc2_tasks.stages.changes import Changes
 from urc2_tasks.stages.decide import settle
-from urc2_tasks.stages.snapshot import load_snapshot
+from urc2_tasks.stages.snapshot import load_snapshot, with_texts
 from urc2_tasks.stages.workspace import Run, Workspace
 
 log = logging.getLogger(__name__)
@@ -41,7 +41,9 @@ def begin(run: Run) -> bool:
 
 
 def changes_of(run: Run) -> Changes:
-    return Changes.of(load_snapshot(run), settle(run), run.dataset.task)
+    decisions = settle(run)
+    rows = with_texts(run, load_snapshot(run, texts=False), only=decisions["example_id"])
+    return Changes.of(rows, decisions, run.dataset.task)
 
 
 def pending(connection: Connection, run_id: int) -> Approval | None:

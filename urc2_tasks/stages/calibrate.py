@@ -16,6 +16,7 @@ from urc2_tasks.stages.promotion import Verdict, compare
 from urc2_tasks.stages.score import Scoring
 from urc2_tasks.stages.train import usable
 from urc2_tasks.stages.workspace import Run
+from urc2_tasks.task import TEXT_COLUMNS
 
 
 class Calibration(BaseModel):
@@ -53,7 +54,7 @@ class CalibrateJob(Job):
 
     def _calibrate(self, store: Store, folder: Path) -> Facts:
         """Before means the earlier teachers on the earlier labels; after, the promoted on the curated."""
-        given, names = store.table(self.snapshot), list(self.before.teachers)
+        given, names = store.table(self.snapshot, without=TEXT_COLUMNS), list(self.before.teachers)
         rows = curated(given, store.table(self.decisions))
         before, after, verdicts = self._choose(store, rows)
         was, now = (Phase(names, *one, self.high_e, self.seed) for one in [(before, given), (after, rows)])

@@ -9,7 +9,7 @@ import pandas as pd
 from urc2_tasks.artifacts import save_table
 from urc2_tasks.config import Settings
 from urc2_tasks.ledger.examples import delivered_votes
-from urc2_tasks.methods.arrays import Floats, Ints, Mask
+from urc2_tasks.methods.arrays import Floats, Ints, Mask, by_class
 from urc2_tasks.methods.delivered import with_delivered
 from urc2_tasks.methods.evidence import Case, Evidence, build_case
 from urc2_tasks.methods.rulings import Rules
@@ -60,6 +60,6 @@ def save_case(folder: Path, case: Case, *positions: Ints) -> None:
 def load_side(run: Run, side: str) -> tuple[Ints, Evidence]:
     """Its positions in the snapshot, and its evidence."""
     table, classes = run.store.table(run.key("routing"), side), range(len(run.dataset.task.classes))
-    teachers, label = (table[[f"{name}{n}" for n in classes]].to_numpy() for name in SOURCES)
+    teachers, label = (by_class(table[[f"{name}{n}" for n in classes]].to_numpy()) for name in SOURCES)
     evidence = Evidence(table["given"].to_numpy(), teachers, label, np.zeros_like(label))
     return table["position"].to_numpy(), evidence

@@ -12,8 +12,8 @@ from urc2_tasks.stages.scope import to_judge
 from urc2_tasks.stages.sources import Member, Sources
 from urc2_tasks.stages.teacher import Fold, Teacher
 from urc2_tasks.stages.train import trained_versions, usable
+from urc2_tasks.stages.twins import first_texts
 from urc2_tasks.stages.workspace import Run
-from urc2_tasks.task import fold
 
 log = logging.getLogger(__name__)
 
@@ -62,7 +62,7 @@ def _fine_tuned(run: Run, members: list[Member], rows: pd.DataFrame) -> dict[str
 
 def _groups(rows: pd.DataFrame, train: np.ndarray, folds: int) -> Ints:
     """Pairs that share their first text stay together, unless such a group would overfill a fold."""
-    groups = rows["text_a"].map(fold)
+    groups = first_texts(rows)
     if groups[train].value_counts().max() > train.sum() / folds:
         groups = rows["twin"]
     return pd.factorize(groups, sort=True)[0]

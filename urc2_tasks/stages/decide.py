@@ -27,10 +27,14 @@ def curated(rows: pd.DataFrame, decisions: pd.DataFrame) -> pd.DataFrame:
     """The snapshot as it will be once the decisions are published."""
     changed = ["label", "weight", "soft_label"]
     decided = rows["example_id"].isin(decisions["example_id"])
-    edits = (
-        rows[decided].drop(columns=changed).join(decisions.set_index("example_id")[changed], on="example_id")
+    edits = rows.loc[decided, ["example_id"]].join(
+        decisions.set_index("example_id")[changed], on="example_id"
     )
-    return pd.concat([rows[~decided], edits]).sort_index() if decided.any() else rows
+    if not decided.any():
+        return rows
+    return rows.assign(
+        **pd.concat([rows.loc[~decided, changed], edits[changed]]).sort_index().to_dict("series")
+    )
 
 
 def end_review(run: Run) -> None:

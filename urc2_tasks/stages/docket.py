@@ -30,7 +30,7 @@ class Docket:
 
     @cached_property
     def routed(self) -> pd.DataFrame:
-        return load_routed(self.run)
+        return load_routed(self.run, texts=False)
 
     @cached_property
     def verdicts(self) -> pd.DataFrame:
@@ -84,8 +84,8 @@ class Docket:
 
     def _with_llm(self, positions: Ints, known: Evidence) -> Evidence:
         answers = self.verdicts.dropna(subset="probabilities")
-        found = _positions(self.routed.iloc[positions], answers["example_id"])
-        probabilities = np.full(known.teachers.shape, np.nan)
+        found = _positions(self.routed[["example_id"]].iloc[positions], answers["example_id"])
+        probabilities = np.full_like(known.teachers, np.nan)
         if (found >= 0).any():
             probabilities[found[found >= 0]] = answers.loc[found >= 0, "probabilities"].tolist()
         return known.with_llm(probabilities)

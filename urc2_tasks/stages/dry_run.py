@@ -12,6 +12,7 @@ from urc2_tasks.stages.decisions import make_decisions
 from urc2_tasks.stages.docket import Docket
 from urc2_tasks.stages.hearing import Hearing
 from urc2_tasks.stages.review import recorded_votes
+from urc2_tasks.stages.snapshot import with_texts
 from urc2_tasks.stages.workspace import Run
 
 
@@ -38,7 +39,8 @@ def finish(run: Run, replay: str | Path | None) -> Preview:
             f"It would ask for {len(asking.requests):,} votes at first, and {budget:,} at most. With none:"
         )
     judgement = docket.judge(hearing) if docket.has_case else None
-    changes = Changes.of(docket.routed, make_decisions(docket, hearing, judgement), run.dataset.task)
+    decisions = make_decisions(docket, hearing, judgement)
+    changes = Changes.of(with_texts(run, docket.routed, decisions["example_id"]), decisions, run.dataset.task)
     lines = [f"Run {run.id} is a dry run, and changed nothing.", review, *changes.lines()]
     if judgement and (held := (judgement.proposals & ~judgement.machine_edits).sum()):
         lines.append(f"The gate would hold back {held:,} proposed edits.")

@@ -32,7 +32,10 @@ UNKNOWN_SIZE = 3e8
 
 def model_seconds(run: Run) -> dict[str, float]:
     """For "training", "scoring" and "refresh", leaving out work that is done. Early stopping shortens it."""
-    ensemble, texts = run.frozen("teachers-before", Ensemble), distinct_texts(run)
+    ensemble = run.frozen("teachers-before", Ensemble)
+    if not ensemble.reads_texts:
+        return dict.fromkeys(("training", "scoring", "refresh"), 0.0)
+    texts = distinct_texts(run)
     scored = [(teacher, texts) for teacher in ensemble.teachers.values()]
     for _, _, fold in ensemble.titled_folds():
         if fold.teacher.kind == "model":

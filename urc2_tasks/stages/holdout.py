@@ -6,9 +6,8 @@ import pandas as pd
 
 from urc2_tasks.ledger import datasets, examples
 from urc2_tasks.ledger.database import Connection
-from urc2_tasks.stages.twins import text_hash, with_flags
+from urc2_tasks.stages.twins import first_texts, text_hash, with_flags
 from urc2_tasks.stages.workspace import Run
-from urc2_tasks.task import fold
 
 log = logging.getLogger(__name__)
 
@@ -36,20 +35,19 @@ def as_if_adjusted(connection: Connection, run: Run, rows: pd.DataFrame, event_i
 
 def _moves(connection: Connection, run: Run, event_id: int | None = None) -> tuple[list[int], bool]:
     """The revisions that change sides, and whether they become held out."""
+    if examples.has_trusted_dev(connection, run.dataset, event_id):
+        moving = examples.states(connection, run.dataset, ["revision_id"], event_id, only="held_out")
+        if len(moving):
+            log.info("There is a dev split now, so %d held-out examples return to training.", len(moving))
+        return moving["revision_id"].tolist(), False
     rows = with_flags(examples.states(connection, run.dataset, COLUMNS, event_id))
-    supplied = (rows["trusted"] & (rows["split"] == "dev") & rows["label"].notna()).any()
-    moving = (
-        rows[rows["held_out"]] if supplied else _to_hold_out(rows, run.settings.dev_share, run.settings.seed)
+    moving = _to_hold_out(rows, run.settings.dev_share, run.settings.seed)
+    log.warning(
+        "No dev split was ingested, so %d training examples are held out as one, marked unverified. "
+        "They are still curated, and dev figures on them are optimistic or noisy.",
+        rows["held_out"].sum() + len(moving),
     )
-    if not supplied:
-        log.warning(
-            "No dev split was ingested, so %d training examples are held out as one, marked unverified. "
-            "They are still curated, and dev figures on them are optimistic or noisy.",
-            rows["held_out"].sum() + len(moving),
-        )
-    elif len(moving):
-        log.info("There is a dev split now, so %d held-out examples return to training.", len(moving))
-    return moving["revision_id"].tolist(), not supplied
+    return moving["revision_id"].tolist(), True
 
 
 def _to_hold_out(rows: pd.DataFrame, share: float, seed: int) -> pd.DataFrame:
@@ -58,7 +56,7 @@ def _to_hold_out(rows: pd.DataFrame, share: float, seed: int) -> pd.DataFrame:
         return train[train["twin"].isin(rows.loc[rows["held_out"], "twin"])]
     wanted = max(1, round(share * len(train)))
     # Pairs that share their first text stay together, unless such groups are too large to split on.
-    groups = train["text_a"].map(fold)
+    groups = first_texts(train)
     if groups.value_counts().max() > wanted:
         groups = train["twin"]
     groups = groups.map(lambda group: text_hash(str(seed), group))

@@ -151,7 +151,7 @@ def _add(
         examples.add_delivered_votes(connection, report.dataset, delivery_id, votes)
         report.votes += int(votes["votes"].sum())
         report.voted += votes["key"].nunique()
-        added.update(new["key"])
+        added.update(new["key"].tolist())
         report.unlabelled += int((new["label"] < 0).sum())
         for split, size in new["split"].value_counts().items():
             report.added[str(split)] = report.added.get(str(split), 0) + size
@@ -214,16 +214,20 @@ def _unused(path: Path, taken: Sequence[str]) -> str:
 
 def _point_out(workspace: Workspace, dataset: Dataset, added: set[str]) -> None:
     with workspace.ledger.read() as connection:
-        rows = examples.states(connection, dataset, ["id", "split", "held_out", "twin", "label", "weight"])
-    rows = with_flags(rows)
-    touched = rows["twin"].isin(rows.loc[rows["id"].isin(added), "twin"])
+        columns = ["id", "split", "held_out", "twin", "label", "weight"]
+        rows = with_flags(examples.states(connection, dataset, columns, only="twins"))
+        empty, has_dev = (
+            examples.empty_classes(connection, dataset),
+            examples.has_trusted_dev(connection, dataset),
+        )
+    touched = rows["twin"].isin(rows.loc[rows["id"].map(added.__contains__).astype(bool), "twin"])
     for flag, words in [
         ("leaked", "Training examples whose text is also in dev or test, which stay out of training"),
         ("conflict", "Examples whose text also comes with another label; those in training go to review"),
     ]:
         if len(ids := rows.loc[touched & rows[flag], "id"]):
             log.warning("%s: %s", words, some(ids, len(ids)))
-    if empty := [name for name in dataset.task.classes if name not in set(rows["label"].unique())]:
+    if empty:
         log.warning("Classes with no examples: %s", some(empty, len(empty)))
-    if not (rows["trusted"] & (rows["split"] == "dev") & rows["label"].notna()).any():
+    if not has_dev:
         log.warning("There is no dev split. Unless you ingest one, a run holds one out, marked unverified.")

@@ -73,7 +73,7 @@ def _commit(run: Run) -> None:
     metrics = run.store.table(run.key("calibration"), "metrics")
     calibration = run.frozen("calibration", Calibration)
     before, after = before_and_after(run)
-    manifest, given = write_release(run, decisions), load_snapshot(run)
+    manifest, given = write_release(run, decisions), load_snapshot(run, texts=False)
     with run.writing() as connection:
         record = runs.get(connection, run.id)
         event_id = datasets.add_event(connection, run.dataset, "publish", run.id)

@@ -1,6 +1,7 @@
 """A run's estimate of wrong labels, broken down by the user's own columns."""
 
 import json
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,8 @@ def by_source(run: Run, rows: pd.DataFrame, chances: Floats, totals: Floats) -> 
     """`totals` has a column of draws for each round, in the order in which `rows` first name them."""
     with run.ledger.read() as connection:
         extras = examples.extras(connection, rows["revision_id"].tolist())
-    cells = [json.loads(extras[revision]) for revision in rows["revision_id"]]
+    parse = cache(json.loads)
+    cells = [parse(extras[revision]) for revision in rows["revision_id"].tolist()]
     found, (rounds, names) = [], pd.factorize(rows["round"])
     for n, name in enumerate(names):
         its = np.flatnonzero(rounds == n)

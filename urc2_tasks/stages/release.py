@@ -14,10 +14,12 @@ from urc2_tasks.ledger.database import Ledger
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.stages.calibrate import Calibration
 from urc2_tasks.stages.decide import curated
-from urc2_tasks.stages.snapshot import load_snapshot
+from urc2_tasks.stages.snapshot import with_texts
 from urc2_tasks.stages.train import usable
 from urc2_tasks.stages.workspace import Run
 from urc2_tasks.task import SPLITS
+
+COLUMNS = ["example_id", "id", "round", "split", "label", "weight", "soft_label", "leaked", "trusted"]
 
 
 def release_key(run: Run) -> str:
@@ -54,23 +56,23 @@ def move_latest(ledger: Ledger, store: Store, dataset: Dataset) -> None:
 
 def _fill(run: Run, decisions: pd.DataFrame, folder: Path) -> Facts:
     task, calibration = run.dataset.task, run.frozen("calibration", Calibration)
-    rows = curated(load_snapshot(run), decisions)
-    rows = pd.concat([rows[usable(rows, split)] for split in SPLITS])
-    rows = rows.merge(run.store.table(run.key("calibration")), on="example_id", how="left", validate="1:1")
-    certain = np.eye(len(task.classes))
+    rows = curated(run.store.table(run.key("snapshot"), columns=COLUMNS), decisions)
+    rows = with_texts(run, rows[np.any([usable(rows, split) for split in SPLITS], axis=0)])
+    scores = run.store.table(run.key("calibration")).set_index("example_id")["teacher_probabilities"]
+    certain = list(np.eye(len(task.classes)))
     pairs = zip(rows["label"], rows["soft_label"], strict=True)
     soft: Any = [shares if isinstance(shares, np.ndarray) else certain[label] for label, shares in pairs]
     table = rows[["id", "round", "split", *task.text_columns]].assign(
-        label=np.array(task.classes)[rows["label"]],
+        label=pd.array(task.classes, dtype="str")[rows["label"].to_numpy()],
         label_index=rows["label"],
         weight=rows["weight"],
         soft_label=soft,
-        teacher_probabilities=rows["teacher_probabilities"],
+        teacher_probabilities=rows["example_id"].map(scores),
     )
     table = table.rename(columns=task.field_names)
     validation = validate_release(table, task)
-    for split, part in table.groupby("split"):
-        save_table(folder, part, str(split))
+    for split in table["split"].unique():
+        save_table(folder, table[table["split"] == split], split)
     return {
         "dataset": run.dataset.name,
         "run_id": run.id,

@@ -34,7 +34,8 @@ WEIGHED = [
 
 def route(run: Run) -> list[Job]:
     run.store.make(run.key("routing"), lambda folder: _save(run, folder))
-    routing, routed = run.store.table(run.key("routing")), load_routed(run)
+    routing = run.store.table(run.key("routing"))
+    routed = load_routed(run, texts=run.settings.llm.backend != "none")
     with run.writing() as connection:
         if not (run.settings.dry_run or results.is_routed(connection, run.id)):
             results.add_routings(connection, run.id, routing)
@@ -49,14 +50,14 @@ def route(run: Run) -> list[Job]:
     return adjudication_jobs(run, routed, queries)
 
 
-def load_routed(run: Run) -> pd.DataFrame:
+def load_routed(run: Run, *, texts: bool = True) -> pd.DataFrame:
     """The snapshot, with each example's lane, reason and uncertainty."""
-    routing = run.store.table(run.key("routing")).drop(columns="revision_id")
-    return load_snapshot(run).merge(routing, on="example_id", validate="1:1")
+    routing = run.store.table(run.key("routing")).drop(columns=["example_id", "revision_id"])
+    return pd.concat([load_snapshot(run, texts=texts), routing], axis=1)
 
 
 def _save(run: Run, folder: Path) -> None:
-    rows = load_snapshot(run)
+    rows = load_snapshot(run, texts=False)
     teachers, truncated, out_of_sample = judging_scores(run, rows)
     _name_missing(rows, list(run.frozen("scores-before", Scoring).teachers), np.isnan(teachers[..., 0]))
     measured = decompose(teachers)

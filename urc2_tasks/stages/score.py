@@ -45,7 +45,7 @@ class Scoring(BaseModel):
             else:
                 table = _stored(store, self.parts[name])
             key = "id" if teacher.kind == "posteriors" else "text_hash"
-            found = table.drop_duplicates(key).set_index(key).reindex(rows[key])
+            found = table[~table[key].duplicated()].set_index(key).reindex(rows[key])
             layer[:] = found[probability_columns(classes)]
             if "truncated" in found:
                 truncated |= found["truncated"].isin([True]).to_numpy()
@@ -70,7 +70,8 @@ def plan_scores(run: Run) -> list[Job]:
 
 def plan_scoring(run: Run, ensemble: Ensemble, texts: pd.DataFrame | None = None) -> Scoring:
     """By default for all the texts of the snapshot."""
-    texts = distinct_texts(run) if texts is None else texts
+    if texts is None:
+        texts = distinct_texts(run) if ensemble.reads_texts else pd.DataFrame()
     plan = Scoring(teachers=ensemble.teachers, parts={}, jobs=[])
     for name, teacher in ensemble.teachers.items():
         if teacher.kind == "posteriors":
@@ -86,7 +87,7 @@ def plan_scoring(run: Run, ensemble: Ensemble, texts: pd.DataFrame | None = None
 
 def distinct_texts(run: Run) -> pd.DataFrame:
     rows = run.store.table(run.key("snapshot"), columns=["text_hash", "text_a", "text_b"])
-    return rows.drop_duplicates("text_hash")
+    return rows[~rows["text_hash"].duplicated()]
 
 
 def unscored(run: Run, teacher: Teacher, texts: pd.DataFrame) -> pd.DataFrame:

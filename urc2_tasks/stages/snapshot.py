@@ -4,6 +4,7 @@ import logging
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from urc2_tasks.artifacts import save_table
@@ -19,6 +20,7 @@ from urc2_tasks.stages.train import plan_training, training_jobs
 from urc2_tasks.stages.twins import with_flags
 from urc2_tasks.stages.upkeep.verify import finish_if_complete
 from urc2_tasks.stages.workspace import Run
+from urc2_tasks.task import TEXT_COLUMNS
 
 log = logging.getLogger(__name__)
 
@@ -42,13 +44,21 @@ def save_snapshot(run: Run) -> None:
     run.store.make(run.key("snapshot"), lambda folder: _save(run, folder))
 
 
-def load_snapshot(run: Run) -> pd.DataFrame:
+def load_snapshot(run: Run, *, texts: bool = True) -> pd.DataFrame:
     """The examples as the run found them. Labels are class positions, -1 when unlabelled.
 
     Where no label was `delivered`, the `original_label` is the one that a labelling gave.
     In a verified set it is the verified one.
     """
-    return run.store.table(run.key("snapshot"))
+    return run.store.table(run.key("snapshot"), without=() if texts else TEXT_COLUMNS)
+
+
+def with_texts(run: Run, rows: pd.DataFrame, only: "pd.Series[int] | None" = None) -> pd.DataFrame:
+    """Adds the texts to rows of the snapshot, or `only` to the examples with these ids."""
+    ids = run.store.table(key := run.key("snapshot"), columns=["example_id"])["example_id"]
+    positions = np.flatnonzero(ids.isin(rows["example_id"] if only is None else only))
+    texts = run.store.rows_of(key, TEXT_COLUMNS, positions).set_axis(ids.to_numpy()[positions])
+    return pd.concat([rows, texts.reindex(rows["example_id"].to_numpy()).set_axis(rows.index)], axis=1)
 
 
 def start(run: Run) -> Start:
@@ -110,7 +120,8 @@ def _save(run: Run, folder: Path) -> None:
 
 
 def _ensemble(run: Run) -> Ensemble:
-    members, rows = run.frozen("sources", Sources).members, load_snapshot(run)
+    members = run.frozen("sources", Sources).members
+    rows = load_snapshot(run, texts=any(member.trainable for member in members))
     name_rare_classes(run, rows)
     current = {member.name: current_teacher(run, member) for member in members}
     if headless := [member for member in members if not current[member.name].can_score]:
@@ -131,7 +142,7 @@ def current_teacher(run: Run, member: Member) -> Teacher:
     if not (run.store.find(teacher.artifact) or run.store.find(teacher.training.dev)):
         return member.base  # Pruned past training again.
     _keep_training_rows(run, teacher.training.rows)
-    rows = load_snapshot(run)
+    rows = load_snapshot(run, texts=False)
     # One that has learnt a verified set by heart would never be beaten on it.
     verified = rows[rows["verified"]] if "verified" in rows else rows[:0]
     return member.base if len(verified) and teacher.trained_on(run.store, verified).any() else teacher

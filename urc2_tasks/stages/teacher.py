@@ -112,6 +112,10 @@ class Ensemble(BaseModel):
                 which = f"fold {number} of {len(folds)}" if len(folds) > 1 else "by fold"
                 yield name, f"{name}, {which}", fold
 
+    @property
+    def reads_texts(self) -> bool:
+        return any(teacher.kind != "posteriors" for teacher in self.teachers.values())
+
     def models(self) -> dict[str, Teacher]:
         """The teachers and the models of their folds, by title."""
         folds = {title: fold.teacher for _, title, fold in self.titled_folds()}

@@ -7,6 +7,8 @@ import pandas as pd
 
 from urc2_tasks.task import fold
 
+BLOCK = 10_000
+
 
 def text_hash(*texts: str) -> str:
     return hashlib.blake2b(json.dumps(texts).encode(), digest_size=12).hexdigest()
@@ -14,18 +16,26 @@ def text_hash(*texts: str) -> str:
 
 def with_hashes(rows: pd.DataFrame) -> pd.DataFrame:
     """`text_hash` identifies what a model sees; `twin` also ignores letter case and spacing."""
-    pairs = list(zip(rows["text_a"], rows["text_b"], strict=True))
-    return rows.assign(
-        text_hash=pd.array([text_hash(a, b) for a, b in pairs], dtype="str"),
-        twin=pd.array([text_hash(fold(a), fold(b)) for a, b in pairs], dtype="str"),
-    )
+    exact, loose = [], []
+    for start in range(0, len(rows), BLOCK):
+        block = rows.iloc[start : start + BLOCK]
+        for first, second in zip(block["text_a"].tolist(), block["text_b"].tolist(), strict=True):
+            exact.append(text_hash(first, second))
+            loose.append(text_hash(fold(first), fold(second)))
+    return rows.assign(text_hash=pd.array(exact, dtype="str"), twin=pd.array(loose, dtype="str"))
+
+
+def first_texts(rows: pd.DataFrame) -> "pd.Series[str]":
+    """Folded. Many pairs share theirs, so each is folded once."""
+    places, texts = pd.factorize(rows["text_a"])
+    return pd.Series(texts.map(fold).to_numpy(object)[places], rows.index, dtype=object)
 
 
 def with_flags(rows: pd.DataFrame) -> pd.DataFrame:
     """Adds `trusted`, `leaked` and `conflict`, from split, held_out, twin, label and weight."""
     trusted = (rows["split"] != "train") & ~rows["held_out"]
     leaked = ~trusted & rows["twin"].isin(rows.loc[trusted, "twin"])
-    live = rows[~leaked & (rows["weight"] > 0)]
+    live = rows.loc[~leaked & (rows["weight"] > 0) & rows["twin"].duplicated(keep=False), ["twin", "label"]]
     conflict = live.groupby("twin")["label"].transform("nunique") > 1
     return rows.assign(
         trusted=trusted, leaked=leaked, conflict=conflict.reindex(rows.index, fill_value=False)

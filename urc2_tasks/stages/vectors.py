@@ -24,14 +24,25 @@ PART_ROWS = 50_000
 
 class Vectors:
     def __init__(
-        self, store: Store, teacher: Teacher, device: Device, progress: Progress = lambda done, total: None
+        self,
+        store: Store,
+        teacher: Teacher,
+        device: Device,
+        progress: Progress = lambda done, total: None,
+        *,
+        manner: Sequence[object] = (),
     ) -> None:
+        """`manner` is what decides the text that a key stands for, where that is not the text's own hash."""
         self._store, self._encoder, self._device, self._progress = store, teacher.base, device, progress
-        self._prefix = f"{teacher.dataset}/vectors/{fingerprint(teacher.base.digest)}"
+        self._prefix = f"{teacher.dataset}/vectors/{fingerprint(teacher.base.digest, *manner)}"
 
-    def of(self, texts: Sequence[str]) -> np.ndarray:
-        """One float32 row per text. The encoder is loaded only if a text is new."""
-        wanted = {text_hash(text): text for text in texts}
+    def of(self, texts: Sequence[str], made_from: Sequence[tuple[str, ...]] | None = None) -> np.ndarray:
+        """One float32 row per text. The encoder is loaded only if a text is new.
+
+        A text that is `made_from` an example's is kept under their hash, by which erasure finds it.
+        """
+        names = [text_hash(*parts) for parts in made_from or zip(texts)]
+        wanted = dict(zip(names, texts, strict=True))
         found: dict[str, np.ndarray] = {}
         for part, keys in self._parts():
             if any(key in wanted and key not in found for key in keys):
@@ -40,7 +51,7 @@ class Vectors:
         for start in range(0, len(new), PART_ROWS):
             keys = new[start : start + PART_ROWS]
             found.update(zip(keys, self._add(keys, [wanted[key] for key in keys]), strict=True))
-        return np.array([found[text_hash(text)] for text in texts], np.float32)
+        return np.array([found[name] for name in names], np.float32)
 
     def missing(self, texts: Sequence[str]) -> list[str]:
         known = {key for _, keys in self._parts() for key in keys}

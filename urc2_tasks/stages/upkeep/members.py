@@ -29,7 +29,7 @@ def reopen_likely_members(connection: Connection, run: Run) -> None:
     """In the transaction that publishes the run, once it has ended."""
     dataset = run.dataset
     for slot, (event_id, last_run) in upkeep.unsearched_classes(connection, dataset).items():
-        rows = load_snapshot(run)
+        rows = load_snapshot(run, texts=False)
         own = (usable(rows, "train") & (rows["label"] == slot)).to_numpy()
         if own.sum() < FEW:
             continue

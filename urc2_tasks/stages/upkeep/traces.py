@@ -179,7 +179,8 @@ def _scrub_table(store: Store, name: str, area: str, task: Task, traces: Traces)
 
 def _scrub_vectors(store: Store, name: str, keys: pd.DataFrame, traces: Traces) -> bool:
     """A text can be recovered from its embedding, so that goes too."""
-    if "key" not in keys or (kept := ~keys["key"].isin([text_hash(text) for text in traces.texts])).all():
+    theirs = [text_hash(*texts) for texts in (*zip(traces.texts), *traces.pairs)]
+    if "key" not in keys or (kept := ~keys["key"].isin(theirs)).all():
         return False
     with store.fs.open(store.path(name.replace("rows.parquet", "vectors.parquet")), "rb") as file:
         vectors = pd.read_parquet(file)
