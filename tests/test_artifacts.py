@@ -1,3 +1,4 @@
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -54,3 +55,11 @@ def test_a_damaged_file_is_never_read(store):
     store.fs.pipe_file(store.path(f"{store.get(key).folder}/rows.parquet"), b"PAR1")
     with pytest.raises(Urc2Error, match="checksum"):
         store.table(key)
+
+
+@pytest.mark.parametrize("positions", [[], [0], [2, 3, 4, 9]])
+def test_some_rows_are_read_across_row_groups(tmp_path, monkeypatch, positions):
+    monkeypatch.setattr("urc2_tasks.artifacts.ROW_GROUP", 3)
+    store, rows = Store(str(tmp_path)), pd.DataFrame({"text": list("abcdefghij"), "number": range(10)})
+    found = store.rows_of(store.put_table("t", rows), ["text"], np.array(positions, dtype=int))
+    assert found.to_dict("list") == {"text": rows["text"][positions].tolist()}

@@ -1,6 +1,6 @@
 """python -m benchmarks.speed DATA [ROW]... [--paper-sizes] [--database URL]
 
-DATA holds anli, sick and snli-writer. The first three rows need neither Airflow nor a database.
+DATA holds anli, sick and snli-writer. The first four rows need neither Airflow nor a database.
 """
 
 from enum import StrEnum, auto
@@ -18,6 +18,7 @@ class Row(StrEnum):
     scoring = auto()
     training = auto()
     llm = auto()
+    memory = auto()
     rounds = auto()
     ledger = auto()
     routing = auto()
@@ -25,7 +26,7 @@ class Row(StrEnum):
     scale = auto()
 
 
-MODEL_ROWS = [Row.scoring, Row.training, Row.llm]
+MODEL_ROWS = [Row.scoring, Row.training, Row.llm, Row.memory]
 
 
 def main(

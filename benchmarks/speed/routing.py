@@ -22,9 +22,7 @@ def routing(data: Path, database: str | None) -> None:
 
 
 def _compare(made: MadeUp) -> None:
-    print(
-        f"Routing and belief: {ANLI_SIZE:,} examples, {len(made.teachers)} teachers, {len(made.votes):,} votes"
-    )
+    print(f"Routing and belief: {ANLI_SIZE:,} examples, {len(made.votes):,} votes")
     settings = load_settings("cpu", [], preset="nli")
     with measured() as ours:
         dev, cuts = made.splits == "dev", settings.routing

@@ -49,6 +49,7 @@ SHAPES: dict[str, dict[str, Any]] = {
         "max_position_embeddings": 8192,
     },
 }
+SHAPES["tiny"] = SHAPES["roberta-large"] | dict(zip(LARGE, (32, 64, 2, 1), strict=True))
 LLM = "llama-3-8b"
 
 
@@ -81,7 +82,7 @@ class Subjects:
         if self.models:
             return self.models
         if self.paper_sizes:
-            return [name for name in SHAPES if name != LLM]
+            return [name for name in SHAPES if name not in (LLM, "tiny")]
         return [teacher.model for teacher in self.settings.teachers if teacher.model]
 
     @cached_property

@@ -11,6 +11,7 @@ from urc2_tasks.ledger import tables
 from urc2_tasks.stages.inbox import Inbox
 from urc2_tasks.stages.intake import Intake
 from urc2_tasks.stages.local import curate
+from urc2_tasks.stages.twins import text_hash
 from urc2_tasks.stages.upkeep import erase
 
 MARKER = "zxqvortle"
@@ -29,6 +30,10 @@ def holders(workspace, home):
             content += pd.read_parquet(path).to_json().encode()
         found += [str(path.relative_to(home))] * (MARKER.encode() in content.lower())
     return found
+
+
+def _embeds_the_secret(store, key):
+    return store.table(key)["key"].isin([text_hash(SECRET), text_hash(SECRET.upper())]).any()
 
 
 @pytest.mark.models
@@ -83,12 +88,15 @@ def test_no_trace_is_left_and_none_comes_back(workspace, urc2, home, monkeypatch
     ):
         assert place in places
 
+    stores = [key for key in workspace.store.keys("toy/vectors") if _embeds_the_secret(workspace.store, key)]
+    assert len(stores) == 2, "the teacher's, and the retriever's"
     assert "add --yes" in urc2("erase", "toy", "secret").out
     with monkeypatch.context() as patch:
         patch.setattr(erase, "scrub_archive", lambda *_: Path("a disk that fails").stat())
         urc2("erase", "toy", "secret", "--yes", code=1)
     said = urc2("erase", "toy", "secret", "--yes").out
     assert holders(workspace, home) == []
+    assert not any(_embeds_the_secret(workspace.store, key) for key in stores)
     assert "of sentence-transformers/all-MiniLM-L6-v2" in said
     assert sorted(urc2.sql("SELECT id FROM erased_examples")["id"]) == ["copy", "secret"]
     assert "erased the example" in urc2("explain", "toy", "secret", code=2).err

@@ -134,11 +134,13 @@ def last_decisions(connection: Connection, example_ids: Sequence[int]) -> pd.Dat
     )
 
 
-def extras(connection: Connection, revision_ids: Sequence[int]) -> dict[int, str]:
-    """The user's columns, as JSON."""
+def extras(connection: Connection, dataset: Dataset, revision_ids: Sequence[int]) -> dict[int, str]:
+    """The user's columns as JSON, where there are any. It also has the revisions between these."""
     query = select(revisions.c.id, contents.c.extra).join(contents, contents.c.id == revisions.c.content_id)
-    found = (connection.execute(query.where(revisions.c.id.in_(some))) for some in batches(revision_ids))
-    return {revision: extra for rows in found for revision, extra in rows.all()}
+    between = revisions.c.id.between(min(revision_ids, default=0), max(revision_ids, default=0))
+    query = query.join(examples, examples.c.id == revisions.c.example_id)
+    query = query.where(examples.c.dataset_id == dataset.id, between, contents.c.extra != "{}")
+    return dict(connection.execute(query).tuples().all())
 
 
 def by_key(connection: Connection, dataset: Dataset, keys: Sequence[str]) -> pd.DataFrame:

@@ -5,6 +5,8 @@ from the given labels, and errors that the teachers share are rarely voted on. A
 as it shows how many mistakes the teachers make in all.
 """
 
+from itertools import accumulate
+
 import numpy as np
 from scipy import stats
 from scipy.special import softmax
@@ -54,8 +56,8 @@ class Worlds:
 
 
 def sample_classes(probabilities: Floats, random: np.random.Generator) -> Ints:
-    edges = probabilities.cumsum(axis=1)
-    return np.asarray((random.random((len(edges), 1)) * edges[:, -1:] > edges).sum(axis=1))
+    edges = np.array(list(accumulate(probabilities.T)))
+    return np.asarray((random.random(len(probabilities)) * edges[-1] > edges).sum(axis=0))
 
 
 def interval(values: Floats) -> tuple[float, float, float]:

@@ -139,7 +139,7 @@ class Reader:
 
 def _shared_start(sequences: Sequence[Sequence[int]]) -> list[int]:
     """It leaves each sequence one token at least."""
-    return list(commonprefix([list(tokens[:-1]) for tokens in sequences]))
+    return list(commonprefix([list(tokens[:-1]) for tokens in sequences]))  # noqa: RUF071
 
 
 def _sees_only_positions(model: Any) -> bool:

@@ -28,7 +28,7 @@ def rules_of(settings: Settings) -> Rules:
 def sides(rows: pd.DataFrame, editable: Mask, out_of_sample: Mask) -> tuple[Ints, Ints]:
     """The positions of the rounds under judgement, decided examples included, and of the trusted dev set."""
     sound = out_of_sample & (rows["original_label"] >= 0) & ~rows["leaked"]
-    judged = ~rows["trusted"] & rows["round"].isin(rows.loc[editable, "round"])
+    judged = ~rows["trusted"] & rows["round"].isin(rows.loc[editable, "round"].unique())
     return np.flatnonzero(sound & judged), np.flatnonzero(sound & rows["trusted"] & (rows["split"] == "dev"))
 
 

@@ -15,7 +15,7 @@ from urc2_tasks.formats.rounds import Delivery, read_round, write_refused
 from urc2_tasks.ledger import datasets, erasures, examples
 from urc2_tasks.ledger.database import Connection
 from urc2_tasks.ledger.datasets import Dataset
-from urc2_tasks.stages.twins import with_flags, with_hashes
+from urc2_tasks.stages.twins import places, with_flags, with_hashes
 from urc2_tasks.stages.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -115,7 +115,10 @@ def _add(
         report.erased += len(delivery.rows) - len(rows)
         stored = examples.by_key(connection, report.dataset, rows["key"].tolist())
         votes = votes_beside_stored(
-            connection, report.dataset, delivery.votes[delivery.votes["key"].isin(rows["key"])], stored
+            connection,
+            report.dataset,
+            delivery.votes[places(delivery.votes["key"], rows["key"]) >= 0],
+            stored,
         )
         clashes = sorted(dict([*_vote_clashes(rows, votes), *_clashes(rows, stored)]).items())
         if clashes and not aside:
@@ -129,7 +132,7 @@ def _add(
             )
         if (refused := sorted(delivery.refused + clashes)) and aside:
             report.set_aside[write_refused(replace(delivery, refused=refused), aside)] = len(refused)
-        new = rows[~rows["key"].isin(stored["key"])]
+        new = rows[places(rows["key"], stored["key"]) < 0]
         report.known += len(stored) - len(clashes) + delivery.repeats
         bad = rows.loc[rows["line"].isin([line for line, _ in clashes]), "key"]
         votes = votes[(votes["votes"] > 0) & ~votes["key"].isin(bad)]

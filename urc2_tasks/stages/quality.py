@@ -19,9 +19,9 @@ MOST_VALUES, LONGEST, FEWEST_EACH = 2000, 100, 3
 def by_source(run: Run, rows: pd.DataFrame, chances: Floats, totals: Floats) -> pd.DataFrame:
     """`totals` has a column of draws for each round, in the order in which `rows` first name them."""
     with run.ledger.read() as connection:
-        extras = examples.extras(connection, rows["revision_id"].tolist())
+        extras = examples.extras(connection, run.dataset, rows["revision_id"].tolist())
     parse = cache(json.loads)
-    cells = [parse(extras[revision]) for revision in rows["revision_id"].tolist()]
+    cells = [parse(extras.get(revision, "{}")) for revision in rows["revision_id"].tolist()]
     found, (rounds, names) = [], pd.factorize(rows["round"])
     for n, name in enumerate(names):
         its = np.flatnonzero(rounds == n)

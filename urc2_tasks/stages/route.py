@@ -52,8 +52,8 @@ def route(run: Run) -> list[Job]:
 
 def load_routed(run: Run, *, texts: bool = True) -> pd.DataFrame:
     """The snapshot, with each example's lane, reason and uncertainty."""
-    routing = run.store.table(run.key("routing")).drop(columns=["example_id", "revision_id"])
-    return pd.concat([load_snapshot(run, texts=texts), routing], axis=1)
+    routing = run.store.table(run.key("routing"), without=["revision_id"]).set_index("example_id")
+    return load_snapshot(run, texts=texts).join(routing, on="example_id", validate="1:1")
 
 
 def _save(run: Run, folder: Path) -> None:

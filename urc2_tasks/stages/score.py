@@ -12,6 +12,7 @@ from urc2_tasks.stages.job import Job
 from urc2_tasks.stages.score_job import ScoreJob
 from urc2_tasks.stages.sources import probability_columns
 from urc2_tasks.stages.teacher import Ensemble, Fold, Teacher
+from urc2_tasks.stages.twins import places
 from urc2_tasks.stages.workspace import Run
 
 log = logging.getLogger(__name__)
@@ -45,7 +46,7 @@ class Scoring(BaseModel):
             else:
                 table = _stored(store, self.parts[name])
             key = "id" if teacher.kind == "posteriors" else "text_hash"
-            found = table[~table[key].duplicated()].set_index(key).reindex(rows[key])
+            found = table.drop(columns=key).reset_index(drop=True).reindex(places(rows[key], table[key]))
             layer[:] = found[probability_columns(classes)]
             if "truncated" in found:
                 truncated |= found["truncated"].isin([True]).to_numpy()
@@ -132,7 +133,7 @@ def _plan(
 
 def _without(store: Store, texts: pd.DataFrame, parts: list[str]) -> pd.DataFrame:
     for part in parts:
-        texts = texts[~texts["text_hash"].isin(store.table(part, columns=["text_hash"])["text_hash"])]
+        texts = texts[places(texts["text_hash"], store.table(part, columns=["text_hash"])["text_hash"]) < 0]
     return texts
 
 

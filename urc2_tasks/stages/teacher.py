@@ -14,7 +14,7 @@ from urc2_tasks.methods.arrays import Mask
 from urc2_tasks.models.checkpoint import Checkpoint
 from urc2_tasks.models.rows import TrainingResult
 from urc2_tasks.stages.shipping import at_hand
-from urc2_tasks.stages.twins import with_hashes
+from urc2_tasks.stages.twins import places, with_hashes
 
 
 class Training(BaseModel):
@@ -71,7 +71,7 @@ class Teacher(BaseModel):
         if self.training is None:
             return np.zeros(len(rows), dtype=bool)
         trained = with_hashes(store.table(self.training.rows, columns=["text_a", "text_b"]))
-        return rows["twin"].isin(trained["twin"]).to_numpy()
+        return places(rows["twin"], trained["twin"]) >= 0
 
     def out_of_sample(self, store: Store, rows: pd.DataFrame) -> Mask:
         """A linear teacher scores a row that it trained on with a head that did not."""
@@ -96,7 +96,7 @@ class Fold(BaseModel):
     """The key of a table of their text hashes."""
 
     def holds(self, store: Store, rows: pd.DataFrame) -> Mask:
-        return rows["text_hash"].isin(store.table(self.rows)["text_hash"]).to_numpy()
+        return places(rows["text_hash"], store.table(self.rows)["text_hash"]) >= 0
 
 
 class Ensemble(BaseModel):

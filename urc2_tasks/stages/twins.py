@@ -3,8 +3,12 @@
 import hashlib
 import json
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from urc2_tasks.methods.arrays import Ints
 from urc2_tasks.task import fold
 
 BLOCK = 10_000
@@ -25,10 +29,16 @@ def with_hashes(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(text_hash=pd.array(exact, dtype="str"), twin=pd.array(loose, dtype="str"))
 
 
+def places(keys: "pd.Series[str]", among: "pd.Series[str]") -> Ints:
+    """Where each key first stands among the others, or -1. `isin` would make an object of each of those."""
+    wanted, known = (pa.array(one, pa.large_string(), from_pandas=True) for one in (keys, among))
+    return np.asarray(pc.index_in(wanted, known).fill_null(-1), dtype=np.int64)
+
+
 def first_texts(rows: pd.DataFrame) -> "pd.Series[str]":
     """Folded. Many pairs share theirs, so each is folded once."""
-    places, texts = pd.factorize(rows["text_a"])
-    return pd.Series(texts.map(fold).to_numpy(object)[places], rows.index, dtype=object)
+    codes, texts = pd.factorize(rows["text_a"])
+    return pd.Series(texts.map(fold).to_numpy(object)[codes], rows.index, dtype=object)
 
 
 def with_flags(rows: pd.DataFrame) -> pd.DataFrame:
