@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -20,6 +21,8 @@ for name in [
     del os.environ[name]
 # With several threads on a busy machine, torch spends its time waiting for them.
 os.environ["OMP_NUM_THREADS"] = "1"
+# With torch and Airflow loaded, a full collection takes over a second.
+gc.set_threshold(20_000, 20, 20)
 
 
 @pytest.fixture(scope="session")
