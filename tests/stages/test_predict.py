@@ -58,7 +58,7 @@ def test_the_command_keeps_every_row_and_names_what_is_wrong(space, urc2, tmp_pa
     assert "lacks 1 of these rows: 007" in " ".join(predict("id,text\n007,a\neasy1,b\n").split())
     assert "no id column" in predict("text\na\n")
     assert "line 3: the text is empty" in predict("id,text\neasy0,a\neasy1,\n")
-    assert "unknown format" in predict(good, out="out.xlsx")
+    assert "unknown format" in predict(good, out="out.doc")
     assert "overwritten" in predict(good, out="new.csv")
 
 
