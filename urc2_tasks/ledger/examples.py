@@ -140,7 +140,7 @@ def extras(connection: Connection, dataset: Dataset, revision_ids: Sequence[int]
     between = revisions.c.id.between(min(revision_ids, default=0), max(revision_ids, default=0))
     query = query.join(examples, examples.c.id == revisions.c.example_id)
     query = query.where(examples.c.dataset_id == dataset.id, between, contents.c.extra != "{}")
-    return dict(connection.execute(query).tuples().all())
+    return {row.id: row.extra for row in connection.execute(query)}
 
 
 def by_key(connection: Connection, dataset: Dataset, keys: Sequence[str]) -> pd.DataFrame:
