@@ -21,8 +21,13 @@ for name in [
     del os.environ[name]
 # With several threads on a busy machine, torch spends its time waiting for them.
 os.environ["OMP_NUM_THREADS"] = "1"
-# With torch and Airflow loaded, a full collection takes over a second.
-gc.set_threshold(20_000, 20, 20)
+
+
+@pytest.fixture(autouse=True)
+def _spare_the_collector():
+    """Each job ends with a full collection, which would take a second over what earlier tests imported."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

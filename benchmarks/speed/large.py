@@ -25,7 +25,7 @@ TEACHERS, VOTERS = "abc", 3
 TRUSTED = 3200
 """In each of dev and test, as in ANLI."""
 VOTED = 5000
-"""The labels that the teachers doubt most have votes."""
+"""The labels that the teachers doubt most have votes: this many at ANLI's size."""
 BLOCK = 100_000
 
 
@@ -63,7 +63,7 @@ def make_up(size: int, with_votes: int = VOTED) -> MadeUp:
 
 def write_round(data: Path, folder: Path, size: int) -> None:
     """round.jsonl, votes.csv, a probability file for each teacher, and settings.toml."""
-    made, ids = make_up(size), pd.Series(np.arange(size)).map("pair-{:08}".format)
+    made, ids = make_up(size, VOTED * size // ANLI_SIZE), pd.Series(np.arange(size)).map("pair-{:08}".format)
     real = pd.concat(pd.read_json(file, lines=True) for file in sorted(data.glob("anli/R*/*.jsonl")))
     premises, hypotheses = (real[name].drop_duplicates().to_numpy() for name in ("context", "hypothesis"))
     with (folder / "round.jsonl").open("w", encoding="utf-8") as file:

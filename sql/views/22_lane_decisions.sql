@@ -35,7 +35,8 @@ LEFT JOIN classes was ON was.id = de.previous_class_id
 LEFT JOIN classes cl ON cl.id = de.class_id
 LEFT JOIN requests rq ON rq.example_id = rt.example_id AND rq.id = (
     SELECT MIN(q.id) FROM requests q
-    WHERE q.example_id = rt.example_id AND q.run_id = rt.run_id AND q.reason <> 'llm_audit'
+    -- The + keeps SQLite from reading all of the run's requests for each example.
+    WHERE q.example_id = rt.example_id AND +q.run_id = rt.run_id AND q.reason <> 'llm_audit'
 )
 LEFT JOIN held_edits he ON he.run_id = rt.run_id AND he.example_id = rt.example_id
 LEFT JOIN llm_calls lc ON lc.run_id = rt.run_id AND lc.example_id = rt.example_id
