@@ -8,7 +8,7 @@ import venv
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-SOURCES = ["urc2_tasks", "plugins", "dags", "sql"]
+SOURCES = ["urc2", "urc2_tasks", "plugins", "dags", "sql"]
 
 
 def build(folder):

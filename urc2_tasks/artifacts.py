@@ -26,11 +26,12 @@ from fsspec.implementations.local import LocalFileSystem
 from pydantic import BaseModel, ValidationError
 from pydantic_core import to_jsonable_python
 
-from urc2_tasks.errors import DamagedError
+from urc2_tasks.errors import DamagedError, Urc2Error
 from urc2_tasks.methods.arrays import Ints
 from urc2_tasks.storage import Credentials, fetched, open_url
 
 CODE_VERSION = version("urc2")
+FORMAT = 1
 MANIFEST = "manifest.json"
 ROW_GROUP = 100_000
 
@@ -42,8 +43,11 @@ class StoredFile(BaseModel):
     sha256: str
 
 
-class Manifest(BaseModel):
-    format: int = 1
+class _Versioned(BaseModel):
+    format: int = FORMAT
+
+
+class Manifest(_Versioned):
     key: str
     folder: str
     """The winning attempt's folder, relative to the artifact root."""
@@ -87,7 +91,11 @@ class Store:
 
     def find(self, key: str) -> Manifest | None:
         try:
-            return Manifest.model_validate_json(self.fs.cat_file(self.path(f"{key}/{MANIFEST}")))
+            text = self.fs.cat_file(self.path(f"{key}/{MANIFEST}"))
+            # A newer one must not pass for damaged, and be made again.
+            if (found := _Versioned.model_validate_json(text).format) > FORMAT:
+                raise Urc2Error(f"{self.url(key)} has format {found}, newer than {FORMAT}. Upgrade urc2.")
+            return Manifest.model_validate_json(text)
         except (FileNotFoundError, ValidationError):
             return None
 

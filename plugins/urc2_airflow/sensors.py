@@ -94,8 +94,6 @@ def _apply(
     from urc2_tasks.stages.turn import Application
 
     dataset, options = workspace.dataset(name), deployment.options
-    if replay := typed(form["replay_votes"]):
-        recorded_votes(workspace.store, dataset, replay)
     if form.get("follows_run"):
         if form["dry_run"]:
             raise InputError("A dry run starts a chain of its own; leave `follows_run` empty.")
@@ -106,6 +104,8 @@ def _apply(
     if person := typed(form.get("person")):
         overrides.append(f"label.person={json.dumps(person, ensure_ascii=False)}")
     settings = settings_for(workspace, name, typed(form["config"]), overrides, profile)
+    if replay := typed(form["replay_votes"]):
+        recorded_votes(workspace.store, dataset, replay, settings.intake.encoding)
     return Application(workspace, dataset, settings, kind)
 
 

@@ -102,8 +102,8 @@ def _asked(dag_id: str, form: dict[str, Any], deployment: Deployment) -> Iterato
                 paths = [
                     copies.enter_context(workspace.store.fetched(one.strip())) for one in needed("files")
                 ]
-                columns = settings_for(workspace, form["dataset"]).intake.columns
-                yield replace.Replace(paths, form["round"], form["split"], columns)
+                intake = settings_for(workspace, form["dataset"]).intake
+                yield replace.Replace(paths, form["round"], form["split"], intake.columns, intake.encoding)
             case "urc2_classes", "rename":
                 yield classes.Rename(needed("class"), needed("to"))
             case "urc2_classes", "merge":

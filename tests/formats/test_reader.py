@@ -92,7 +92,8 @@ REFUSED = {
     "empty.csv": ("\n\n", "the file is empty"),
     "empty.json": ("", "the file is empty"),
     "text.parquet": ("id,text", "not a whole Parquet file"),
-    "book.xlsx": ("PK", "Save it as one of .jsonl"),
+    "book.xls": ("PK", "Save it as one of .jsonl"),
+    "book.xlsx": ("PK", "not a whole Excel workbook"),
 }
 
 
@@ -101,6 +102,23 @@ def test_a_fault_is_named_with_its_file_and_place(file, name):
     content, message = REFUSED[name]
     with pytest.raises(InputError, match=f"{name}.*{message}"):
         cells(file(name, content))
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "mac_roman"])
+@pytest.mark.parametrize("name", ["crlf.csv", "array.json"])
+def test_another_encoding_is_read_only_when_it_is_named(file, name, encoding):
+    path = file(name, SAVED[name].replace(r"\u00e9", "é").encode(encoding))
+    with pytest.raises(InputError, match=r"not UTF-8 text.*--encoding"):
+        cells(path)
+    assert read_table(path, NAMES, encoding=encoding).texts("text") == EXPECTED[1]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "message"), [("utf-16", "not UTF-16 text"), ("zip", "no text encoding"), ("x", "no text")]
+)
+def test_a_wrong_encoding_is_named(file, encoding, message):
+    with pytest.raises(InputError, match=message):
+        read_table(file("r.csv", CLEAN), NAMES, encoding=encoding)
 
 
 def test_missing_and_cut_files_are_named(file, tmp_path):

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from urc2_tasks.cli.output import DatasetName, say, show_table
+from urc2_tasks.cli.output import DatasetName, Encoding, say, show_table
 from urc2_tasks.cli.oversight import ChangesFile, Yes
 from urc2_tasks.cli.upkeep import Note, carry_out
 from urc2_tasks.errors import InputError
@@ -15,7 +15,7 @@ from urc2_tasks.errors import InputError
 def ingest(
     dataset: DatasetName,
     files: Annotated[
-        list[Path], Argument(metavar="FILE...", help="JSONL, JSON, CSV, TSV or Parquet, or gzipped.")
+        list[Path], Argument(metavar="FILE...", help="CSV, TSV, Excel, JSONL, JSON or Parquet.")
     ],
     round_name: Annotated[
         str | None, Option("--round", metavar="NAME", help="The round to add to. By default a new one.")
@@ -41,6 +41,7 @@ def ingest(
     dry_run: Annotated[bool, Option("--dry-run", help="With --replace: only show what differs.")] = False,
     changes_file: ChangesFile = None,
     yes: Yes = False,
+    encoding: Encoding = "utf-8",
 ) -> None:
     """Validate a round and add it to a dataset. The first round creates the dataset."""
     from urc2_tasks.stages.ingest import ingest as add
@@ -54,7 +55,12 @@ def ingest(
                 "--replace would take skipped rows for removed ones. Correct them, and drop --skip-bad."
             )
         carry_out(
-            dataset, Replace(files, round_name, split, column_roles(column)), dry_run, yes, note, changes_file
+            dataset,
+            Replace(files, round_name, split, column_roles(column), encoding),
+            dry_run,
+            yes,
+            note,
+            changes_file,
         )
         return
     if dry_run or changes_file or note:
@@ -66,6 +72,7 @@ def ingest(
         labels=class_names(labels),
         columns=column_roles(column),
         skip_bad=skip_bad,
+        encoding=encoding,
     )
     for line in done.summary():
         say(line)

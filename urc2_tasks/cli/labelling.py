@@ -8,8 +8,8 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from urc2_tasks.cli.desk import open_desk
-from urc2_tasks.cli.output import Config, DatasetName, Overrides, progress_bars, say, show_table
-from urc2_tasks.cli.runs import WAITING, Desk, DryRun, ReplayVotes, tell_to_review
+from urc2_tasks.cli.output import Config, DatasetName, Encoding, Overrides, progress_bars, say, show_table
+from urc2_tasks.cli.runs import WAITING, Desk, DryRun, ReplayVotes, encoding_setting, tell_to_review
 from urc2_tasks.errors import InputError
 
 
@@ -30,6 +30,7 @@ def label(
     replay_votes: ReplayVotes = None,
     dry_run: DryRun = False,
     desk: Desk = False,
+    encoding: Encoding = "",
 ) -> None:
     """Label a dataset's unlabelled examples from seeds. Exits with 3 to wait for people; it then resumes."""
     from urc2_tasks.cli.summary import show_labelling
@@ -41,7 +42,7 @@ def label(
     workspace = Workspace.open()
     flags = {"dry_run=true": dry_run, "label.adopt=true": adopt}
     flags[f"label.person={json.dumps(person, ensure_ascii=False)}"] = person is not None
-    overrides = [*(overrides or ()), *filter(flags.__getitem__, flags)]
+    overrides = [*(overrides or ()), *filter(flags.__getitem__, flags), *encoding_setting(encoding)]
     settings = settings_for(workspace, workspace.dataset(dataset).name, config, overrides)
     with ExitStack() as stack:
         if desk:

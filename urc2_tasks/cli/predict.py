@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from urc2_tasks.cli.data import column_roles
-from urc2_tasks.cli.output import DatasetName, say
+from urc2_tasks.cli.output import DatasetName, Encoding, say
 from urc2_tasks.errors import InputError
 
 
@@ -18,6 +18,7 @@ def predict(
         list[str] | None, Option(metavar="ROLE=NAME", help="The column for id, text or text_pair.")
     ] = None,
     device: Annotated[Literal["auto", "cpu", "cuda"], Option(help="Where the models run.")] = "auto",
+    encoding: Encoding = "utf-8",
 ) -> None:
     """Write calibrated probabilities, a label, A and E for each row, by the latest release's teachers."""
     from urc2_tasks.formats.exports import check_destination, write_table
@@ -27,6 +28,6 @@ def predict(
     if out.resolve() == file.resolve():
         raise InputError(f"{out} is the file to predict on, and would be overwritten. Choose another name.")
     ensemble = load_ensemble(dataset, device)
-    found = ensemble.predict_file(file, column_roles(column))
+    found = ensemble.predict_file(file, column_roles(column), encoding)
     write_table(out, found)
     say(f"Wrote {len(found):,} predictions to {out}, by the teachers of run {ensemble.run_id}.")

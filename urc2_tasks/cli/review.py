@@ -6,11 +6,13 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from urc2_tasks.cli.data import column_roles
-from urc2_tasks.cli.output import DatasetName, say
+from urc2_tasks.cli.output import DatasetName, Encoding, say
 
 app = Typer(help="Review in a spreadsheet or in Label Studio.", no_args_is_help=True)
 
-Queue = Annotated[Path, Argument(metavar="FILE", help="A .csv or .tsv sheet, or .json for Label Studio.")]
+Queue = Annotated[
+    Path, Argument(metavar="FILE", help="An .xlsx, .csv or .tsv sheet, or .json for Label Studio.")
+]
 Votes = Annotated[Path, Argument(metavar="FILE", help="A filled sheet, or an export from Label Studio.")]
 Columns = Annotated[
     list[str] | None,
@@ -48,12 +50,18 @@ def export_queue(
 
 
 @app.command("import")
-def import_votes(dataset: DatasetName, file: Votes, voter: Voter = None, column: Columns = None) -> None:
+def import_votes(
+    dataset: DatasetName,
+    file: Votes,
+    voter: Voter = None,
+    column: Columns = None,
+    encoding: Encoding = "utf-8",
+) -> None:
     """Record a file of votes: id, voter and label, which is a class, keep-hard, drop or skip."""
     from urc2_tasks.stages import exchange
     from urc2_tasks.stages.workspace import Workspace
 
-    done, left = exchange.import_votes(Workspace.open(), dataset, file, voter, column_roles(column))
+    done, left = exchange.import_votes(Workspace.open(), dataset, file, voter, column_roles(column), encoding)
     say(f"Recorded {done.new:,} new votes and {done.corrected:,} corrections; {done.unchanged:,} were known.")
     say(f"{left:,} examples still wait for a vote." if left else "No example waits for a vote.")
     if left and done.unchanged:

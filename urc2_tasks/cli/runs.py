@@ -1,5 +1,6 @@
 """Commands that start, watch and stop runs."""
 
+import json
 import time
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Annotated
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from urc2_tasks.cli.desk import open_desk
-from urc2_tasks.cli.output import Config, DatasetName, Overrides, progress_bars, say
+from urc2_tasks.cli.output import Config, DatasetName, Encoding, Overrides, progress_bars, say
 from urc2_tasks.cli.oversight import ChangesFile, show_changes
 from urc2_tasks.errors import InputError
 
@@ -32,6 +33,7 @@ def run(
     dry_run: DryRun = False,
     changes_file: ChangesFile = None,
     desk: Desk = False,
+    encoding: Encoding = "",
 ) -> None:
     """Curate a dataset in this process. Exits with 3 to wait for people; the same command resumes."""
     from urc2_tasks.cli.summary import show_run
@@ -42,7 +44,7 @@ def run(
     from urc2_tasks.stages.workspace import Workspace
 
     workspace = Workspace.open()
-    overrides = [*(overrides or ()), *["dry_run=true"] * dry_run]
+    overrides = [*(overrides or ()), *["dry_run=true"] * dry_run, *encoding_setting(encoding)]
     settings = settings_for(workspace, workspace.dataset(dataset).name, config, overrides)
     if changes_file:
         if not settings.dry_run:
@@ -72,6 +74,10 @@ def run(
             say(f"Run {waiting.id} is waiting for approval:\n  urc2 approve {dataset}")
             say(f"Once it is approved, {_then(waiting)}. `urc2 cancel {dataset}` refuses.")
         raise Exit(WAITING)
+
+
+def encoding_setting(encoding: str) -> list[str]:
+    return [f"intake.encoding={json.dumps(encoding)}"] if encoding else []
 
 
 def tell_to_review(run: "RunRecord") -> None:

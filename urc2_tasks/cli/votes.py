@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from urc2_tasks.cli.data import class_names, column_roles
-from urc2_tasks.cli.output import say, show_table
+from urc2_tasks.cli.output import Encoding, say, show_table
 from urc2_tasks.errors import InputError
 
 
@@ -32,6 +32,7 @@ def votes(
         float, Option(min=0.5, max=0.999, help="The share of right labels that the advice aims at.")
     ] = 0.95,
     draws: Annotated[int, Option(min=0, help="Of the bootstrap. 0 leaves it and the advice out.")] = 50,
+    encoding: Encoding = "utf-8",
 ) -> None:
     """Turn votes into labels, and say how reliable the voters are and how many votes an example needs."""
     from urc2_tasks.formats.exports import check_destination, write_table
@@ -43,7 +44,7 @@ def votes(
     for table in filter(None, (out, voters)):
         check_destination(table)
     _check_names(file, out, voters, plot)
-    poll = read_poll(file, class_names(labels), column_roles(column))
+    poll = read_poll(file, class_names(labels), column_roles(column), encoding)
     if plot and len(poll.classes) != 3:
         raise InputError(f"{file}: has {len(poll.classes)} classes, and the plot takes 3. Leave out --plot.")
     if voters and not poll.voters:

@@ -1,8 +1,8 @@
 """The settings of a run. Defaults are the paper's wherever it states one; docs/settings.md explains each."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Final, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
 from urc2_tasks.config.base import Device, NonNegative, Precision, Section, Share
 from urc2_tasks.config.llm import Anchor, LlmSettings
@@ -14,6 +14,9 @@ from urc2_tasks.config.teachers import (
     TeacherSettings,
     TrainingSettings,
 )
+from urc2_tasks.errors import InputError
+
+FORMAT: Final = 1
 
 __all__ = [
     "Anchor",
@@ -95,9 +98,20 @@ class IntakeSettings(Section):
     labels: tuple[str, ...] = ()
     columns: dict[str, str] = {}
     skip_bad: bool = False
+    encoding: str = "utf-8"
+
+    @field_validator("encoding")
+    @classmethod
+    def _is_known(cls, encoding: str) -> str:
+        try:
+            "".encode(encoding)
+        except LookupError:
+            raise ValueError("no text encoding; name one such as cp1252 or utf-16") from None
+        return encoding
 
 
 class Settings(Section):
+    format: Literal[1] = FORMAT
     profile: str
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     device: Device = "auto"
@@ -119,6 +133,13 @@ class Settings(Section):
     report: ReportSettings = ReportSettings()
     label: LabelSettings = LabelSettings()
     intake: IntakeSettings = IntakeSettings()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_readable(cls, values: Any) -> Any:
+        if isinstance(values, dict) and isinstance(found := values.get("format"), int) and found > FORMAT:
+            raise InputError(f"The settings have format {found}, newer than {FORMAT}. Upgrade urc2.")
+        return values
 
     @model_validator(mode="after")
     def _names_differ(self) -> Self:

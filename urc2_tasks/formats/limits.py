@@ -2,6 +2,10 @@
 
 MAX_BYTES = 4 * 2**30
 """Of one file, after decompression."""
+MAX_SHEET_BYTES = 2**30
+"""Of a workbook, after decompression."""
+MAX_CELLS = 30_000_000
+"""In a sheet, up to the last one that each row stores."""
 MAX_LINE = 16_000_000
 """Characters in one line of JSONL, CSV or TSV."""
 MAX_TEXT = 1_000_000

@@ -31,6 +31,7 @@ from urc2_tasks.formats.columns import (
 )
 from urc2_tasks.formats.limits import MAX_VOTES
 from urc2_tasks.formats.reader import read_table
+from urc2_tasks.formats.source import UTF8
 from urc2_tasks.formats.studio_exports import open_export
 from urc2_tasks.formats.studio_votes import as_poll
 from urc2_tasks.formats.table import Problem, Table
@@ -77,13 +78,15 @@ class _Row(NamedTuple):
     times: str | None = "1"
 
 
-def read_poll(path: Path, labels: Sequence[str] = (), columns: Mapping[str, str] | None = None) -> Poll:
+def read_poll(
+    path: Path, labels: Sequence[str] = (), columns: Mapping[str, str] | None = None, encoding: str = UTF8
+) -> Poll:
     """`labels` and `columns` are the choices of `--labels` and `--column`."""
     chosen = {fold(role): name.strip() for role, name in (columns or {}).items()}
     if unknown := [role for role in chosen if role not in ROLES]:
         raise InputError(f"--column {unknown[0]}: no such role. Use one of {', '.join(ROLES)}.")
     names = [*known_names(chosen), *KEYS, *NAMES, *VOTES, *COUNTS, *labels]
-    table = read_table(path, names, optional=(*COMMENTS, HINT))
+    table = read_table(path, names, optional=(*COMMENTS, HINT), encoding=encoding)
     if export := open_export(table):
         table, chosen = as_poll(export, chosen, labels), {}
     poll = _read(table, labels, chosen)

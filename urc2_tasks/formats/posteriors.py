@@ -14,6 +14,7 @@ from urc2_tasks.errors import some
 from urc2_tasks.formats.cells import as_text, quoted
 from urc2_tasks.formats.columns import IDS
 from urc2_tasks.formats.reader import read_table
+from urc2_tasks.formats.source import UTF8
 from urc2_tasks.formats.table import Table
 from urc2_tasks.task import Task
 
@@ -24,13 +25,15 @@ SAME = 1e-6
 LEAST_ROUNDING = 0.02
 
 
-def read_posteriors(paths: Sequence[Path], task: Task) -> tuple[list[str], Probabilities]:
+def read_posteriors(
+    paths: Sequence[Path], task: Task, encoding: str = UTF8
+) -> tuple[list[str], Probabilities]:
     """Ids in file order, each once, and their probabilities in the order of the task's classes."""
     headings = _headings(task)
     keys, values = pd.Series([], dtype="str"), np.zeros((0, len(headings)))
     places = pd.DataFrame(columns=["file", "unit", "line"])
     for path in paths:
-        table = read_table(path, chain(IDS, *headings.values()))
+        table = read_table(path, chain(IDS, *headings.values()), encoding=encoding)
         key_column, columns = _find_columns(table, headings)
         its_keys = pd.Series(table.texts(key_column), dtype="str")
         its = np.array([[_number(row.get(column)) for row in table.rows] for column in columns], float).T

@@ -8,13 +8,15 @@ import pandas as pd
 from urc2_tasks.formats.cells import UNSTORABLE
 from urc2_tasks.formats.columns import KNOWN, find_layout, parse_roles
 from urc2_tasks.formats.reader import read_table
+from urc2_tasks.formats.source import UTF8
 from urc2_tasks.formats.table import Table
 from urc2_tasks.task import Task
 
 
-def read_queries(path: Path, task: Task, columns: Mapping[str, str]) -> pd.DataFrame:
+def read_queries(path: Path, task: Task, columns: Mapping[str, str], encoding: str = UTF8) -> pd.DataFrame:
     """The task's text fields, after `id` if there is one."""
-    return _queries(read_table(path, [*KNOWN, *filter(None, columns.values())]), task, columns)[0]
+    table = read_table(path, [*KNOWN, *filter(None, columns.values())], encoding=encoding)
+    return _queries(table, task, columns)[0]
 
 
 def frame_queries(frame: pd.DataFrame, task: Task, columns: Mapping[str, str]) -> pd.DataFrame:

@@ -7,29 +7,34 @@ from urc2_tasks.errors import InputError
 from urc2_tasks.formats.cells import fold_name
 from urc2_tasks.formats.delimited import read_delimited
 from urc2_tasks.formats.records import read_json, read_jsonl, read_parquet
-from urc2_tasks.formats.source import check_size, suffix_of
+from urc2_tasks.formats.sheets import read_workbook
+from urc2_tasks.formats.source import UTF8, check_size, suffix_of
 from urc2_tasks.formats.table import Table
 from urc2_tasks.presets import PRESETS
 
-SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".txt", ".parquet")
+SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".txt", ".xlsx", ".parquet")
 
 
-def read_table(path: Path, names: Iterable[str], optional: Collection[str] = ()) -> Table:
+def read_table(
+    path: Path, names: Iterable[str], optional: Collection[str] = (), encoding: str = UTF8
+) -> Table:
     """Read any supported file.
 
     `names` are the columns that the caller may look for, by which a header is told from a title.
     A typed row may end before the `optional` columns.
     """
     check_size(path)
+    # A class may be named 0 or 1, but such a cell is no sign of a header.
+    words = {fold_name(name) for name in names if not name.isdigit()}
     match suffix_of(path):
         case ".jsonl" | ".ndjson":
-            table = read_jsonl(path)
+            table = read_jsonl(path, encoding)
         case ".json":
-            table = read_json(path)
+            table = read_json(path, encoding)
         case ".csv" | ".tsv" | ".txt":
-            # A class may be named 0 or 1, but such a cell is no sign of a header.
-            words = {fold_name(name) for name in names if not name.isdigit()}
-            table = read_delimited(path, words, optional)
+            table = read_delimited(path, words, optional, encoding)
+        case ".xlsx":
+            table = read_workbook(path, words)
         case ".parquet":
             table = read_parquet(path)
         case _:

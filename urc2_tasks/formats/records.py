@@ -12,27 +12,27 @@ import pyarrow.parquet as pq
 
 from urc2_tasks.errors import InputError
 from urc2_tasks.formats.limits import MAX_BYTES, MAX_NESTING
-from urc2_tasks.formats.source import open_bytes, read_lines, too_large
+from urc2_tasks.formats.source import UTF8, open_bytes, read_lines, too_large
 from urc2_tasks.formats.table import Table
 
 TOO_DEEP = f"JSON nested more than {MAX_NESTING} levels deep"
 
 
-def read_jsonl(path: Path) -> Table:
-    first = next((line for line in read_lines(path) if line.strip()), "")
-    return read_json(path) if first.lstrip().startswith("[") else _read_by_line(path)
+def read_jsonl(path: Path, encoding: str = UTF8) -> Table:
+    first = next((line for line in read_lines(path, encoding=encoding) if line.strip()), "")
+    return (read_json if first.lstrip().startswith("[") else _read_by_line)(path, encoding)
 
 
-def read_json(path: Path) -> Table:
+def read_json(path: Path, encoding: str = UTF8) -> Table:
     """An array of objects, bare or as the one array in an object. JSONL is often named .json too."""
-    text = "".join(read_lines(path, MAX_BYTES))
+    text = "".join(read_lines(path, MAX_BYTES, encoding))
     if not text.strip():
         return Table(path)
     try:
         document = json.loads(text)
     except json.JSONDecodeError as error:
         if error.msg == "Extra data" and "\n" not in text[: error.pos].strip():
-            return _read_by_line(path)
+            return _read_by_line(path, encoding)
         raise InputError(f"{path}, line {error.lineno}: {_cause(error)}. Correct it.") from error
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: {_cause(error)}. Correct it.") from error
@@ -52,9 +52,9 @@ def _items(document: Any) -> list[Any]:
     return document if isinstance(document, list) else [document]
 
 
-def _read_by_line(path: Path) -> Table:
+def _read_by_line(path: Path, encoding: str) -> Table:
     table = Table(path)
-    for number, line in enumerate(read_lines(path), 1):
+    for number, line in enumerate(read_lines(path, encoding=encoding), 1):
         if not line.strip():
             continue
         try:

@@ -18,7 +18,7 @@ from urc2_tasks.formats.examples import as_examples, without_repeats
 from urc2_tasks.formats.exports import write_table
 from urc2_tasks.formats.intake import Source, check_unlabelled, first_task
 from urc2_tasks.formats.reader import read_table
-from urc2_tasks.formats.source import checksum
+from urc2_tasks.formats.source import UTF8, checksum
 from urc2_tasks.formats.studio_exports import open_export
 from urc2_tasks.formats.studio_rounds import as_round
 from urc2_tasks.formats.table import Problem, Table
@@ -54,6 +54,7 @@ def read_round(
     labels: Sequence[str] = (),
     columns: Mapping[str, str] = MappingProxyType({}),
     skip_bad: bool = False,
+    encoding: str = UTF8,
 ) -> tuple[Task, list[Delivery]]:
     """Read the files of one round. With no `task` this is a first ingest, which infers it."""
     if not paths:
@@ -61,7 +62,7 @@ def read_round(
     if split not in (None, *SPLITS):
         raise InputError(f"--split {split}: no such split. Use one of {', '.join(SPLITS)}.")
     roles = parse_roles(columns, task)
-    sources = [_open(path, task, roles, labels, with_split=split is None) for path in paths]
+    sources = [_open(path, task, roles, labels, encoding, with_split=split is None) for path in paths]
     inferred = task is None and not labels
     if task is None:
         task = first_task(sources, labels, columns)
@@ -78,9 +79,15 @@ def read_round(
 
 
 def _open(
-    path: Path, task: Task | None, roles: Mapping[str, str], labels: Sequence[str], *, with_split: bool
+    path: Path,
+    task: Task | None,
+    roles: Mapping[str, str],
+    labels: Sequence[str],
+    encoding: str,
+    *,
+    with_split: bool,
 ) -> Source:
-    table = read_table(path, known_names(roles))
+    table = read_table(path, known_names(roles), encoding=encoding)
     if export := open_export(table):
         table, layout = as_round(export, task, roles, labels, with_split=with_split)
     else:

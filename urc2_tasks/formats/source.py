@@ -1,5 +1,6 @@
 """A user's file as bytes or as lines of text, gzipped or not."""
 
+import codecs
 import gzip
 import hashlib
 import io
@@ -10,6 +11,8 @@ from pathlib import Path
 
 from urc2_tasks.errors import InputError
 from urc2_tasks.formats import limits
+
+UTF8 = "utf-8"
 
 
 def suffix_of(path: Path) -> str:
@@ -27,10 +30,9 @@ def open_bytes(path: Path) -> Iterator[gzip.GzipFile | io.BufferedReader]:
         raise InputError(f"{path}: cannot be read: {error.strerror or error}. Check the path.") from error
 
 
-def too_large(path: Path) -> InputError:
-    return InputError(
-        f"{path}: holds more than {limits.MAX_BYTES:,} bytes uncompressed. Split it into several files."
-    )
+def too_large(path: Path, most: int | None = None) -> InputError:
+    size = f"{most or limits.MAX_BYTES:,} bytes"
+    return InputError(f"{path}: holds more than {size} uncompressed. Split it into several files.")
 
 
 def check_size(path: Path) -> None:
@@ -45,10 +47,10 @@ def checksum(path: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
-def read_lines(path: Path, longest: int = limits.MAX_LINE) -> Iterator[str]:
+def read_lines(path: Path, longest: int = limits.MAX_LINE, encoding: str = UTF8) -> Iterator[str]:
     """Each line with its line end."""
     number = 1
-    with open_bytes(path) as stream, io.TextIOWrapper(stream, encoding="utf-8-sig", newline="") as text:
+    with open_bytes(path) as stream, io.TextIOWrapper(stream, codec(encoding), newline="") as text:
         try:
             while line := text.readline(longest + 1):
                 if len(line) > longest:
@@ -57,8 +59,18 @@ def read_lines(path: Path, longest: int = limits.MAX_LINE) -> Iterator[str]:
                     )
                 yield line
                 number += 1
-        except UnicodeDecodeError as error:
-            number += error.object.count(b"\n", 0, error.start)
+        except UnicodeError as error:
+            if isinstance(error, UnicodeDecodeError):
+                number += error.object.count(b"\n", 0, error.start)
             raise InputError(
-                f"{path}, line {number}: not UTF-8 text. Save the file as UTF-8 (in Excel: CSV UTF-8)."
+                f"{path}, line {number}: not {encoding.upper()} text. Save the file as UTF-8 (in Excel: CSV "
+                "UTF-8), or name its encoding with --encoding, such as cp1252 or utf-16."
             ) from error
+
+
+def codec(encoding: str) -> str:
+    try:
+        "".encode(encoding)
+    except (LookupError, ValueError):
+        raise InputError(f"{encoding!r} is no text encoding. Name one such as cp1252 or utf-16.") from None
+    return "utf-8-sig" if codecs.lookup(encoding).name == UTF8 else encoding

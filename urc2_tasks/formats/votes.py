@@ -13,9 +13,10 @@ from urc2_tasks.errors import InputError
 from urc2_tasks.formats.cells import UNSTORABLE, composed, quoted
 from urc2_tasks.formats.classes import find_action, find_class, list_classes
 from urc2_tasks.formats.columns import IDS, find_role, parse_roles
-from urc2_tasks.formats.exports import SEPARATORS, write_delimited
+from urc2_tasks.formats.exports import SEPARATORS, write_delimited, write_table
 from urc2_tasks.formats.limits import MAX_NAME, MAX_TEXT
 from urc2_tasks.formats.reader import read_table
+from urc2_tasks.formats.source import UTF8
 from urc2_tasks.formats.studio_exports import open_export
 from urc2_tasks.formats.studio_tasks import OUR_ID
 from urc2_tasks.formats.studio_votes import as_votes
@@ -52,12 +53,16 @@ class VoteFile(NamedTuple):
     """Label Studio keeps texts as they were. A spreadsheet may not."""
 
 
-def read_votes(path: Path, task: Task, voter: str | None = None) -> pd.DataFrame:
-    return read_vote_file(path, task, voter).votes
+def read_votes(path: Path, task: Task, voter: str | None = None, encoding: str = UTF8) -> pd.DataFrame:
+    return read_vote_file(path, task, voter, encoding=encoding).votes
 
 
 def read_vote_file(
-    path: Path, task: Task, voter: str | None = None, columns: Mapping[str, str] = MappingProxyType({})
+    path: Path,
+    task: Task,
+    voter: str | None = None,
+    columns: Mapping[str, str] = MappingProxyType({}),
+    encoding: str = UTF8,
 ) -> VoteFile:
     roles = parse_roles(columns, task)
     if unused := roles.keys() & {"split", "votes", "counts"}:
@@ -65,7 +70,7 @@ def read_vote_file(
             f"--column {min(unused)}: a file of votes has no such role. Use id, label or a text."
         )
     names = [OUR_ID, *IDS, *VOTERS, *ANSWERS, *COMMENTS, *roles.values()]
-    table = read_table(path, filter(None, names), optional=(*COMMENTS, HINT))
+    table = read_table(path, filter(None, names), optional=(*COMMENTS, HINT), encoding=encoding)
     if (export := open_export(table)) is None:
         votes = _votes(table, task, voter, roles)
         shown = [
@@ -153,16 +158,24 @@ def _contradiction(first: Vote, vote: Vote, unit: str) -> str | None:
 
 def write_review_sheet(path: Path, queue: pd.DataFrame, task: Task, voter: str | None) -> None:
     """The sheet is blind: it shows no label. Its byte-order mark tells Excel that it is UTF-8."""
-    if path.suffix.lower() not in SEPARATORS:
+    if path.suffix.lower() not in (*SEPARATORS, ".xlsx"):
         raise InputError(
-            f"{path}: end the name in .csv or .tsv for a spreadsheet, or in .json for Label Studio."
+            f"{path}: end the name in .xlsx, .csv or .tsv for a spreadsheet, or in .json for Label Studio."
         )
     classes = task.classes if len(task.classes) <= _HINTED_CLASSES else ("the name of a class",)
     sheet = queue[["id", *task.fields]].assign(
-        id=["'" + key if _REWRITTEN_ID.fullmatch(key) else key for key in map(str, queue["id"])],
+        id=["'" + key if _is_at_risk(key, path) else key for key in map(str, queue["id"])],
         voter=voter or "",
         label="",
         comment="",
         **{HINT: " / ".join((*classes, *ACTIONS))},
     )
-    write_delimited(path, sheet, "utf-8-sig")
+    if path.suffix.lower() in SEPARATORS:
+        write_delimited(path, sheet, "utf-8-sig")
+    else:
+        write_table(path, sheet)
+
+
+def _is_at_risk(key: str, path: Path) -> bool:
+    """A workbook keeps a text as it is, but reading takes an apostrophe off such an id in any format."""
+    return bool(_REWRITTEN_ID.fullmatch(key)) and (path.suffix.lower() in SEPARATORS or key.startswith("'"))

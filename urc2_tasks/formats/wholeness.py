@@ -4,7 +4,9 @@ import gzip
 import json
 import re
 import zlib
+from io import BytesIO
 from pathlib import Path
+from zipfile import is_zipfile
 
 from urc2_tasks.formats import limits
 from urc2_tasks.formats.source import suffix_of
@@ -31,6 +33,8 @@ def looks_cut(path: Path) -> bool:
     match suffix_of(path):
         case ".parquet":
             return content.startswith(b"PAR1") and not content.endswith(b"PAR1", SHORTEST)
+        case ".xlsx":
+            return content.startswith(b"PK") and not is_zipfile(BytesIO(content))
         case ".json" | ".jsonl" | ".ndjson":
             return _stops_inside_json(content)
         case ".csv" | ".tsv" | ".txt":
@@ -40,7 +44,7 @@ def looks_cut(path: Path) -> bool:
 
 def _stops_inside_a_row(content: bytes) -> bool:
     """Many editors write no final line end. A last cell that other rows end with too is taken as whole."""
-    if content.endswith((b"\n", b"\r")):
+    if content.rstrip(b"\0").endswith((b"\n", b"\r")):
         return False
     cell = content[max(map(content.rfind, (b",", b";", b"\t", b"|"))) :]
     return len(cell) < 2 or b"\n" in cell or not any(cell + end in content for end in (b"\n", b"\r"))

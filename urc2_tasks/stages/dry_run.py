@@ -28,7 +28,9 @@ def finish(run: Run, replay: str | Path | None) -> Preview:
     budget, asking = hearing.budget, plan_wave(docket, hearing, anyone=True)
     if replay:
         ids = docket.routed[["id", "example_id"]].rename(columns={"id": "key"})
-        recorded = recorded_votes(run.store, run.dataset, replay).merge(ids, on="key")
+        recorded = recorded_votes(run.store, run.dataset, replay, run.settings.intake.encoding).merge(
+            ids, on="key"
+        )
         while len(asking.requests):
             hearing = hearing.after(asking, recorded)
             asking = plan_wave(docket, hearing, anyone=True)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from urc2_tasks.errors import some
 from urc2_tasks.formats.cells import fold_name
+from urc2_tasks.formats.source import UTF8
 from urc2_tasks.formats.studio_tasks import OUR_ID, is_for_studio, write_tasks
 from urc2_tasks.formats.votes import VoteFile, read_vote_file, write_review_sheet
 from urc2_tasks.ledger import examples, queue, upkeep, votes
@@ -30,11 +31,16 @@ def export_queue(workspace: Workspace, name: str, path: Path, voter: str | None,
 
 
 def import_votes(
-    workspace: Workspace, name: str, path: Path, voter: str | None, columns: Mapping[str, str] | None = None
+    workspace: Workspace,
+    name: str,
+    path: Path,
+    voter: str | None,
+    columns: Mapping[str, str] | None = None,
+    encoding: str = UTF8,
 ) -> tuple[votes.Recorded, int]:
     """What was recorded, and how many examples still wait. One unknown id refuses the whole file."""
     dataset = workspace.dataset(name)
-    file = read_vote_file(path, dataset.task, voter, columns or {})
+    file = read_vote_file(path, dataset.task, voter, columns or {}, encoding)
     with workspace.ledger.write() as connection:
         known = examples.by_key(connection, dataset, file.votes["key"].unique().tolist())
         unknown = file.votes.loc[~file.votes["key"].isin(known["key"]), ["line", "key"]].drop_duplicates()

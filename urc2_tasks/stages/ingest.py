@@ -12,6 +12,7 @@ import pandas as pd
 from urc2_tasks import home
 from urc2_tasks.errors import InputError, Urc2Error, some
 from urc2_tasks.formats.rounds import Delivery, read_round, write_refused
+from urc2_tasks.formats.source import UTF8
 from urc2_tasks.ledger import datasets, erasures, examples
 from urc2_tasks.ledger.database import Connection
 from urc2_tasks.ledger.datasets import Dataset
@@ -74,6 +75,7 @@ def ingest(
     skip_bad: bool = False,
     refused_folder: Path | None = None,
     actor: str | None = None,
+    encoding: str = UTF8,
 ) -> Ingested:
     check_name(name)
     with workspace.ledger.read() as connection:
@@ -85,6 +87,7 @@ def ingest(
         labels=labels,
         columns=columns or {},
         skip_bad=skip_bad,
+        encoding=encoding,
     )
     with workspace.ledger.write() as connection:
         datasets.lock_history(connection, name)

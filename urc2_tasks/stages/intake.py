@@ -20,8 +20,10 @@ log = logging.getLogger(__name__)
 
 PATIENCE = 120
 """How many settling times a file that looks cut short must have been quiet for."""
-FLAGS = ("--column", "--labels", "--skip-bad")
-FLAG_HINT = f"In the inbox, {', '.join(FLAGS)} are columns, labels and skip_bad under [intake] in {SETTINGS}."
+FLAGS = ("--column", "--labels", "--skip-bad", "--encoding")
+FLAG_HINT = (
+    f"In the inbox, such flags are columns, labels, skip_bad and encoding under [intake] in {SETTINGS}."
+)
 
 
 @dataclass(frozen=True)
@@ -119,6 +121,7 @@ class Intake:
             labels=intake.labels,
             columns=intake.columns,
             skip_bad=intake.skip_bad,
+            encoding=intake.encoding,
             refused_folder=copy.parent / "refused",
             actor=datasets.INBOX,
         )

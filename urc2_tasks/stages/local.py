@@ -32,7 +32,7 @@ def curate(
 ) -> Outcome:
     """Start a chain, or resume the one that waits for review, and go on until it ends or must wait."""
     if replay:
-        review.recorded_votes(workspace.store, workspace.dataset(name), replay)
+        review.recorded_votes(workspace.store, workspace.dataset(name), replay, settings.intake.encoding)
     outcome = Outcome()
     basis: Settings | Run = settings
     while True:

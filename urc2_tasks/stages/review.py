@@ -33,7 +33,9 @@ def begin(run: Run, replay: str | Path | None) -> bool:
 
 def hold(run: Run, replay: str | Path | None, ask: Callable[[bool], bool]) -> bool:
     """Either kind of run's review. `ask` opens any next wave, and is told whether votes are replayed."""
-    recorded = recorded_votes(run.store, run.dataset, replay) if replay else None
+    recorded = (
+        recorded_votes(run.store, run.dataset, replay, run.settings.intake.encoding) if replay else None
+    )
     while True:
         with run.ledger.read() as connection:
             record, wanted = runs.get(connection, run.id), queue.open_count(connection, run.id)
@@ -55,9 +57,9 @@ def is_over(ledger: Ledger, run_id: int) -> bool:
         return run.state != "waiting" or run.is_overdue or not queue.open_count(connection, run_id)
 
 
-def recorded_votes(store: Store, dataset: Dataset, name: str | Path) -> pd.DataFrame:
+def recorded_votes(store: Store, dataset: Dataset, name: str | Path, encoding: str = "utf-8") -> pd.DataFrame:
     with store.fetched(name) as path:
-        return read_votes(path, dataset.task)
+        return read_votes(path, dataset.task, encoding=encoding)
 
 
 def _ask(docket: Docket, *, anyone: bool) -> bool:

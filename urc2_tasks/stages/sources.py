@@ -69,7 +69,9 @@ def pin_sources(
     `frozen` is the key of a run's sources. While they are there, its LLM server is not tried again.
     """
     pin = partial(pin_model, store, ship=ship)
-    sources = Sources(members=[_member(store, dataset, entry, pin) for entry in settings.teachers])
+    sources = Sources(
+        members=[_member(store, dataset, entry, pin, settings.intake.encoding) for entry in settings.teachers]
+    )
     llm = settings.llm.under(settings.routing.policy)
     if kind == "label":
         sources.encoders = [pin(name, None) for name in settings.label.encoders]
@@ -111,8 +113,8 @@ def _served_model(llm: LlmSettings, service: Service) -> Checkpoint:
     return Checkpoint(source=llm.model, digest=f"{service.served or llm.model}@{place}")
 
 
-def _member(store: Store, dataset: Dataset, entry: TeacherSettings, pin: Pin) -> Member:
-    base = _files(store, dataset, entry) if entry.posteriors else _model(dataset, entry, pin)
+def _member(store: Store, dataset: Dataset, entry: TeacherSettings, pin: Pin, encoding: str) -> Member:
+    base = _files(store, dataset, entry, encoding) if entry.posteriors else _model(dataset, entry, pin)
     trainable = entry.trainable and not entry.posteriors
     if not trainable and not base.can_score:
         raise InputError(
@@ -140,10 +142,10 @@ def _model(dataset: Dataset, entry: TeacherSettings, pin: Pin) -> Teacher:
     return Teacher(dataset=dataset.name, kind="model", base=checkpoint, head=head)
 
 
-def _files(store: Store, dataset: Dataset, entry: TeacherSettings) -> Teacher:
+def _files(store: Store, dataset: Dataset, entry: TeacherSettings, encoding: str) -> Teacher:
     with ExitStack() as copies:
         paths = [copies.enter_context(store.fetched(name)) for name in entry.posteriors]
-        ids, probabilities = read_posteriors(paths, dataset.task)
+        ids, probabilities = read_posteriors(paths, dataset.task, encoding)
     table = pd.DataFrame(probabilities, columns=probability_columns(len(dataset.task.classes))).assign(id=ids)
     key = store.put_table(f"{dataset.name}/posteriors", table)
     stored = Checkpoint(source=", ".join(entry.posteriors), digest=key)

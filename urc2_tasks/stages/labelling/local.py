@@ -38,7 +38,7 @@ def label(
 ) -> Outcome:
     """Start a labelling, or resume the one that waits. Without `wait`, its requests stay open."""
     if replay:
-        review.recorded_votes(workspace.store, workspace.dataset(name), replay)
+        review.recorded_votes(workspace.store, workspace.dataset(name), replay, settings.intake.encoding)
     if not wait and turn.holder(workspace, name) is None:
         settings = settings.model_copy(update={"label": settings.label.model_copy(update={"waves": 1})})
     run = await_turn(workspace, name, settings, "label")

@@ -52,7 +52,9 @@ def preview(run: Run, replay: str | Path | None) -> Preview:
     materials, hearing = Materials(run), Hearing.of(run)
     if replay:
         ids = materials.rows[["id", "example_id"]].rename(columns={"id": "key"})
-        recorded = recorded_votes(run.store, run.dataset, replay).merge(ids, on="key")
+        recorded = recorded_votes(run.store, run.dataset, replay, run.settings.intake.encoding).merge(
+            ids, on="key"
+        )
         while len(wanted := plan_wave(materials, hearing)):
             hearing = hearing.after(Asking(wanted, pd.DataFrame()), recorded)
     findings = Findings(Labels(Panel(materials, hearing)))

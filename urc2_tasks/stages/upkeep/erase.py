@@ -10,6 +10,7 @@ from urc2_tasks.ledger import erasures, examples
 from urc2_tasks.ledger.database import Connection
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.report.words import counted
+from urc2_tasks.stages.configure import settings_for
 from urc2_tasks.stages.inbox import Inbox
 from urc2_tasks.stages.release import move_latest
 from urc2_tasks.stages.reporting import report_name, write_report
@@ -68,7 +69,8 @@ class Erase(Change):
         archives = [(self.inbox, f"_{outcome}/{dataset.name}") for outcome in ("accepted", "refused")]
         archives.append((Inbox(str(home.home())), f"refused/{dataset.name}"))
         scrubbed = scrub_store(store, dataset, traces, [report_name(run) for run in reports])
-        kept = [line for place, folder in archives for line in scrub_archive(place, folder, traces)]
+        encoding = settings_for(workspace, dataset.name).intake.encoding
+        kept = [line for place, folder in archives for line in scrub_archive(place, folder, traces, encoding)]
         move_latest(ledger, store, dataset)
         with ledger.write() as connection:
             erasures.overwrite(connection, dataset, every, traces.without)

@@ -63,12 +63,13 @@ class Replace(Change):
     round: str | None = None
     split: str | None = None
     columns: Mapping[str, str] = field(default_factory=dict)
+    encoding: str = "utf-8"
     _read: dict[tuple[str, ...], list[Delivery]] = field(default_factory=dict)
 
     def plan(self, connection: Connection, dataset: Dataset) -> Plan:
         if (classes := dataset.task.classes) not in self._read:
             self._read[classes] = read_round(
-                self.paths, dataset.task, split=self.split, columns=self.columns
+                self.paths, dataset.task, split=self.split, columns=self.columns, encoding=self.encoding
             )[1]
         deliveries = self._read[classes]
         parts = [with_hashes(one.rows).assign(file=n) for n, one in enumerate(deliveries)]

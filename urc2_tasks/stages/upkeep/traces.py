@@ -4,10 +4,13 @@ import html
 import json
 import re
 import tempfile
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any, Self
+from zipfile import BadZipFile, ZipFile
 
 import pandas as pd
 import pyarrow as pa
@@ -16,6 +19,7 @@ from urc2_tasks.artifacts import Store
 from urc2_tasks.errors import InputError
 from urc2_tasks.formats.cells import as_json
 from urc2_tasks.formats.columns import known_names
+from urc2_tasks.formats.limits import MAX_SHEET_BYTES
 from urc2_tasks.formats.reader import read_table
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.stages.inbox import Inbox
@@ -109,27 +113,31 @@ def scrub_store(store: Store, dataset: Dataset, traces: Traces, reports: Sequenc
     return done
 
 
-def scrub_archive(place: Inbox, folder: str, traces: Traces) -> Iterator[str]:
+def scrub_archive(place: Inbox, folder: str, traces: Traces, encoding: str = "utf-8") -> Iterator[str]:
     """A user's file comes back as JSONL without those rows, as its own format may not be writable."""
     for name in place.files(folder) if traces.keys else ():
         with tempfile.TemporaryDirectory(prefix="urc2-") as scratch:
             copy = Path(scratch, PurePosixPath(name).name)
             place.fs.get_file(place.path(name), str(copy))
-            raw = copy.read_bytes()
+            raw = _unzipped(copy)
             try:
+                ours = name.endswith((".erased.jsonl", ".refused.csv"))
                 table = (
                     None
                     if name.endswith((".reason.txt", ".erased.txt"))
-                    else read_table(copy, known_names({}))
+                    else read_table(copy, known_names({}), encoding="utf-8" if ours else encoding)
                 )
             except InputError:
                 table = None
         if table:
             rows: list[Any] = [*table.rows, *table.broken_text.values()]
             kept = [row for row in rows if not (traces.are_in(row) or _is_one_of(row, traces))]
-            content = "".join(as_json(row) + "\n" for row in kept) if len(kept) < len(rows) else None
+            elsewhere = copy.suffix.lower() == ".xlsx" and traces.are_in(raw.decode(errors="ignore"))
+            content = (
+                "".join(as_json(row) + "\n" for row in kept) if len(kept) < len(rows) or elsewhere else None
+            )
         else:
-            texts = (raw.decode(code, "ignore") for code in ("utf-8", "utf-16"))
+            texts = (raw.decode(code, "ignore") for code in (encoding, "utf-8", "utf-16"))
             content = next((traces.without(text) for text in texts if traces.are_in(text)), None)
         if content is not None:
             ending = ".erased.jsonl" if table else ".erased.txt"
@@ -139,6 +147,14 @@ def scrub_archive(place: Inbox, folder: str, traces: Traces) -> Iterator[str]:
             if other != name:
                 place.fs.rm_file(place.path(name))
             yield f"{place.url(name)} is now {PurePosixPath(other).name}, without it."
+
+
+def _unzipped(file: Path) -> bytes:
+    """A workbook can hold an example outside its table."""
+    with suppress(BadZipFile, zlib.error), ZipFile(file) as archive:
+        if sum(member.file_size for member in archive.infolist()) <= MAX_SHEET_BYTES:
+            return b"\n".join(map(archive.read, archive.namelist()))
+    return file.read_bytes()
 
 
 def _is_one_of(row: object, traces: Traces) -> bool:

@@ -1,0 +1,69 @@
+"""Rows of cells as people lay them out: a title above the header, empty rows and repeated headers."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+from urc2_tasks.errors import InputError
+from urc2_tasks.formats.cells import fold_name, quoted
+from urc2_tasks.formats.table import Table
+
+HEADER_WITHIN = 30
+"""How many lines at the top may hold the header."""
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+    typed: str
+    """What is set aside if the row is bad."""
+    fault: str = ""
+
+
+def header_rank(cells: Sequence[str], position: int, names: Collection[str]) -> tuple[int, bool, int, int]:
+    """The row with the most known names is the header; failing that, the first with several cells."""
+    filled = [cell for cell in cells if cell]
+    return (
+        len({name for name in map(fold_name, filled) if name in names}),
+        len(filled) > 1,
+        -position,
+        len(filled),
+    )
+
+
+def check_titles(table: Table, above: Sequence[Row], width: int) -> None:
+    for row in above:
+        if sum(map(bool, row.cells)) >= width:
+            cause = f"looks like a row, but the header is on {table.unit} {len(above) + 1}"
+            table.add_broken(row.line, cause, row.typed)
+
+
+def fill(table: Table, rows: Iterator[Row], optional: Collection[str] | None, advice: str) -> None:
+    """The first row is the header. A row may end before the `optional` columns or, with None, anywhere."""
+    first = next(rows)
+    table.columns = columns = _name_columns(first.cells, f"{table.path}, {table.unit} {first.line}")
+    required = (
+        n for n, name in enumerate(columns, 1) if optional is not None and fold_name(name) not in optional
+    )
+    needed = max(required, default=0)
+    for line, cells, typed, fault in rows:
+        if fault:
+            table.add_broken(line, fault, typed)
+        elif not any(cells) or cells == first.cells:
+            pass
+        elif len(cells) < needed or any(cells[len(columns) :]):
+            cause = f"has {len(cells)} cells where the header has {len(columns)}"
+            table.add_broken(line, cause + f"; {advice}" * (len(cells) > len(columns)), typed)
+        else:
+            table.add(line, dict(zip(columns, cells, strict=False)))
+
+
+def _name_columns(header: list[str], where: str) -> list[str]:
+    width = max((n for n, name in enumerate(header, 1) if name), default=0)
+    if not width:
+        raise InputError(f"{where}: a quote in the header is not closed. Close or remove it.")
+    columns = [name or f"column_{n}" for n, name in enumerate(header[:width], 1)]
+    name, count = Counter(columns).most_common(1)[0]
+    if count > 1:
+        raise InputError(f"{where}: the header has {count} columns named {quoted(name)}. Rename all but one.")
+    return columns

@@ -1,0 +1,105 @@
+"""The table in an Excel workbook, with each cell as the text that it shows."""
+
+import re
+import warnings
+from collections.abc import Collection, Iterator
+from contextlib import closing
+from datetime import datetime, time
+from itertools import islice
+from pathlib import Path
+from typing import IO, Any
+from xml.etree.ElementTree import ParseError
+from zipfile import BadZipFile, ZipFile
+from zlib import error as zlib_error
+
+from urc2_tasks.errors import InputError
+from urc2_tasks.formats import limits
+from urc2_tasks.formats.cells import as_text
+from urc2_tasks.formats.grid import HEADER_WITHIN, Row, check_titles, fill, header_rank
+from urc2_tasks.formats.source import open_bytes, too_large
+from urc2_tasks.formats.table import Table
+from urc2_tasks.formats.workbook import ROWS
+
+DAMAGE = (BadZipFile, zlib_error, ParseError, LookupError, TypeError, ValueError)
+
+
+def read_workbook(path: Path, names: Collection[str]) -> Table:
+    with open_bytes(path) as stream, warnings.catch_warnings(action="ignore", category=UserWarning):
+        try:
+            if sum(member.file_size for member in ZipFile(stream).infolist()) > limits.MAX_SHEET_BYTES:
+                raise too_large(path, limits.MAX_SHEET_BYTES)
+            with closing(_open(stream, saved=False)) as book, closing(_open(stream, saved=True)) as saved:
+                return _read(path, book, saved, names)
+        except DAMAGE as error:
+            raise InputError(
+                f"{path}: not a whole Excel workbook, or one with a password. Save it again as .xlsx."
+            ) from error
+
+
+def _open(stream: IO[bytes] | Any, *, saved: bool) -> Any:
+    from openpyxl import load_workbook
+
+    book = load_workbook(stream, read_only=True, data_only=saved, keep_links=False)
+    for sheet in book.worksheets:
+        sheet.reset_dimensions()  # Some programs state too few rows.
+    return book
+
+
+def _read(path: Path, book: Any, saved: Any, names: Collection[str]) -> Table:
+    table, found = Table(path, "row"), {}
+    for name in (sheet.title for sheet in book.worksheets if sheet.sheet_state == "visible"):
+        top = list(islice(_rows(path, book[name], saved[name]), HEADER_WITHIN))
+        if ranks := [header_rank(row.cells, n, names) for n, row in enumerate(top) if row.cells]:
+            found[name] = max(ranks), top
+    if not found:
+        return table
+    most = max(rank[0] for rank, _ in found.values())
+    name, *others = (name for name, (rank, _) in found.items() if rank[0] >= min(most, 2))
+    if others:
+        raise InputError(
+            f"{path}: the sheets {name!r} and {others[0]!r} both hold a table. Save each as a file."
+        )
+    (_, _, position, width), top = found[name]
+    check_titles(table, top[:-position], width)
+    fill(
+        table, islice(_rows(path, book[name], saved[name]), -position, None), None, "give each column a name"
+    )
+    return table
+
+
+def _rows(path: Path, sheet: Any, saved: Any) -> Iterator[Row]:
+    """The formulas' saved results are read only as far as there are formulas."""
+    results, cells_left, characters_left = enumerate(saved.iter_rows(), 1), limits.MAX_CELLS, limits.MAX_BYTES
+    for number, cells in enumerate(sheet.iter_rows(), 1):
+        faults = []
+        if formulas := [place for place, cell in enumerate(cells) if cell.data_type == "f"]:
+            cells = next(row for line, row in results if line == number)
+            faults = [
+                f"{cells[place].coordinate} is a formula with no result; open the file and save it"
+                for place in formulas
+                if cells[place].value is None and cells[place].data_type == "n"
+            ]
+        faults += [
+            f"{cell.coordinate} shows the error {cell.value}" for cell in cells if cell.data_type == "e"
+        ]
+        texts = ["" if cell.value is None else _shown(cell) for cell in cells]
+        cells_left, characters_left = cells_left - len(cells), characters_left - sum(map(len, texts))
+        if cells_left < 0 or number > ROWS:
+            raise InputError(f"{path}: spans more than {limits.MAX_CELLS:,} cells. Save it as CSV.")
+        if characters_left < 0:
+            raise too_large(path)
+        del texts[max((place for place, text in enumerate(texts, 1) if text), default=0) :]
+        yield Row(number, texts, "\t".join(texts), faults[0] if faults else "")
+
+
+def _shown(cell: Any) -> str:
+    from openpyxl.utils.escape import unescape
+
+    match value := cell.value:
+        case str():
+            value = unescape(value)
+        case datetime() if value.time() == time():
+            value = value.date()
+        case int() if not isinstance(value, bool) and re.fullmatch("00+", cell.number_format):
+            value = str(value).zfill(len(cell.number_format))
+    return as_text(value) or ""

@@ -1,0 +1,115 @@
+"""Curating a frame in a home of its own, which is thrown away."""
+
+import json
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from urc2_tasks.artifacts import Store
+from urc2_tasks.errors import InputError
+from urc2_tasks.formats.cells import as_text, fold_name
+from urc2_tasks.formats.columns import IDS
+from urc2_tasks.formats.exports import write_table
+from urc2_tasks.ledger.migrate import open_ledger
+from urc2_tasks.ledger.reading import view
+from urc2_tasks.profiles import read_layers
+from urc2_tasks.stages import local
+from urc2_tasks.stages.export import LABEL_COLUMNS, labels
+from urc2_tasks.stages.ingest import ingest
+from urc2_tasks.stages.workspace import Workspace
+
+NAME = "frame"
+MEASURES = ["doubt", "aleatoric", "epistemic"]
+UNATTENDED = ["approval.max_share=1", "report.enabled=false", "dry_run=false"]
+
+
+def curate(
+    examples: pd.DataFrame,
+    *,
+    probabilities: Sequence[pd.DataFrame] = (),
+    votes: pd.DataFrame | None = None,
+    classes: Sequence[str] = (),
+    columns: Mapping[str, str] | None = None,
+    config: str | Path | None = None,
+    settings: Mapping[str, object] | None = None,
+) -> pd.DataFrame:
+    """One row of decisions for each row of `examples`, with the same index. It makes one pass.
+
+    Args:
+        examples: The columns of a round's file. Without an id column, the index gives the ids.
+        probabilities: Out-of-sample probabilities, a frame for each teacher and a column for each class.
+            Their ids are in an id column, or else in the index. They take the place of every model.
+        votes: `id`, `voter` and `label`. They answer the requests that the run makes, within `review.budget`.
+        classes: As `--labels` gives them.
+        columns: As `--column` gives them, such as `{"text": "review"}`.
+        config: A profile or a settings file.
+        settings: Single settings, such as `{"review.budget": 100}`.
+
+    Raises:
+        InputError: A frame or a setting is wrong. The rows that it names count from 1.
+    """
+    with tempfile.TemporaryDirectory(prefix="urc2-") as scratch:
+        folder = Path(scratch)
+        workspace = Workspace(open_ledger(f"sqlite:///{folder}/ledger.db"), Store(f"{folder}/artifacts"))
+        try:
+            roles = dict(columns or {})
+            rows, key = _with_ids(examples, roles.get("id"))
+            path = _saved(rows, folder / "examples")
+            dataset = ingest(workspace, NAME, [path], labels=classes, columns=roles | {"id": key}).dataset
+            replay = None if votes is None or votes.empty else _saved(votes, folder / "votes")
+            layers = read_layers(None if config is None else str(config))
+            overrides = ["refresh.enabled=false"]
+            if len(probabilities):
+                files = (
+                    _saved(_with_ids(one)[0], folder / f"probabilities-{n}")
+                    for n, one in enumerate(probabilities)
+                )
+                layers.file["teachers"] = [{"posteriors": [str(file)]} for file in files]
+                overrides.append("llm.backend=none")
+            overrides += [f"{name}={_toml(value)}" for name, value in (settings or {}).items()]
+            overrides += [*UNATTENDED, "loop.max_iterations=1", *["review.budget=0"] * (replay is None)]
+            local.curate(workspace, NAME, layers.plus(overrides).build(dataset.task.preset), replay)
+        except InputError as error:
+            message = (
+                str(error).replace(f"{folder}/", "").replace(".jsonl, line", ", row").replace(".jsonl", "")
+            )
+            raise InputError(message) from None
+        return _decisions(workspace).reindex(rows[key].map(as_text)).set_axis(examples.index)
+
+
+def _with_ids(frame: pd.DataFrame, named: str | None = None) -> tuple[pd.DataFrame, str]:
+    frame = frame.rename(columns=str)
+    names = {fold_name(name): name for name in frame.columns}
+    for wanted in [named] if named else IDS:
+        if fold_name(wanted) in names:
+            return frame, names[fold_name(wanted)]
+    if named:
+        return frame, named
+    if not frame.index.is_unique:
+        raise InputError("The index repeats a value, so it gives no ids. Use reset_index(drop=True).")
+    return frame.assign(id=[as_text(value) for value in frame.index]), "id"
+
+
+def _saved(frame: pd.DataFrame, stem: Path) -> Path:
+    write_table(path := stem.with_suffix(".jsonl"), frame)
+    return path
+
+
+def _toml(value: object) -> str:
+    match value:
+        case Mapping():
+            return "{" + ", ".join(f"{_toml(key)} = {_toml(part)}" for key, part in value.items()) + "}"
+        case list() | tuple():
+            return "[" + ", ".join(map(_toml, value)) + "]"
+    return json.dumps(value, ensure_ascii=False, default=str)
+
+
+def _decisions(workspace: Workspace) -> pd.DataFrame:
+    with workspace.ledger.read() as connection:
+        measured, held = (view(connection, name).set_index("id") for name in ("lane_decisions", "proposals"))
+    decided = labels(workspace, NAME).set_index("id")[LABEL_COLUMNS]
+    return decided.join(measured[MEASURES].astype(float)).join(
+        held[["proposed_label", "held_for"]].astype("string")
+    )
