@@ -6,7 +6,6 @@ from pandas.testing import assert_frame_equal
 
 from tests import toy
 from urc2_tasks.errors import Urc2Error
-from urc2_tasks.stages import local
 from urc2_tasks.stages.export import labels
 from urc2_tasks.stages.order import Step
 from urc2_tasks.stages.workspace import Workspace
@@ -60,7 +59,7 @@ def test_models_scores_and_answers_are_made_again_alike(home, urc2, tmp_path, mo
             assert all(truncate(home / "artifacts/hit", files) for files in pattern[step.name])
         return jobs(step, run)
 
-    monkeypatch.setattr(local.Step, "jobs", damaging)
+    monkeypatch.setattr(Step, "jobs", damaging)
     assert urc2("run", "hit", *flags).err.count("Making it again") == 4
     for calm, hit in zip(outcome(workspace, urc2, "calm"), outcome(workspace, urc2, "hit"), strict=True):
         assert_frame_equal(calm, hit)

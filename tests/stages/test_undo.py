@@ -181,8 +181,9 @@ def test_held_and_accepted_edits_go_with_their_run(urc2):
     only_new = (*crowd.RUN, "--set", "review.budget=0", "--set", "routing.scope=new")
     urc2(*only_new)
     assert "can no longer be accepted" in urc2("undo", "crowd", 1).out
-    held = urc2.sql("SELECT id, state FROM proposals")
+    held = urc2.sql("SELECT id, state FROM proposals WHERE run_id = 1")
     assert set(held["state"]) == {"undone"}
+    assert urc2.sql("SELECT id FROM proposals WHERE run_id = 2")["id"].tolist() == [first], "judged again"
     urc2(*only_new)
     assert set(urc2.sql("SELECT id FROM proposals WHERE state = 'open'")["id"]) == set(held["id"])
 

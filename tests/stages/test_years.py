@@ -36,8 +36,11 @@ def week(number):
     )
 
 
-def test_twenty_six_weeks(home, urc2):
-    workspace, truth, exports, queued, disk, every = Workspace.open(), {}, {}, [], {}, []
+def test_twenty_six_weeks(home, urc2, monkeypatch):
+    monkeypatch.setattr(
+        "urc2_tasks.models.linear.C_VALUES", (30.0,)
+    )  # The search would take most of the time.
+    workspace, truth, exports, queued, disk = Workspace.open(), {}, {}, [], {}
     Path("topics.toml").write_text(topics.SETTINGS)
     settings = topics.settings(
         *("routing.scope=new", f"review.budget={BUDGET}", "review.waves=1", "review.min_gain=0"),
@@ -83,7 +86,6 @@ def test_twenty_six_weeks(home, urc2):
         disk[number] = sum(
             path.stat().st_size for path in home.rglob("*") if path.is_file() and "latest" not in path.parts
         )
-        every.append(len(urc2.sql("SELECT run_id FROM routings")) / (number * PER_WEEK))
 
     queued = pd.DataFrame(queued).fillna(0)
     assert queued.drop(columns=["new_class", "contradicted"], errors="ignore").sum(axis=1).max() <= BUDGET
@@ -91,7 +93,8 @@ def test_twenty_six_weeks(home, urc2):
     early, late = disk[13] - disk[6], disk[26] - disk[19]
     assert late < 1.25 * early, "a week adds no more disk as the dataset ages"
     assert disk[26] / 26 < disk[13] / 13
-    assert every[-1] < 1.25 * every[12]
+    routings = urc2.sql("SELECT run_id FROM routings").value_counts()
+    assert (routings > 4 * PER_WEEK).sum() == KEPT + 2, "whole are the last runs, and the two beside the undo"
 
     now = urc2.labels()
     found = now.loc[

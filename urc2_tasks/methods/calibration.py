@@ -25,7 +25,7 @@ def expected_calibration_error(confidence: Floats, correct: Mask) -> float:
 
 
 def negative_log_likelihood(probabilities: Floats, labels: Ints) -> float:
-    return float(-np.log(np.maximum(probabilities[np.arange(len(labels)), labels], FLOOR)).mean())
+    return abs(float(np.log(np.maximum(probabilities[np.arange(len(labels)), labels], FLOOR)).mean()))
 
 
 def confidences(probabilities: Floats) -> dict[str, Floats]:
