@@ -43,7 +43,7 @@ def site(installed, postgres, tmp_path_factory):
 
 def test_the_wheel_adds_only_our_packages(built):
     tops = {name.partition("/")[0] for name in zipfile.ZipFile(built).namelist()}
-    assert {top for top in tops if not top.endswith(".dist-info")} == {"urc2_airflow", "urc2_tasks"}
+    assert {top for top in tops if not top.endswith(".dist-info")} == {"urc2", "urc2_airflow", "urc2_tasks"}
 
 
 def test_the_wheel_holds_every_module(built):

@@ -37,9 +37,8 @@ def week(number):
 
 
 def test_twenty_six_weeks(home, urc2, monkeypatch):
-    monkeypatch.setattr(
-        "urc2_tasks.models.linear.C_VALUES", (30.0,)
-    )  # The search would take most of the time.
+    # The search for the penalty would take most of the time.
+    monkeypatch.setattr("urc2_tasks.models.linear.C_VALUES", (30.0,))
     workspace, truth, exports, queued, disk = Workspace.open(), {}, {}, [], {}
     Path("topics.toml").write_text(topics.SETTINGS)
     settings = topics.settings(
