@@ -40,7 +40,7 @@ def read_posteriors(
         faults = _faults(table, its_keys, its, columns)
         sound = ~np.isin(table.lines, list(faults))
         keys, values = pd.concat([keys, its_keys[sound]], ignore_index=True), np.vstack([values, its[sound]])
-        here = pd.DataFrame({"line": np.array(table.lines)[sound]}).assign(file=path, unit=table.unit)
+        here = pd.DataFrame({"line": np.array(table.lines)[sound]}).assign(file=str(path), unit=table.unit)
         places = pd.concat([places, here], ignore_index=True) if len(places) else here
         faults |= _clashes(keys, values, places)
         table.refuse(faults.items(), "Each id needs one row of probabilities, from 0 to 1, that sum to 1.")

@@ -20,7 +20,7 @@ def rows_of(values: Floats, rows: Ints) -> Floats:
 
 def sums_by(groups: Ints, values: Floats, count: int) -> Floats:
     """The sum of each group's rows, held by class."""
-    return np.stack([np.bincount(groups, column, count) for column in values.T]).T
+    return np.stack([np.bincount(groups, column, count) for column in values.T], dtype=float).T
 
 
 def normalised(logits: Floats) -> tuple[Floats, Floats]:

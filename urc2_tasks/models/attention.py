@@ -51,7 +51,8 @@ class Absolute:
         scores = scores * query.shape[-1] ** -0.5 + self._layout.blocked[:, 0].to(scores.dtype)
         weights = part.dropout(scores.softmax(-1))
         mixed = torch.einsum("bhw,hdw->bhd", weights @ padded, part.value.weight.view(by_head))
-        return (mixed + weights.sum(-1, keepdim=True) * part.value.bias.view(by_head[:2])).flatten(1)
+        bias: Tensor = weights.sum(-1, keepdim=True) * part.value.bias.view(by_head[:2])
+        return (mixed + bias).flatten(1)
 
 
 class Disentangled:
@@ -94,13 +95,12 @@ def _by_offset(vectors: Tensor, table: Tensor) -> Tensor:
         return products[..., length - 1 : 2 * length - 1]
     # Read with lines one shorter, each line starts one column further back.
     line = table.shape[1] - 1
-    return products.flatten(2)[..., length - 1 : length - 1 + count * line].unflatten(2, (count, line))[
-        ..., :length
-    ]
+    lines = products.flatten(2)[..., length - 1 : length - 1 + count * line]
+    return lines.view(rows, heads, count, line)[..., :length]
 
 
 def _heads(part: Any, padded: Tensor) -> Tensor:
-    return padded.unflatten(-1, (part.num_attention_heads, -1)).transpose(1, 2)
+    return torch.unflatten(padded, -1, (part.num_attention_heads, -1)).transpose(1, 2)
 
 
 def _attend(part: Any, query: Tensor, key: Tensor, value: Tensor, bias: Tensor, scale: float) -> Tensor:
@@ -108,7 +108,7 @@ def _attend(part: Any, query: Tensor, key: Tensor, value: Tensor, bias: Tensor, 
     bias = bias.to(query.dtype)
     if torch.is_grad_enabled():
         # The fused kernels sum their gradients in no fixed order.
-        mixed = part.dropout(torch.add(bias, query @ key.mT, alpha=scale).softmax(-1)) @ value
+        mixed: Tensor = part.dropout(torch.add(bias, query @ key.mT, alpha=scale).softmax(-1)) @ value
     else:
         mixed = functional.scaled_dot_product_attention(query, key, value, bias, scale=scale)
     return mixed.transpose(1, 2)

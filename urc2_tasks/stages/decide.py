@@ -32,9 +32,8 @@ def curated(rows: pd.DataFrame, decisions: pd.DataFrame) -> pd.DataFrame:
     )
     if not decided.any():
         return rows
-    return rows.assign(
-        **pd.concat([rows.loc[~decided, changed], edits[changed]]).sort_index().to_dict("series")
-    )
+    merged = pd.concat([rows.loc[~decided, changed], edits[changed]]).sort_index()
+    return rows.assign(**{name: merged[name] for name in changed})
 
 
 def end_review(run: Run) -> None:

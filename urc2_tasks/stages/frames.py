@@ -89,7 +89,7 @@ def _with_ids(frame: pd.DataFrame, named: str | None = None) -> tuple[pd.DataFra
         return frame, named
     if not frame.index.is_unique:
         raise InputError("The index repeats a value, so it gives no ids. Use reset_index(drop=True).")
-    return frame.assign(id=[as_text(value) for value in frame.index]), "id"
+    return frame.assign(id=pd.Series([as_text(value) for value in frame.index], frame.index)), "id"
 
 
 def _saved(frame: pd.DataFrame, stem: Path) -> Path:
