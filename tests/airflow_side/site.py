@@ -10,6 +10,7 @@ import pandas as pd
 
 from tests import toy
 from tests.servers.programs import eventually, free_port
+from tests.wheel import ROOT
 from urc2_tasks.artifacts import Store
 from urc2_tasks.ledger.migrate import open_ledger
 from urc2_tasks.ledger.reading import user_query
@@ -37,11 +38,8 @@ class Site:
                 return answer.raise_for_status().json()["access_token"]
 
         self.client.headers["Authorization"] = f"Bearer {eventually(token, 'the login')}"
-        for dag in (
-            CURATE,
-            *(f"/dags/urc2_{name}" for name in ("ingest", "approve", "undo", "label", "erase", "verify")),
-        ):
-            eventually(lambda dag=dag: self.client.get(f"/api/v2{dag}").is_success, dag)
+        for dag in (file.stem for file in ROOT.glob("dags/urc2_*.py")):
+            eventually(lambda dag=dag: self.client.get(f"/api/v2/dags/{dag}").is_success, dag)
 
     def urc2(self, *arguments, code=0):
         command = [self.programs / "urc2", *map(str, arguments)]

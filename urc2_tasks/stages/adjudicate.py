@@ -1,26 +1,22 @@
 """The LLM lane. Each answer is saved by its prompt, so neither a retry nor a later run pays for it twice."""
 
 import logging
-from contextlib import ExitStack
 from dataclasses import asdict, fields
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from urc2_tasks.artifacts import Facts, Store, fingerprint, save_table
-from urc2_tasks.config import Anchor, Device, LlmSettings
+from urc2_tasks.config import Anchor
 from urc2_tasks.ledger import llm as calls
 from urc2_tasks.methods.consensus import smoothed
 from urc2_tasks.models.adjudication import Adjudicator, Verdict
 from urc2_tasks.models.checkpoint import Checkpoint
 from urc2_tasks.models.retrieval import choose_demonstrations
-from urc2_tasks.models.service import Service
 from urc2_tasks.models.spending import Usage
-from urc2_tasks.stages.answers import StoredBook
 from urc2_tasks.stages.job import Job, Track
-from urc2_tasks.stages.shipping import at_hand
+from urc2_tasks.stages.llm_job import LlmJob, llm_fields
 from urc2_tasks.stages.sources import Sources
 from urc2_tasks.stages.teacher import Teacher
 from urc2_tasks.stages.train import usable
@@ -40,36 +36,16 @@ NUMBERS = dict.fromkeys(
 )
 
 
-class AdjudicateJob(Job):
-    prefix: str
+class AdjudicateJob(LlmJob):
     queries: str
     pool: str
-    llm: Checkpoint
     retriever: Checkpoint
-    settings: LlmSettings
-    device: Device
-    seed: int
-    service: Service | None = None
-    spent: Usage = Usage()
-    """What the chain has used of its spending cap. The job may use the rest."""
-    payer: str = ""
-    unbilled: tuple[str, ...] = ()
 
     @property
     def needs_models(self) -> bool:
-        return self.service is None or self.settings.demonstrations > 0
+        return super().needs_models or self.settings.demonstrations > 0
 
-    def execute(self, store: Store, track: Track) -> None:
-        with ExitStack() as stack:
-            llm = self.llm
-            if self.service is None:
-                from urc2_tasks.models.memory import memory_advice
-
-                llm = stack.enter_context(at_hand(store, llm))
-                stack.enter_context(memory_advice(self.llm, "Set llm.load_in_8bit"))
-            store.make(self.output, partial(self._judge, store, track, llm))
-
-    def _judge(self, store: Store, track: Track, llm: Checkpoint, folder: Path) -> None:
+    def _ask(self, store: Store, track: Track, llm: Checkpoint, folder: Path) -> None:
         queries = store.table(self.queries)
         texts = list(zip(*self.texts(queries), strict=True))
         shots = self._shots(store, track, queries)
@@ -78,7 +54,7 @@ class AdjudicateJob(Job):
             device=self.device,
             seed=self.seed,
             service=self.service,
-            book=StoredBook(store, f"{self.prefix}/requests", self.payer, self.unbilled),
+            book=self._book(store),
             spent=self.spent,
         )
         verdicts = pd.DataFrame(map(asdict, adjudicator.judge(texts, shots, track(self.title))))
@@ -117,24 +93,15 @@ def adjudication_jobs(run: Run, rows: pd.DataFrame, queries: pd.DataFrame | None
     pool = rows.loc[clear, ["text_a", "text_b", "twin", "label", "support"]].fillna({"support": 0.0})
     with run.ledger.read() as connection:
         spent = Usage(*calls.tokens_before(connection, run.record.chain_id, run.id))
-        unbilled = calls.unbilled_runs(connection, run.dataset, run.id)
     prefix = f"{run.dataset.name}/llm"
     job = AdjudicateJob(
         title="Ask the LLM",
         output=run.key("verdicts"),
-        task=run.dataset.task,
-        prefix=prefix,
         queries=run.store.put_table(f"{prefix}/queries", asked),
         pool=run.store.put_table(f"{prefix}/pools", pool),
-        llm=sources.llm,
         retriever=sources.retriever or Checkpoint(source=run.settings.llm.retriever),
         settings=run.settings.llm.under(run.settings.routing.policy),
-        device=run.settings.device,
-        seed=run.settings.seed,
-        service=sources.service,
-        spent=spent + sources.service.trial if sources.service else spent,
-        payer=run.record.folder,
-        unbilled=tuple(unbilled),
+        **llm_fields(run, spent),
     )
     return [job]
 

@@ -1,7 +1,6 @@
 """The job that puts a labelling's questions to the LLM, and its stored answers."""
 
 import logging
-from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 
@@ -9,16 +8,12 @@ import numpy as np
 import pandas as pd
 
 from urc2_tasks.artifacts import Store, save_table
-from urc2_tasks.config import Device, LlmSettings
 from urc2_tasks.methods.arrays import Ints
 from urc2_tasks.models.canvass import Canvass
 from urc2_tasks.models.checkpoint import Checkpoint
 from urc2_tasks.models.groups import Item
-from urc2_tasks.models.service import Service
-from urc2_tasks.models.spending import Usage
-from urc2_tasks.stages.answers import StoredBook
-from urc2_tasks.stages.job import Job, Track
-from urc2_tasks.stages.shipping import at_hand
+from urc2_tasks.stages.job import Track
+from urc2_tasks.stages.llm_job import LlmJob
 from urc2_tasks.stages.workspace import Run
 
 log = logging.getLogger(__name__)
@@ -29,32 +24,9 @@ ZERO_SHOT, HINTED, SHORTLIST = "zero_shot", "hinted", "shortlist"
 TOKENS = ["prompt_tokens", "completion_tokens"]
 
 
-class CanvassJob(Job):
-    prefix: str
+class CanvassJob(LlmJob):
     questions: str
-    llm: Checkpoint
-    settings: LlmSettings
     group_size: int
-    device: Device
-    seed: int
-    service: Service | None
-    spent: Usage
-    payer: str
-    unbilled: tuple[str, ...]
-
-    @property
-    def needs_models(self) -> bool:
-        return self.service is None
-
-    def execute(self, store: Store, track: Track) -> None:
-        with ExitStack() as stack:
-            llm = self.llm
-            if self.service is None:
-                from urc2_tasks.models.memory import memory_advice
-
-                llm = stack.enter_context(at_hand(store, llm))
-                stack.enter_context(memory_advice(self.llm, "Set llm.load_in_8bit"))
-            store.make(self.output, lambda folder: self._ask(store, track, llm, folder))
 
     def _ask(self, store: Store, track: Track, llm: Checkpoint, folder: Path) -> None:
         rows = store.table(self.questions)
@@ -71,7 +43,7 @@ class CanvassJob(Job):
             device=self.device,
             seed=self.seed,
             service=self.service,
-            book=StoredBook(store, f"{self.prefix}/requests", self.payer, self.unbilled),
+            book=self._book(store),
             spent=self.spent,
         )
         replies = pd.DataFrame(map(asdict, canvass.ask(items, track(self.title))))

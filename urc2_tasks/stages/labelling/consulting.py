@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from urc2_tasks.artifacts import save_table
-from urc2_tasks.ledger import llm as calls
 from urc2_tasks.methods.arrays import Ints
 from urc2_tasks.models.spending import Usage
 from urc2_tasks.stages.hearing import Hearing
@@ -24,6 +23,7 @@ from urc2_tasks.stages.labelling.answers import (
     load_answers,
 )
 from urc2_tasks.stages.labelling.panel import Materials, Panel
+from urc2_tasks.stages.llm_job import llm_fields
 from urc2_tasks.stages.sources import Sources
 from urc2_tasks.stages.workspace import Run
 
@@ -111,22 +111,12 @@ def _jobs(run: Run, name: str, title: str, questions: Callable[[Panel], list[pd.
 
         run.store.make(key, save)
     spent = Usage(*map(int, load_answers(run, *[TRIAL] * (name != TRIAL))[TOKENS].sum()))
-    with run.ledger.read() as connection:
-        unbilled = calls.unbilled_runs(connection, run.dataset, run.id)
     job = CanvassJob(
         title=title,
         output=run.key(name),
-        task=run.dataset.task,
-        prefix=f"{run.dataset.name}/llm",
         questions=key,
-        llm=sources.llm,
         settings=run.settings.llm,
         group_size=run.settings.label.group_size,
-        device=run.settings.device,
-        seed=run.settings.seed,
-        service=sources.service,
-        spent=spent + sources.service.trial if sources.service else spent,
-        payer=run.record.folder,
-        unbilled=tuple(unbilled),
+        **llm_fields(run, spent),
     )
     return [job]
