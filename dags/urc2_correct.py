@@ -14,7 +14,7 @@ PARAMS = {
         "replace", type="string", enum=["replace", "withdraw"], title="Action", description="What to do."
     ),
     "files": lines(
-        "Corrected files", "One path or URL a line, such as a folder of the inbox that starts with _."
+        "Corrected files", "One path or URL a line, such as a file in an inbox folder that starts with _."
     ),
     "round": text("Round", "For `replace` it may be empty: the round that holds the files' ids."),
     "split": Param(

@@ -1,9 +1,9 @@
 """
 ### Undo a run
 
-Takes back one run of `urc2_curate`, or only one lane's or one reviewer's part in it. Nothing is deleted: the
-ledger gains rows, in your name. Later decisions stand, the undone votes stop being evidence, and the earlier
-teachers and release become current again.
+Takes back a curation, labelling or reopening, or only one lane's or one reviewer's part in it. Nothing is
+deleted: the ledger gains rows, in your name. Later decisions stand, the undone votes stop being evidence, and
+the earlier teachers and release become current again.
 
 **Start:** trigger it with *Dry run* on, and read the log of `undo`. Then trigger it again with *Dry run* off.
 

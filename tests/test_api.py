@@ -39,3 +39,13 @@ def test_a_bad_row_is_named(frames):
     rows, *teachers = frames
     with pytest.raises(api.InputError, match=r"^examples, row 3: the text is empty"):
         api.curate(rows.assign(text=rows["text"].mask(rows.index == 2)), probabilities=teachers)
+
+
+def test_probabilities_with_no_ids_go_by_the_examples_index(frames):
+    rows, scores = frames[0].assign(id=range(37, -1, -1)), frames[1].drop(columns="id")
+    rows.loc[10, "label"] = "red"
+    assert api.curate(rows, probabilities=scores)["doubt"].idxmax() == 10
+    with pytest.raises(api.InputError, match="ids or rows"):
+        api.curate(rows, probabilities=[scores[::-1]])
+    with pytest.raises(api.InputError, match="classes' names"):
+        api.curate(rows, probabilities=[scores.to_numpy()])

@@ -15,6 +15,10 @@ TEXT_COLUMNS = ("text_a", "text_b")
 
 SPLITS = ("train", "dev", "test")
 KEEP_HARD, DROP, SKIP = "keep-hard", "drop", "skip"
+PEOPLE = ("human", "replay")
+"""The values of `decided_by` that stand for votes."""
+NO_LABEL = "(no label)"
+"""Shown in the place of a class."""
 ACTIONS = (KEEP_HARD, DROP, SKIP)
 """The votes that name no class."""
 

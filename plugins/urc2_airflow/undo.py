@@ -9,6 +9,7 @@ from urc2_airflow.assets import RELEASES, release_asset
 from urc2_airflow.deployment import in_task
 from urc2_airflow.ownership import no_pointless_retries, release_orphan
 from urc2_airflow.triggers import TurnTrigger
+from urc2_tasks.errors import DatasetHeldError
 
 if TYPE_CHECKING:
     from urc2_tasks.stages.undo import Undoing
@@ -38,7 +39,7 @@ class UndoSensor(BaseSensorOperator):
                     plan = undo.undo(
                         workspace, name, form["run"], actor=actor, note=form["note"] or "", **part
                     )
-                except undo.DatasetHeldError:
+                except DatasetHeldError:
                     self.log.info("A run holds %s; waiting for it to end.", name)
                     raise TaskDeferred(trigger=TurnTrigger(name), method_name="execute") from None
                 _announce(workspace, plan, context)

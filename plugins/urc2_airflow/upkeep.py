@@ -92,16 +92,17 @@ def _asked(dag_id: str, form: dict[str, Any], deployment: Deployment) -> Iterato
             raise InputError(f"Fill in `{key}`.")
         return form[key]
 
-    ids = [key for key in form.get("ids") or () if key.strip()]
+    form = form | {
+        key: [one.strip() for one in form.get(key) or () if one.strip()] for key in ("ids", "files")
+    }
+    ids = form["ids"]
     with ExitStack() as copies:
         match dag_id, form.get("action"):
             case "urc2_correct", "withdraw":
                 yield replace.Withdraw(needed("round"))
             case "urc2_correct", _:
                 workspace = deployment.workspace()
-                paths = [
-                    copies.enter_context(workspace.store.fetched(one.strip())) for one in needed("files")
-                ]
+                paths = [copies.enter_context(workspace.store.fetched(one)) for one in needed("files")]
                 intake = settings_for(workspace, form["dataset"]).intake
                 yield replace.Replace(paths, form["round"], form["split"], intake.columns, intake.encoding)
             case "urc2_classes", "rename":

@@ -1,4 +1,5 @@
--- Which labels or weights changed between two runs? Examples that arrived in between count from their delivery.
+-- Which labels or weights did decisions and undos change between two runs?
+-- Examples that arrived in between count from their delivery.
 WITH span AS (
     SELECT a.event_id AS earlier, b.event_id AS later
     FROM run_summary a, run_summary b

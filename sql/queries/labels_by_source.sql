@@ -1,4 +1,4 @@
--- How many of today's labels rest on people, on models and on rules? All others are as delivered.
+-- On how many examples, withdrawn ones included, do people, models and rules have the last word?
 SELECT decided_by, COUNT(*) AS labels, COUNT(*) FILTER (WHERE weight = 0) AS dropped
 FROM (
     SELECT decided_by, weight, ROW_NUMBER() OVER (PARTITION BY id ORDER BY event_id DESC) AS recency

@@ -9,11 +9,12 @@ SELECT
     COUNT(*) FILTER (WHERE v.answer = 'drop') AS drops,
     COUNT(*) FILTER (WHERE v.answer = 'skip') AS skips,
     COUNT(*) FILTER (WHERE v.source = 'replay') AS replayed,
-    CAST(AVG(CASE WHEN v.class_id = rev.class_id THEN 1.0 WHEN v.class_id <> rev.class_id THEN 0.0 END)
+    CAST(AVG(CASE WHEN said.slot = given.slot THEN 1.0 WHEN said.slot <> given.slot THEN 0.0 END)
         AS DOUBLE PRECISION) AS agreement_with_given,
     CAST(AVG((
-        SELECT AVG(CASE WHEN o.class_id = v.class_id THEN 1.0 WHEN o.class_id <> v.class_id THEN 0.0 END)
+        SELECT AVG(CASE WHEN theirs.slot = said.slot THEN 1.0 WHEN theirs.slot <> said.slot THEN 0.0 END)
         FROM standing_votes o
+        JOIN classes theirs ON theirs.id = o.class_id
         WHERE o.example_id = v.example_id AND o.voter_id <> v.voter_id
     )) AS DOUBLE PRECISION) AS agreement_with_others,
     MAX(v.created_at) AS last_vote_at,
@@ -23,6 +24,8 @@ SELECT
 FROM standing_votes v
 JOIN votes raw ON raw.id = v.id
 JOIN revisions rev ON rev.id = raw.revision_id
+LEFT JOIN classes said ON said.id = v.class_id
+LEFT JOIN classes given ON given.id = rev.class_id
 JOIN voters vo ON vo.id = v.voter_id
 JOIN datasets ds ON ds.id = vo.dataset_id
 LEFT JOIN (

@@ -18,6 +18,7 @@ SELECT
         JOIN runs heard ON heard.id = d.run_id
         LEFT JOIN revocations r ON r.decision_id = d.id
         WHERE d.example_id = v.example_id AND d.decided_by IN ('human', 'replay') AND heard.vote_cutoff >= v.id
+          AND NOT EXISTS (SELECT 1 FROM revocations gone WHERE gone.vote_id = v.id AND gone.event_id < d.event_id)
     ), rq.run_id) AS part_of_run
 FROM votes v
 JOIN voters vo ON vo.id = v.voter_id

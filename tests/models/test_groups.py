@@ -44,6 +44,11 @@ def test_replies_as_models_write_them(reply, expected):
     assert WORDING.read(reply, ITEMS) == expected
 
 
+def test_a_minus_belongs_to_its_class():
+    wording = GroupWording(LlmSettings(), Task(fields=("text",), classes=("-1", "1", "0", "2")))
+    assert wording.read("1.-1\n2: 1\n3 - -1", ITEMS) == [0, 1, 0]
+
+
 def test_a_name_that_may_be_cut_off_or_is_not_listed_does_not_count():
     assert WORDING.read("1. card\n2. card", ITEMS, cut_short=True) == [0, -1, -1]
     assert WORDING.read("card_lost", [Item(("a",), 0, (0, 2))]) == [-1]

@@ -58,3 +58,13 @@ def test_the_inbox_takes_votes_and_a_backup_keeps_them(home, urc2, tmp_path, mon
     monkeypatch.setenv("URC2_HOME", str(tmp_path / "other"))
     urc2("restore", "safe")
     assert stored() == [[1, 0, 1], [1, 1, 1], [2, 1, 1]]
+
+
+def test_a_corrected_delivery_replaces_its_votes(workspace, urc2):
+    urc2("ingest", "pets", write("1.jsonl", ["cat"] * 3))
+    corrected = write("2.jsonl", ["dog"] * 2)
+    assert "1 with other votes, 1 unchanged" in urc2("ingest", "pets", corrected, "--replace").out
+    assert (stored(), stored(event_id=1)) == ([[1, 1, 2], [2, 1, 1]], [[1, 0, 3], [2, 1, 1]])
+    assert "Nothing was changed" in urc2("ingest", "pets", corrected, "--replace").out
+    urc2("ingest", "pets", write("3.jsonl", ["dog"] * 3))
+    assert stored() == [[1, 1, 3], [2, 1, 1]]

@@ -90,7 +90,7 @@ def test_no_trace_is_left_and_none_comes_back(workspace, urc2, home, monkeypatch
 
     stores = [key for key in workspace.store.keys("toy/vectors") if _embeds_the_secret(workspace.store, key)]
     assert len(stores) == 2, "the teacher's, and the retriever's"
-    assert "add --yes" in urc2("erase", "toy", "secret").out
+    assert "Add --yes" in urc2("erase", "toy", "secret", code=2).err
     with monkeypatch.context() as patch:
         patch.setattr(erase, "scrub_archive", lambda *_: Path("a disk that fails").stat())
         urc2("erase", "toy", "secret", "--yes", code=1)
@@ -116,3 +116,16 @@ def test_no_trace_is_left_and_none_comes_back(workspace, urc2, home, monkeypatch
     curate(workspace, "toy", topics.settings("review.budget=0"), None)
     assert holders(workspace, home) == []
     assert len(urc2.labels()) == 96
+
+
+def test_a_refused_row_that_shares_a_word_loses_only_that(urc2, home):
+    rows = {
+        "id": list("abcd"),
+        "text": ["invoice is late", "one", "two", "my invoice"],
+        "label": list("xxy?"),
+    }
+    pd.DataFrame(rows).to_csv("rows.csv", index=False)
+    urc2("ingest", "toy", "rows.csv", "--labels", "x,y", "--skip-bad")
+    urc2("erase", "toy", "a", "--yes")
+    [aside] = home.glob("refused/**/*.erased.jsonl")
+    assert "my [erased]" in aside.read_text()

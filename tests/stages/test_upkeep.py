@@ -8,6 +8,7 @@ import pytest
 
 from tests import crowd, toy
 from tests.review.people import Desk
+from urc2_tasks.ledger import desk
 from urc2_tasks.stages.workspace import Workspace
 
 RUN = ("run", "toy", "--config", "settings.toml")
@@ -69,6 +70,7 @@ def test_a_corrected_delivery(curated, urc2):
     assert queue(urc2) == {"hard0": "contradicted"}
     assert urc2.sql("SELECT note FROM dataset_events WHERE event = 'replace'")["note"][0] == "supplier's fix"
     assert "with another text" in urc2("explain", "toy", "hard2").out
+    assert "called hard2" in Path(urc2("report", "toy", 1).out.strip()).read_text()
     assert "It has been withdrawn." in urc2("explain", "toy", "easy0").out
     assert "Nothing was changed" in urc2("ingest", "toy", "fixed.csv", "--replace").out
 
@@ -120,23 +122,46 @@ def test_classes_are_renamed_added_merged_and_retired(curated, urc2, workspace):
     urc2(*QUIET)
     assert urc2.labels().loc[["easy3", "hard4"], "label"].tolist() == ["pink", "navy"]
 
-    urc2("classes", "merge", "toy", "green", "navy")
+    assert "Add --yes" in urc2("classes", "merge", "toy", "green", "navy", code=2).err
+    urc2("classes", "merge", "toy", "green", "navy", "--yes")
     assert urc2.labels().loc[["hard2", "easy1"], "label"].tolist() == ["navy", "navy"]
     assert "1 were known" in vote(urc2, "ann", hard2="green").out
-    urc2("classes", "retire", "toy", "pink")
+    urc2("classes", "retire", "toy", "pink", "--yes")
     assert urc2.labels().loc["easy3", ["label", "weight"]].fillna("").tolist() == ["", 0]
     assert queue(urc2)["easy3"] == "class_retired"
     assert "at least two" in urc2("classes", "retire", "toy", "red", code=2).err
     vote(urc2, "bo", easy3="red")
     with_classes(blue="green", red="pink")
-    urc2(*QUIET, "--set", "report.enabled=true")
+    assert "1 (no label) → red" in urc2(*QUIET, "--dry-run").out
+    report = re.search("Report: (.*)", urc2(*QUIET, "--set", "report.enabled=true").out)[1]
+    assert "(no label) → <b>red" in Path(report).read_text()
     assert urc2.labels().loc["easy3", "label"] == "red"
     release = pd.read_parquet(workspace.store.url("toy/releases/latest/train.parquet")).set_index("id")
     assert release.loc["hard2", "soft_label"].tolist() == [0, 1]
     states = urc2.sql("SELECT * FROM class_list").set_index("class")["state"].to_dict()
     assert states == {"red": "active", "green": "merged", "navy": "active", "pink": "retired"}
     assert "ann voted green" in urc2("explain", "toy", "hard2").out
-    urc2("report", "toy", 1)
+    first = Path(urc2("report", "toy", 1).out.strip()).read_text()
+    assert ("red → <b>blue" in first, "navy" in first) == (True, False)
+
+
+def test_votes_for_merged_classes_agree_and_a_retirement_keeps_fresh_votes(curated, urc2, workspace):
+    urc2("classes", "add", "toy", "pink", "--most", 0)
+    vote(urc2, "bo", hard0="pink")
+    agreement = "SELECT agreement_with_others AS share FROM reviewer_quality WHERE voter = 'bo'"
+    assert urc2.sql(agreement)["share"].item() == 0
+    urc2("classes", "merge", "toy", "pink", "blue", "--yes")
+    assert urc2.sql(agreement)["share"].item() == 1
+    with workspace.ledger.read() as connection:
+        assert desk.disputed(connection, workspace.dataset("toy"), 0, 10)[1] == 0
+
+    urc2("reopen", "toy", "easy1")
+    vote(urc2, "bo", easy1="red")
+    urc2("classes", "retire", "toy", "green", "--yes")
+    assert ("easy1" in counted(urc2), "easy1" in queue(urc2), "easy4" in queue(urc2)) == (True, False, True)
+    with_classes(red="green")
+    urc2(*QUIET)
+    assert urc2.labels().loc["easy1", "label"] == "red"
 
 
 def test_reopened_examples_keep_their_label_until_new_votes_decide(curated, urc2):
@@ -150,6 +175,13 @@ def test_reopened_examples_keep_their_label_until_new_votes_decide(curated, urc2
     urc2(*QUIET)
     assert urc2.labels().loc[["hard0", "hard1"], "label"].tolist() == ["green", "blue"]
     assert queue(urc2) == {"hard1": "reopened"}
+    urc2("undo", "toy", 3)
+    assert queue(urc2) == {"hard0": "reopened", "hard1": "reopened"}
+    vote(urc2, "bo", hard0="red")
+    urc2(*QUIET)
+    assert "Nothing of" in urc2("undo", "toy", 4, "--reviewer", "ann").out
+    parts = urc2.sql("SELECT part_of_run FROM vote_history WHERE id = 'hard0' ORDER BY vote_id")
+    assert parts["part_of_run"].tolist() == [1, 3, 4]
     urc2("undo", "toy", 2)
     assert queue(urc2) == {}
 
@@ -193,6 +225,7 @@ def test_a_sample_can_be_finished_with_the_votes_that_it_has(home, urc2):
     urc2("verify", "crowd", "--dev", 6, "--test", 0, "--votes", 2)
     first, second, third, *_ = queue(urc2)
     assert "enough votes" in urc2("verify", "crowd", "--finish", code=2).err
+    assert "First finish it" in urc2("classes", "add", "crowd", "pink", code=2).err
     vote(urc2, "ann", "crowd", **{first: "red", second: "red", third: "red"})
     vote(urc2, "bo", "crowd", **{first: "red", second: "blue"})
     assert "Verifies 1 for dev" in urc2("verify", "crowd", "--finish").out
@@ -228,8 +261,8 @@ CHANGES = [
     ("withdraw", "toy", "rows"),
     ("classes", "rename", "toy", "blue", "navy"),
     ("classes", "add", "toy", "pink", "--like", "hard1", "--most", 0),
-    ("classes", "merge", "toy", "blue", "green"),
-    ("classes", "retire", "toy", "green"),
+    ("classes", "merge", "toy", "blue", "green", "--yes"),
+    ("classes", "retire", "toy", "green", "--yes"),
     ("reopen", "toy", "easy1", "hard1"),
     ("verify", "toy", "--dev", 5, "--test", 5),
     ("erase", "toy", "hard1", "--yes"),

@@ -54,6 +54,10 @@ def ingest(
             raise InputError(
                 "--replace would take skipped rows for removed ones. Correct them, and drop --skip-bad."
             )
+        if labels:
+            raise InputError(
+                "--replace keeps the classes. Change them with `urc2 classes`, and drop --labels."
+            )
         carry_out(
             dataset,
             Replace(files, round_name, split, column_roles(column), encoding),
@@ -88,7 +92,8 @@ def export(
         Option(metavar="RUN|event:N|TIME", help="The labels as they stood then. A time is ISO 8601, in UTC."),
     ] = None,
     labelling: Annotated[
-        int | None, Option(metavar="RUN", help="Only that labelling's labels, with confidence and source.")
+        int | None,
+        Option(metavar="RUN", max=10**15, help="Only that labelling's labels, with confidence and no card."),
     ] = None,
 ) -> None:
     """Write every example with its label, weight, lane and reason, and a data card beside them."""

@@ -1,13 +1,13 @@
 """Commands that explain the past, and take it back."""
 
-import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Argument, Option, confirm
+from typer import Argument, Option
 
-from urc2_tasks.cli.output import DatasetName, say, show_table
-from urc2_tasks.cli.oversight import SHOWN, ChangesFile, Yes
+from urc2_tasks.cli.output import DatasetName, say
+from urc2_tasks.cli.oversight import ChangesFile, Note, Yes, agreed, show_or_write
+from urc2_tasks.cli.runs import DryRun
 from urc2_tasks.errors import InputError
 
 
@@ -62,13 +62,12 @@ def undo(
         Literal["llm", "human", "none"] | None, Option(case_sensitive=False, help="Only this lane's part.")
     ] = None,
     reviewer: Annotated[str | None, Option(metavar="NAME", help="Only this reviewer's part.")] = None,
-    note: Annotated[str, Option(help="Why, for the record.")] = "",
-    dry_run: Annotated[bool, Option("--dry-run", help="Show what would change, and change nothing.")] = False,
+    note: Note = "",
+    dry_run: DryRun = False,
     changes_file: ChangesFile = None,
     yes: Yes = False,
 ) -> None:
     """Take back a run, or a lane's or a reviewer's part in it. On a terminal it asks first."""
-    from urc2_tasks.formats.exports import write_table
     from urc2_tasks.stages import turn
     from urc2_tasks.stages import undo as undoing
     from urc2_tasks.stages.workspace import Workspace
@@ -76,13 +75,10 @@ def undo(
     workspace = Workspace.open()
     plan = undoing.preview(workspace, dataset, run, lane=lane, reviewer=reviewer)
     say("\n".join(plan.lines()))
-    if changes_file:
-        write_table(changes_file, plan.changes)
-        say(f"Wrote {len(plan.changes):,} changes to {changes_file}")
-    elif len(plan.changes):
-        shown = plan.changes[["id", "label", "weight", "restored_label", "restored_weight", "decided_by"]]
-        show_table(list(shown.columns), shown.head(SHOWN).itertuples(index=False))
-    if dry_run or not (yes or plan.is_empty or not sys.stdin.isatty() or confirm("Undo it?")):
+    show_or_write(
+        plan.changes, changes_file, hidden=[*workspace.dataset(dataset).task.fields, "lane", "decider"]
+    )
+    if dry_run or not agreed("Undo it?", yes or plan.is_empty, scripts_may=True):
         say("Nothing was changed.")
         return
     turn.sweep(workspace, dataset)

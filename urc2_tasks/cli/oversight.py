@@ -1,6 +1,7 @@
 """Commands with which an operator answers for changes that no reviewer has seen."""
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,14 +11,17 @@ from urc2_tasks.cli.output import DatasetName, say, show_table
 from urc2_tasks.errors import InputError
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from urc2_tasks.stages.changes import Changes
 
 SHOWN = 10
 
+Note = Annotated[str, Option(help="Why, for the record.")]
 Yes = Annotated[bool, Option("--yes", help="Do it without asking.")]
 ChangesFile = Annotated[
     Path | None,
-    Option("--changes", metavar="FILE", help="Write every change to a .csv, .jsonl or .parquet file."),
+    Option("--changes", metavar="FILE", help="Write every change to a file, such as a .csv or .xlsx."),
 ]
 
 
@@ -31,7 +35,7 @@ def approve(dataset: DatasetName, changes_file: ChangesFile = None, yes: Yes = F
     changes = approval.changes_of(run)
     say("\n".join(changes.lines()))
     show_changes(changes, changes_file)
-    if _agreed(f"Approve run {run.id}?", yes):
+    if agreed(f"Approve run {run.id}?", yes):
         approval.grant(run, current_user())
         then = (
             f"Resume it with: urc2 run {dataset}"
@@ -64,25 +68,31 @@ def accept(
     names = ["id", "original_label", "proposed_label", "probability", "held_for"]
     show_table(names, shown[names].itertuples(index=False))
     say(f"Edits: {len(chosen):,}. The gate could not show that they fix more labels than they break.")
-    if _agreed("Accept them?", yes):
+    if agreed("Accept them?", yes):
         accept(workspace, dataset, chosen)
         say(f"Accepted {len(chosen):,} edits. Exports have them now, and the next run's release will.")
 
 
 def show_changes(changes: "Changes", file: Path | None) -> None:
+    show_or_write(changes.rows, file, hidden=["round", "weight", "lane", "reason", "decided_by", "decider"])
+
+
+def show_or_write(rows: "pd.DataFrame", file: Path | None, hidden: Sequence[str] = ()) -> None:
+    """All of them in the file, or else the first few on the terminal."""
     from urc2_tasks.formats.exports import write_table
 
     if file:
-        write_table(file, changes.rows)
-        say(f"Wrote {len(changes.rows):,} changes to {file}")
-    elif len(changes.rows):
-        shown = changes.rows.drop(
-            columns=["round", "weight", "lane", "reason", "decided_by", "decider"]
-        ).head(SHOWN)
-        show_table(list(shown.columns), shown.itertuples(index=False))
+        write_table(file, rows)
+        say(f"Wrote {len(rows):,} changes to {file}")
+    elif len(rows):
+        shown = rows.drop(columns=list(hidden), errors="ignore").head(SHOWN).astype(object)
+        show_table(list(shown.columns), shown.where(shown.notna(), None).itertuples(index=False))
 
 
-def _agreed(question: str, yes: bool) -> bool:
-    if not yes and not sys.stdin.isatty():
+def agreed(question: str, yes: bool, *, scripts_may: bool = False) -> bool:
+    """On a terminal it asks. A script must say --yes, unless `scripts_may` go ahead."""
+    if yes or sys.stdin.isatty():
+        return yes or confirm(question)
+    if not scripts_may:
         raise InputError("Nothing was done. Add --yes to go ahead.")
-    return yes or confirm(question)
+    return True

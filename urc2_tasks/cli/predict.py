@@ -13,7 +13,7 @@ from urc2_tasks.errors import InputError
 def predict(
     dataset: DatasetName,
     file: Annotated[Path, Argument(metavar="FILE", help="Any file that ingest reads, labelled or not.")],
-    out: Annotated[Path, Argument(metavar="OUT", help="A .parquet, .csv, .tsv or .jsonl file.")],
+    out: Annotated[Path, Argument(metavar="OUT", help="A .parquet, .csv, .tsv, .jsonl or .xlsx file.")],
     column: Annotated[
         list[str] | None, Option(metavar="ROLE=NAME", help="The column for id, text or text_pair.")
     ] = None,

@@ -1,19 +1,17 @@
 """Commands that change a dataset between runs. Each shows what it would do first."""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option, Typer, confirm
+from typer import Argument, Option, Typer
 
-from urc2_tasks.cli.output import DatasetName, say, show_table
-from urc2_tasks.cli.oversight import SHOWN, ChangesFile, Yes
+from urc2_tasks.cli.output import DatasetName, say
+from urc2_tasks.cli.oversight import ChangesFile, Note, Yes, agreed, show_or_write
 from urc2_tasks.cli.runs import DryRun
 
 if TYPE_CHECKING:
     from urc2_tasks.stages.upkeep.change import Change
 
-Note = Annotated[str, Option(help="Why, for the record.")]
 Class = Annotated[str, Argument(metavar="CLASS")]
 classes = Typer(help="Rename, add, merge or retire a dataset's classes.", no_args_is_help=True)
 
@@ -22,7 +20,6 @@ def carry_out(
     dataset: str, change: "Change", dry_run: bool, yes: bool, note: str, file: Path | None = None
 ) -> None:
     """On a terminal it asks first."""
-    from urc2_tasks.formats.exports import write_table
     from urc2_tasks.stages import turn
     from urc2_tasks.stages.upkeep.change import perform, preview
     from urc2_tasks.stages.workspace import Workspace
@@ -30,13 +27,8 @@ def carry_out(
     workspace = Workspace.open()
     plan = preview(workspace, dataset, change)
     say("\n".join(plan.lines))
-    if file:
-        write_table(file, plan.rows)
-        say(f"Wrote {len(plan.rows):,} changes to {file}")
-    elif len(plan.rows):
-        shown = plan.rows.head(SHOWN).astype(object)
-        show_table(list(shown.columns), shown.where(shown.notna(), None).itertuples(index=False))
-    if dry_run or not (yes or plan.write is None or not sys.stdin.isatty() or confirm("Go ahead?")):
+    show_or_write(plan.rows, file)
+    if dry_run or not agreed("Go ahead?", yes or plan.write is None, scripts_may=not change.is_final):
         say("Nothing was changed.")
         return
     turn.sweep(workspace, dataset)
@@ -118,10 +110,7 @@ def erase(
     from urc2_tasks.stages.inbox import Inbox
     from urc2_tasks.stages.upkeep.erase import Erase
 
-    unasked = not (yes or dry_run or sys.stdin.isatty())
-    carry_out(dataset, Erase(ids, Inbox(home.inbox())), dry_run or unasked, yes, note)
-    if unasked:
-        say("To erase, add --yes.")
+    carry_out(dataset, Erase(ids, Inbox(home.inbox())), dry_run, yes, note)
 
 
 @classes.command()

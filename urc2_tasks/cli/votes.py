@@ -15,7 +15,7 @@ def votes(
     file: Annotated[Path, Argument(metavar="FILE", help="Votes, counts, or an export from Label Studio.")],
     out: Annotated[
         Path | None,
-        Argument(metavar="[OUT]", help="For labels and probabilities: .csv, .tsv, .jsonl, .parquet."),
+        Argument(metavar="[OUT]", help="For labels and probabilities: .csv, .tsv, .jsonl, .xlsx, .parquet."),
     ] = None,
     labels: Annotated[
         str, Option(metavar="A,B,C", help="The classes, in the order of any bare counts.")

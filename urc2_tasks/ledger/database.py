@@ -6,7 +6,19 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import pandas as pd
-from sqlalchemy import URL, Executable, NullPool, Table, create_engine, event, func, make_url, select
+from sqlalchemy import (
+    URL,
+    ColumnElement,
+    Executable,
+    NullPool,
+    Select,
+    Table,
+    create_engine,
+    event,
+    func,
+    make_url,
+    select,
+)
 from sqlalchemy import Connection as Connection
 from sqlalchemy.exc import ArgumentError
 from sqlalchemy.exc import OperationalError as OperationalError
@@ -84,6 +96,17 @@ def read_frame(connection: Connection, query: Executable) -> pd.DataFrame:
     names = list(result.keys())
     parts = [pd.DataFrame.from_records(list(rows), columns=names) for rows in result.partitions()]
     return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=names)
+
+
+def read_among(
+    connection: Connection, query: Select[*tuple[Any, ...]], key: ColumnElement[Any], values: Sequence[Any]
+) -> pd.DataFrame:
+    """The rows whose `key` is one of `values`, however many those are."""
+    parts = (read_frame(connection, query.where(key.in_(some))) for some in batches(values))
+    found = [part for part in parts if len(part)]
+    return (
+        pd.concat(found, ignore_index=True) if found else pd.DataFrame(columns=query.selected_columns.keys())
+    )
 
 
 def insert_row(connection: Connection, table: Table, **values: Any) -> int:

@@ -63,11 +63,12 @@ def beliefs_before_votes(connection: Connection, dataset: Dataset) -> pd.DataFra
 
 def disputed(connection: Connection, dataset: Dataset, offset: int, limit: int) -> tuple[list[Row[Any]], int]:
     """Some unruled examples whose votes differ, set them aside or carry a comment, and the number of all."""
-    answer = case((standing.c.answer != SKIP, func.coalesce(standing.c.class_id, 0)))
+    answer = case((standing.c.answer != SKIP, func.coalesce(t.classes.c.slot + 1, 0)))
     contested = (func.min(answer) != func.max(answer)) | (func.min(answer) == 0)
     found = (
         select(standing.c.example_id, func.max(standing.c.id).label("latest"))
         .join(t.voters, t.voters.c.id == standing.c.voter_id)
+        .outerjoin(t.classes, t.classes.c.id == standing.c.class_id)
         .outerjoin(t.vote_comments, t.vote_comments.c.vote_id == standing.c.id)
         .where(t.voters.c.dataset_id == dataset.id)
         .where(~exists().where(t.votes.c.example_id == standing.c.example_id, IS_RULING))

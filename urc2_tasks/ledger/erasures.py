@@ -7,7 +7,7 @@ import pandas as pd
 from sqlalchemy import Connection, exists, or_, select
 
 from urc2_tasks.ledger import tables as t
-from urc2_tasks.ledger.database import BATCH, Ledger, batches, insert_frame, read_frame
+from urc2_tasks.ledger.database import BATCH, Ledger, batches, insert_frame, read_among, read_frame
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.ledger.teachers import MEMBERS
 
@@ -39,8 +39,7 @@ def with_copies(connection: Connection, dataset: Dataset, example_ids: Sequence[
 def contents_of(connection: Connection, example_ids: Sequence[int]) -> pd.DataFrame:
     """Of every revision, unless it is overwritten already."""
     query = select(t.contents, t.examples.c.key).join(t.examples).where(t.contents.c.text_a != "")
-    parts = [read_frame(connection, query.where(t.examples.c.id.in_(some))) for some in batches(example_ids)]
-    return pd.concat(parts or [read_frame(connection, query.limit(0))], ignore_index=True)
+    return read_among(connection, query, t.examples.c.id, example_ids)
 
 
 def other_contents(

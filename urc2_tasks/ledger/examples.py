@@ -7,13 +7,11 @@ from typing import Any, Literal
 import pandas as pd
 from sqlalchemy import (
     Boolean,
-    ColumnElement,
     Connection,
     Select,
     case,
     column,
     exists,
-    false,
     func,
     literal,
     select,
@@ -22,7 +20,7 @@ from sqlalchemy import (
 )
 
 from urc2_tasks.ledger import tables
-from urc2_tasks.ledger.database import MANY, batches, insert_frame, insert_row, read_frame
+from urc2_tasks.ledger.database import MANY, batches, insert_frame, insert_row, read_among, read_frame
 from urc2_tasks.ledger.datasets import Dataset, latest_event
 from urc2_tasks.ledger.tables import Json, classes, contents, deliveries, examples, revisions, rounds
 
@@ -32,6 +30,7 @@ CURRENT_REVISION = revisions.c.id == (
     .scalar_subquery()
 )
 IS_PRESENT = func.coalesce(revisions.c.change, "") != "withdrawn"
+DECISION_STANDS = ~exists().where(tables.revocations.c.decision_id == tables.decisions.c.id)
 
 
 def states(
@@ -45,9 +44,7 @@ def states(
     """Columns of the view `label_states`, in the order of delivery. `twins` may bring some that had one."""
     query = _states(connection, dataset, names, event_id).order_by(column("example_id"))
     if only == "twins":
-        parts = [query.where(column("example_id").in_(some)) for some in batches(_twins(connection, dataset))]
-        frame = pd.concat([read_frame(connection, part) for part in parts or [query.where(false())]])
-        frame = frame.reset_index(drop=True)
+        frame = read_among(connection, query, column("example_id"), _twins(connection, dataset))
     else:
         frame = read_frame(connection, query.where(column(only, Boolean)) if only else query)
     return frame.astype(
@@ -125,13 +122,8 @@ def last_decisions(connection: Connection, example_ids: Sequence[int]) -> pd.Dat
     decisions = tables.decisions
     query = select(*decisions.c["example_id", "decided_by"], func.coalesce(classes.c.slot, -1).label("label"))
     query = query.join(classes, classes.c.id == decisions.c.class_id).order_by(decisions.c.id)
-    query = query.where(~exists().where(tables.revocations.c.decision_id == decisions.c.id))
-    parts = [
-        read_frame(connection, query.where(decisions.c.example_id.in_(some))) for some in batches(example_ids)
-    ]
-    return pd.concat(parts or [read_frame(connection, query.limit(0))]).drop_duplicates(
-        "example_id", keep="last"
-    )
+    found = read_among(connection, query.where(DECISION_STANDS), decisions.c.example_id, example_ids)
+    return found.drop_duplicates("example_id", keep="last")
 
 
 def extras(connection: Connection, dataset: Dataset, revision_ids: Sequence[int]) -> dict[int, str]:
@@ -145,20 +137,20 @@ def extras(connection: Connection, dataset: Dataset, revision_ids: Sequence[int]
 
 def by_key(connection: Connection, dataset: Dataset, keys: Sequence[str]) -> pd.DataFrame:
     """The latest revision of those of `keys` that the dataset has or had."""
-    query = _latest(dataset)
-    parts = [read_frame(connection, query.where(examples.c.key.in_(some))) for some in batches(keys)]
-    found = [part for part in parts if len(part)]
-    return (
-        pd.concat(found, ignore_index=True) if found else pd.DataFrame(columns=query.selected_columns.keys())
-    )
+    return read_among(connection, _latest(dataset), examples.c.key, keys)
 
 
-def texts(connection: Connection, dataset: Dataset, keys: Sequence[str]) -> dict[str, tuple[str, str]]:
+def texts(
+    connection: Connection, dataset: Dataset, keys: Sequence[str], event_id: int | None = None
+) -> dict[str, tuple[str, str]]:
+    """Today's, or as they stood after an event."""
+    other = revisions.alias()
+    last = select(func.max(other.c.id)).where(other.c.example_id == examples.c.id)
+    last = last.where(true() if event_id is None else other.c.event_id <= event_id)
     query = (
         select(examples.c.key, contents.c.text_a, contents.c.text_b)
-        .select_from(
-            examples.join(revisions, CURRENT_REVISION).join(contents, contents.c.id == revisions.c.content_id)
-        )
+        .select_from(examples.join(revisions, revisions.c.id == last.scalar_subquery()))
+        .join(contents, contents.c.id == revisions.c.content_id)
         .where(examples.c.dataset_id == dataset.id)
     )
     found = (connection.execute(query.where(examples.c.key.in_(some))) for some in batches(keys))
@@ -167,30 +159,36 @@ def texts(connection: Connection, dataset: Dataset, keys: Sequence[str]) -> dict
 
 def delivered_votes(connection: Connection, dataset: Dataset, event_id: int | None = None) -> pd.DataFrame:
     """example_id, label (a class's position) and votes: all that came with rounds, or all up to an event."""
-    return _delivered(connection, dataset, true() if event_id is None else deliveries.c.event_id <= event_id)
+    query = _delivered(dataset, event_id or latest_event(connection, dataset))
+    return read_frame(connection, query).astype("int64")
 
 
 def delivered_votes_on(connection: Connection, dataset: Dataset, example_ids: Sequence[int]) -> pd.DataFrame:
-    parts = [
-        _delivered(connection, dataset, tables.delivered_votes.c.example_id.in_(some))
-        for some in batches(example_ids)
-    ]
-    return pd.concat(parts or [_delivered(connection, dataset, false())], ignore_index=True)
+    query = _delivered(dataset, latest_event(connection, dataset))
+    return read_among(connection, query, tables.delivered_votes.c.example_id, example_ids).astype("int64")
 
 
-def _delivered(connection: Connection, dataset: Dataset, which: ColumnElement[bool]) -> pd.DataFrame:
-    votes = tables.delivered_votes
-    later = revisions.c.example_id == votes.c.example_id, revisions.c.event_id > deliveries.c.event_id
-    outdated = exists().where(*later, revisions.c.change == "text")
+def _delivered(dataset: Dataset, event_id: int) -> Select[*tuple[Any, ...]]:
+    """Votes lapse with their text, and when a corrected delivery brings others."""
+    votes, newer, brought = tables.delivered_votes, tables.delivered_votes.alias(), deliveries.alias()
+    since = deliveries.c.event_id + 1, event_id
+    rewritten = exists().where(revisions.c.example_id == votes.c.example_id, revisions.c.change == "text")
+    replaced = exists().where(
+        newer.c.example_id == votes.c.example_id,
+        brought.c.id == newer.c.delivery_id,
+        tables.events.c.id == brought.c.event_id,
+        tables.events.c.kind == "replace",
+    )
     keys = votes.c.example_id, classes.c.slot
-    query = (
+    return (
         select(votes.c.example_id, classes.c.slot.label("label"), func.sum(votes.c.votes).label("votes"))
         .select_from(votes.join(classes).join(deliveries))
-        .where(classes.c.dataset_id == dataset.id, classes.c.slot.is_not(None), ~outdated, which)
+        .where(classes.c.dataset_id == dataset.id, classes.c.slot.is_not(None))
+        .where(deliveries.c.event_id <= event_id, ~rewritten.where(revisions.c.event_id.between(*since)))
+        .where(~replaced.where(brought.c.event_id.between(*since)))
         .group_by(*keys)
         .order_by(*keys)
     )
-    return read_frame(connection, query).astype("int64")
 
 
 def round_names(connection: Connection, dataset: Dataset) -> list[str]:
@@ -233,7 +231,7 @@ def add_delivery(
 def add_delivered_votes(
     connection: Connection, dataset: Dataset, delivery_id: int, votes: pd.DataFrame
 ) -> None:
-    """`votes` has key, label and votes. They add to those of earlier deliveries."""
+    """`votes` has key, label and votes. They add to earlier ones, unless the delivery is a correction."""
     ids = by_key(connection, dataset, votes["key"].unique().tolist())[["key", "example_id"]]
     rows = votes.assign(class_id=dataset.to_class_ids(votes["label"])).merge(ids, on="key")
     insert_frame(connection, tables.delivered_votes, rows, delivery_id=delivery_id)

@@ -49,6 +49,8 @@ RULING = "ruling"
 """The source of a lead's final word, which is kept among the votes but is no evidence."""
 LASTING = ("reopen", "verify")
 """The kinds of run whose requests no later run takes over or drops."""
+TAKEN_OVER = (Reason.CARRIED_OVER.value, Reason.REOPENED.value)
+"""Why a run deals with a request that it did not make."""
 standing_votes = table(
     "standing_votes",
     *map(column, ["id", "example_id", "voter_id", "answer", "class_id", "request_id", "source"]),
@@ -246,9 +248,7 @@ def settle(connection: Connection, dataset: Dataset, run: RunRecord) -> None:
     lock_queue(connection, dataset)
     late = exists().where(votes.c.example_id == queue.c.example_id, votes.c.id > run.vote_cutoff)
     ours = select(requests.c.id).filter_by(run_id=run.id)
-    weighed = routings.c.doubt.is_not(None) | routings.c.reason.in_(
-        [Reason.CARRIED_OVER.value, Reason.REOPENED.value]
-    )
+    weighed = routings.c.doubt.is_not(None) | routings.c.reason.in_(TAKEN_OVER)
     judged = queue.c.example_id.in_(select(routings.c.example_id).filter_by(run_id=run.id).where(weighed))
     done = (queue.c.request_id.in_(ours) | judged) & (queue.c.state != "open")
     pointless = queue.c.request_id.in_(ours.filter_by(reason=Reason.LLM_AUDIT.value))

@@ -1,4 +1,4 @@
-"""Pruning the one part of the ledger that grows with every run: routings that only repeat the one before."""
+"""Pruning what grows with every run: routings that repeat the one before, and old estimates by source."""
 
 from sqlalchemy import Connection, exists, func, select
 

@@ -7,13 +7,10 @@ from sqlalchemy import ColumnElement, Connection, Select, case, column, exists, 
 
 from urc2_tasks.ledger import queue
 from urc2_tasks.ledger import tables as t
-from urc2_tasks.ledger.database import batches, insert_frame, read_frame
+from urc2_tasks.ledger.database import insert_frame, read_among, read_frame
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.ledger.examples import CURRENT_REVISION
-from urc2_tasks.methods.routing import Reason
-from urc2_tasks.task import SKIP
-
-PEOPLE = ("human", "replay")
+from urc2_tasks.task import PEOPLE, SKIP
 
 
 @dataclass(frozen=True)
@@ -76,6 +73,9 @@ def _had_a_say(part: Part, ruling_reason: str) -> ColumnElement[bool]:
         ~queue.is_overtaken(cutoff),
         (t.votes.c.source == queue.RULING) == (t.decisions.c.reason == ruling_reason),
         t.votes.c.answer != SKIP,
+        ~queue.IS_REVOKED.where(t.revocations.c.event_id < t.decisions.c.event_id).correlate_except(
+            t.revocations
+        ),
     )
 
 
@@ -86,11 +86,11 @@ def changes(connection: Connection, decision_ids: list[int]) -> pd.DataFrame:
     before = select(func.max(other.c.id)).where(
         other.c.example_id == ours.c.example_id, other.c.id < ours.c.id, _stands(other.c.id)
     )
-    delivered_weight = case((t.revisions.c.class_id.is_(None), 0.0), else_=1.0)
+    weight = case((then.c.shown.is_(None), 0.0), else_=func.coalesce(earlier.c.weight, 1.0))
     query: Select[*tuple[object, ...]] = (
-        select(t.examples.c.key.label("id"), *t.contents.c["text_a", "text_b"], now.c.name.label("label"))
-        .add_columns(ours.c.weight, then.c.name.label("restored_label"))
-        .add_columns(func.coalesce(earlier.c.weight, delivered_weight).label("restored_weight"))
+        select(t.examples.c.key.label("id"), *t.contents.c["text_a", "text_b"], now.c.shown.label("label"))
+        .add_columns(ours.c.weight, then.c.shown.label("restored_label"))
+        .add_columns(weight.label("restored_weight"))
         .add_columns(*ours.c["lane", "decided_by", "decider"])
         .select_from(ours)
         .join(t.examples, t.examples.c.id == ours.c.example_id)
@@ -101,8 +101,7 @@ def changes(connection: Connection, decision_ids: list[int]) -> pd.DataFrame:
         .outerjoin(then, then.c.id == func.coalesce(earlier.c.class_id, t.revisions.c.class_id))
         .order_by(ours.c.id)
     )
-    parts = [read_frame(connection, query.where(ours.c.id.in_(some))) for some in batches(decision_ids)]
-    return pd.concat(parts or [read_frame(connection, query.limit(0))], ignore_index=True)
+    return read_among(connection, query, ours.c.id, decision_ids)
 
 
 def promotions_in(connection: Connection, run_id: int) -> pd.DataFrame:
@@ -136,9 +135,8 @@ def mend_queue(connection: Connection, dataset: Dataset, part: Part, example_ids
     """Count the votes on these examples again. An undone review gives way to what it carried over."""
     reviewed: list[int] = []
     if part.has_votes and part.voter_id is None:
-        carried = select(t.routings.c.example_id).filter_by(
-            run_id=part.run_id, reason=Reason.CARRIED_OVER.value
-        )
+        carried = select(t.routings.c.example_id).filter_by(run_id=part.run_id)
+        carried = carried.where(t.routings.c.reason.in_(queue.TAKEN_OVER))
         asked = union(carried, select(t.requests.c.example_id).filter_by(run_id=part.run_id)).subquery()
         later = t.decisions.c.example_id == asked.c.example_id, t.decisions.c.run_id > part.run_id
         reviewed += connection.scalars(

@@ -10,9 +10,8 @@ from urc2_tasks.ledger import queue
 from urc2_tasks.ledger import tables as t
 from urc2_tasks.ledger.database import batches, insert_frame, read_frame
 from urc2_tasks.ledger.datasets import Dataset
+from urc2_tasks.ledger.examples import DECISION_STANDS
 from urc2_tasks.ledger.schedule import Mark
-
-STANDS = ~exists().where(t.revocations.c.decision_id == t.decisions.c.id)
 
 
 def record(connection: Connection, event_id: int, summary: str, note: str = "") -> None:
@@ -43,7 +42,9 @@ def add_contents(connection: Connection, rows: pd.DataFrame) -> "pd.Series[int]"
 
 def revoke_decisions(connection: Connection, event_id: int, example_ids: Sequence[int]) -> None:
     for some in batches(example_ids):
-        found = select(literal(event_id), t.decisions.c.id).where(t.decisions.c.example_id.in_(some), STANDS)
+        found = select(literal(event_id), t.decisions.c.id).where(
+            t.decisions.c.example_id.in_(some), DECISION_STANDS
+        )
         connection.execute(t.revocations.insert().from_select(["event_id", "decision_id"], found))
 
 

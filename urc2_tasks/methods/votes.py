@@ -20,6 +20,10 @@ class Ruling:
     outcome: str
 
 
+VOTER_ACCURACY = 0.9
+"""Assumed by requests that no fitted vote model stands behind."""
+
+
 def update_belief(belief: Floats, votes: Sequence[int], accuracy: float) -> Floats:
     """Bayes' rule for voters who are right with probability `accuracy` and otherwise err evenly."""
     classes = len(belief)

@@ -12,7 +12,9 @@ from urc2_tasks.models.prompts import PLAIN_DECORATION, Prompt, Wording
 from urc2_tasks.task import Task, fold
 
 DECORATION = PLAIN_DECORATION + "`,;:-[](){}|"
-NUMBERED = re.compile(r"\W*(?:(?:text|sentence|example|item) )?#?(\d{1,6})\W*?[.):|=>-]+(.*)", re.IGNORECASE)
+NUMBERED = re.compile(
+    r"\W*(?:(?:text|sentence|example|item) )?#?(\d{1,6})\W*?[.):|=>-](?:[.):|=>]|-(?!\d))*(.*)", re.IGNORECASE
+)
 RUN_ON = re.compile(r" (?=\d{1,3}[.)] )")
 """Some models cannot write a line break."""
 BEFORE_ANSWER = re.compile("->|=>|→|:| - ")

@@ -9,6 +9,7 @@ import pandas as pd
 from urc2_tasks.ledger import analyses, desk, examples, queue, reading, results, runs, undos
 from urc2_tasks.ledger.database import Ledger
 from urc2_tasks.ledger.datasets import Dataset
+from urc2_tasks.task import NO_LABEL
 
 DOTS = 4000
 """In the scatter, for each lane."""
@@ -47,20 +48,21 @@ class Facts:
             release = results.release_of(connection, dataset, run_id)
             views = {name: reading.view(connection, name, **ours) for name in VIEWS}
             sampled = views["run_analyses"]["id"].dropna().unique().tolist()
-            texts = examples.texts(connection, dataset, sampled)
+            texts = examples.texts(connection, dataset, sampled, release.event_id)
             cast = reading.view(connection, "vote_history", dataset=dataset.name, part_of_run=run_id)
             cast = cast[~cast["source"].isin([desk.UNDO, queue.RULING])]
+            decided = reading.counts(connection, "decision_log", DECISION, event_id=release.event_id, **ours)
+            edits = (
+                _named(reading.view(connection, "decision_log", id=key, **ours), dataset) for key in sampled
+            )
             return cls(
                 *(dataset, runs.get(connection, run_id), release, views),
-                reading.counts(connection, "decision_log", DECISION, event_id=release.event_id, **ours),
+                _named(decided, dataset),
                 reading.counts(connection, "proposals", ["held_for", "state"], **ours),
                 analyses.reasons(connection, run_id),
                 analyses.plane(connection, run_id, DOTS),
-                analyses.llm_answers(connection, run_id),
-                [
-                    {"texts": texts[key], **reading.view(connection, "decision_log", id=key, **ours).iloc[0]}
-                    for key in sampled
-                ],
+                _named(analyses.llm_answers(connection, run_id), dataset),
+                [{"texts": texts[key], **its.iloc[0]} for key, its in zip(sampled, edits, strict=True)],
                 *analyses.validations(connection, dataset, run_id),
                 votes=len(cast.drop_duplicates(["id", "voter"])),
                 unanswered=queue.open_count(connection, run_id),
@@ -106,6 +108,15 @@ class Facts:
         """One would lie on top of the other if neither the teachers nor the labels of dev had changed."""
         on_dev = where(self.metrics, split="dev", metric="nll", subject="ensemble", calibrated=False)
         return ["before", "after"] if self.retrained or on_dev["value"].nunique() > 1 else ["after"]
+
+
+def _named(rows: pd.DataFrame, dataset: Dataset) -> pd.DataFrame:
+    """The ledger gives today's class names, and a report has those of its run."""
+    then = {
+        dataset.names[one]: name for one, name in zip(dataset.class_ids, dataset.task.classes, strict=True)
+    }
+    columns = rows.columns.intersection(["previous_label", "label", "given", "answer"])
+    return rows.assign(**{name: rows[name].map(then).fillna(rows[name]).fillna(NO_LABEL) for name in columns})
 
 
 def where(rows: pd.DataFrame, **equal: object) -> pd.DataFrame:

@@ -132,7 +132,11 @@ class Headline:
         budget = counted(facts.run.settings.review.budget, "vote")
         yield f"The chain's budget is {budget}; this run took {facts.votes:,}{each}."
         if pd.notna(summary.llm_tokens):
-            price = f", which cost {summary.llm_cost:,.2f}" if pd.notna(summary.llm_cost) else ""
+            price = (
+                f", which cost {summary.llm_cost:,.{2 if summary.llm_cost >= 1 else 4}f}"
+                if pd.notna(summary.llm_cost)
+                else ""
+            )
             yield f"The LLM read and wrote {counted(summary.llm_tokens, 'token')}{price}."
         took = (facts.run.heartbeat_at - facts.run.created_at).total_seconds()
         waiting = f", and waited {duration(facts.waited)} for people" if facts.waited else ""

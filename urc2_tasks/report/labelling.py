@@ -7,7 +7,7 @@ import matplotlib
 import pandas as pd
 from matplotlib.figure import Figure
 
-from urc2_tasks.ledger import examples, labellings, reading, runs
+from urc2_tasks.ledger import examples, labellings, reading, results, runs
 from urc2_tasks.ledger.database import Ledger
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.ledger.labellings import Labelling
@@ -51,7 +51,8 @@ def contents(ledger: Ledger, dataset: Dataset, run_id: int) -> dict[str, Any]:
     summary, analyses = read(ledger, dataset, run_id)
     strays = where(analyses, analysis="stray")
     with ledger.read() as connection:
-        run, texts = runs.get(connection, run_id), examples.texts(connection, dataset, strays["id"].tolist())
+        run, event_id = runs.get(connection, run_id), results.published_at(connection, dataset, run_id)
+        texts = examples.texts(connection, dataset, strays["id"].tolist(), event_id)
         costs = reading.view(connection, "run_summary", run_id=run_id).iloc[0].dropna()
         undone = reading.view(connection, "dataset_events", run_id=run_id, event="undo")
     with easel():

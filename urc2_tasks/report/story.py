@@ -19,6 +19,7 @@ REVISIONS = {
     "text": "Delivered again in {file} with another text, and the label {label}.",
     "label": "Delivered again in {file} with another label: {label}.",
     "split": "Delivered again in {file}, for {split}.",
+    "votes": "Delivered again in {file}, with other votes.",
     "columns": "Delivered again in {file}, with other values in its other columns.",
     "restored": "Delivered again in {file}, and so restored.",
     "withdrawn": "Withdrawn.",

@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
-import numpy as np
 import pandas as pd
 
 from urc2_tasks.errors import some
-from urc2_tasks.task import Task
+from urc2_tasks.task import NO_LABEL, Task
 
 
 @dataclass(frozen=True)
@@ -29,10 +28,10 @@ class Changes:
         shown = ["id", "round", *task.text_columns]
         rows = snapshot[["example_id", *shown]].merge(decisions[changed], on="example_id")
         rows = rows[[*shown, "previous_label", "label", "weight", "lane", "reason", "decided_by", "decider"]]
-        rows = rows.assign(
-            **{name: np.array(task.classes)[rows[name]] for name in ("previous_label", "label")}
-        )
-        sizes = snapshot.loc[~snapshot["trusted"] & (snapshot["label"] >= 0), "round"].value_counts()
+        names = dict(enumerate(task.classes))
+        rows = rows.assign(**{name: rows[name].map(names) for name in ("previous_label", "label")})
+        in_play = (snapshot["label"] >= 0) | snapshot["example_id"].isin(decisions["example_id"])
+        sizes = snapshot.loc[~snapshot["trusted"] & in_play, "round"].value_counts()
         counts = [(count, int(sizes[name])) for name, count in Counter(rows["round"]).items()]
         most = max(counts, key=lambda pair: pair[0] / pair[1], default=(0, 0))
         return cls(rows.rename(columns=task.field_names), *most)
@@ -47,6 +46,6 @@ class Changes:
             return
         yield f"{len(self.rows):,} labels would change, and up to {self.share:.1%} of one round."
         rows = self.rows.assign(label=self.rows["label"].mask(self.rows["weight"] == 0, "(dropped)"))
-        flows = rows[["previous_label", "label", "decided_by"]].value_counts().reset_index()
+        flows = rows[["previous_label", "label", "decided_by"]].fillna(NO_LABEL).value_counts().reset_index()
         lines = (f"  {size:,} {old} → {new}, by {by}" for old, new, by, size in flows.itertuples(index=False))
         yield some(lines, len(flows), "\n")

@@ -17,9 +17,9 @@ from urc2_tasks.methods.routing import Reason
 from urc2_tasks.methods.votes import rule_paper
 from urc2_tasks.stages.docket import Docket
 from urc2_tasks.stages.hearing import Hearing
-from urc2_tasks.stages.scope import FINAL_RULING, PEOPLE
+from urc2_tasks.stages.scope import FINAL_RULING
 from urc2_tasks.stages.workspace import Run
-from urc2_tasks.task import DROP, KEEP_HARD
+from urc2_tasks.task import DROP, KEEP_HARD, PEOPLE
 
 log = logging.getLogger(__name__)
 

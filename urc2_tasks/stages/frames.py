@@ -4,6 +4,7 @@ import json
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -28,7 +29,7 @@ UNATTENDED = ["approval.max_share=1", "report.enabled=false", "dry_run=false"]
 def curate(
     examples: pd.DataFrame,
     *,
-    probabilities: Sequence[pd.DataFrame] = (),
+    probabilities: pd.DataFrame | Sequence[pd.DataFrame] = (),
     votes: pd.DataFrame | None = None,
     classes: Sequence[str] = (),
     columns: Mapping[str, str] | None = None,
@@ -40,12 +41,12 @@ def curate(
     Args:
         examples: The columns of a round's file. Without an id column, the index gives the ids.
         probabilities: Out-of-sample probabilities, a frame for each teacher and a column for each class.
-            Their ids are in an id column, or else in the index. They take the place of every model.
+            They take the place of every model. Without an id column, the index is that of `examples`.
         votes: `id`, `voter` and `label`. They answer the requests that the run makes, within `review.budget`.
         classes: As `--labels` gives them.
         columns: As `--column` gives them, such as `{"text": "review"}`.
         config: A profile or a settings file.
-        settings: Single settings, such as `{"review.budget": 100}`.
+        settings: Single settings, such as `{"review.budget": 100}`. None leaves one as it is.
 
     Raises:
         InputError: A frame or a setting is wrong. The rows that it names count from 1.
@@ -61,14 +62,20 @@ def curate(
             replay = None if votes is None or votes.empty else _saved(votes, folder / "votes")
             layers = read_layers(None if config is None else str(config))
             overrides = ["refresh.enabled=false"]
-            if len(probabilities):
+            if (
+                teachers := [probabilities]
+                if isinstance(probabilities, pd.DataFrame)
+                else list(probabilities)
+            ):
                 files = (
-                    _saved(_with_ids(one)[0], folder / f"probabilities-{n}")
-                    for n, one in enumerate(probabilities)
+                    _saved(_matched(one, rows[key]), folder / f"probabilities-{n}")
+                    for n, one in enumerate(teachers)
                 )
                 layers.file["teachers"] = [{"posteriors": [str(file)]} for file in files]
                 overrides.append("llm.backend=none")
-            overrides += [f"{name}={_toml(value)}" for name, value in (settings or {}).items()]
+            overrides += [
+                f"{name}={_toml(value)}" for name, value in (settings or {}).items() if value is not None
+            ]
             overrides += [*UNATTENDED, "loop.max_iterations=1", *["review.budget=0"] * (replay is None)]
             local.curate(workspace, NAME, layers.plus(overrides).build(dataset.task.preset), replay)
         except InputError as error:
@@ -77,6 +84,25 @@ def curate(
             )
             raise InputError(message) from None
         return _decisions(workspace).reindex(rows[key].map(as_text)).set_axis(examples.index)
+
+
+def _matched(scores: pd.DataFrame, ids: "pd.Series[Any]") -> pd.DataFrame:
+    """With an id column. `ids` has the examples' index."""
+    if not isinstance(scores, pd.DataFrame):
+        raise InputError(
+            "Probabilities need their classes' names: pd.DataFrame(array, examples.index, model.classes_)."
+        )
+    named = {fold_name(str(name)) for name in [*scores.columns, scores.index.name]}
+    if str(ids.name) in scores.columns or not named.isdisjoint(map(fold_name, IDS)):
+        return _with_ids(scores.rename(columns={ids.name: "id"}))[0]
+    if scores.index.equals(ids.index):
+        return scores.assign(id=ids.to_numpy())
+    if ids.index.is_unique and scores.index.isin(ids.index).all():
+        theirs, own = ids.loc[scores.index].map(as_text), scores.index.map(as_text)
+        if own.isin(ids.map(as_text)).all() and (theirs.to_numpy() != own).any():
+            raise InputError("The probabilities' index could mean ids or rows. Give them an id column.")
+        return scores.assign(id=theirs.to_numpy())
+    return _with_ids(scores)[0]
 
 
 def _with_ids(frame: pd.DataFrame, named: str | None = None) -> tuple[pd.DataFrame, str]:

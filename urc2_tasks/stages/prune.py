@@ -1,6 +1,6 @@
 """Removing old teachers' weights and the leftovers of failed attempts.
 
-History needs none of these. Scores, training rows, releases and every run's own artifacts stay, so a pruned
+History needs none of these. Scores, training rows, releases and what runs decided stay, so a pruned
 teacher can be trained again from its record.
 """
 

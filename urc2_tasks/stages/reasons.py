@@ -6,9 +6,9 @@ import pandas as pd
 from urc2_tasks.ledger import queue, results, runs, undos, upkeep, votes
 from urc2_tasks.methods.arrays import Floats, Mask
 from urc2_tasks.methods.routing import Reason, top
-from urc2_tasks.stages.scope import FINAL_RULING, PEOPLE, UNJUDGED, before_this_chain, is_undecided, to_judge
+from urc2_tasks.stages.scope import FINAL_RULING, UNJUDGED, before_this_chain, is_undecided, to_judge
 from urc2_tasks.stages.workspace import Run
-from urc2_tasks.task import SKIP
+from urc2_tasks.task import PEOPLE, SKIP
 
 
 def recorded_reasons(run: Run, rows: pd.DataFrame) -> np.ndarray | None:

@@ -10,10 +10,8 @@ from urc2_tasks.stages.workspace import Run
 NOT_RUN = "not_run"
 UNDONE = "undone"
 """The reason of an example whose decision was taken back, until a run sees it again."""
-PEOPLE = ["human", "replay"]
-"""The values of `decided_by` that mean votes."""
 UNJUDGED = ["source", LABELLER]
-"""Those that mean a first label, which no curation has decided on."""
+"""The values of `decided_by` that mean a first label, which no curation has decided on."""
 FINAL_RULING = "final_ruling"
 """The reason of a lead's decision, which no vote changes."""
 

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from urc2_tasks.errors import DatasetHeldError as DatasetHeldError
-from urc2_tasks.errors import InputError, some
+from urc2_tasks.errors import DatasetHeldError, InputError, some
 from urc2_tasks.ledger import datasets, reading, results, runs, undos, votes
 from urc2_tasks.ledger.database import Connection
 from urc2_tasks.ledger.datasets import Dataset

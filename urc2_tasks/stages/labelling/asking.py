@@ -13,6 +13,7 @@ from urc2_tasks.ledger.database import Connection
 from urc2_tasks.methods.arrays import Ints, Mask
 from urc2_tasks.methods.picking import least_sure, varied
 from urc2_tasks.methods.routing import Reason
+from urc2_tasks.methods.votes import VOTER_ACCURACY
 from urc2_tasks.stages import review
 from urc2_tasks.stages.hearing import Hearing
 from urc2_tasks.stages.labelling.consulting import llm_calls
@@ -25,7 +26,6 @@ log = logging.getLogger(__name__)
 FIRST_BATCH_PER_CLASS = 3
 STRAY_SHARE = 0.2
 """Of a wave, the most that goes to examples that fit no class."""
-VOTER_ACCURACY = 0.9
 """Only the desk's display of a belief uses it."""
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from urc2_tasks.formats.exports import check_destination, write_export
 from urc2_tasks.ledger import examples, labellings, reading, results
+from urc2_tasks.report.card import card_path
 from urc2_tasks.stages.workspace import Workspace
 
 COLUMNS = ["id", "label", "confidence", "weight", "source", "fits_no_class", "consistent"]
@@ -19,4 +20,5 @@ def export_labelling(workspace: Workspace, name: str, run_id: int, path: Path) -
         given = reading.view(connection, "assigned_labels", run_id=run_id)[COLUMNS]
     rows = texts.merge(given.astype({"fits_no_class": bool, "consistent": "boolean"}), on="id")
     write_export(path, rows.rename(columns=dataset.task.field_names))
+    card_path(path).unlink(missing_ok=True)  # It would describe the file that this one replaced.
     return len(rows)

@@ -14,7 +14,7 @@ from urc2_tasks.methods.choice import FEWEST, Blend
 from urc2_tasks.methods.coalignment import cai_ratio
 from urc2_tasks.stages.analyses import Rows, as_table, row
 from urc2_tasks.stages.labelling.answers import QUESTIONS, TRIAL, load_answers
-from urc2_tasks.stages.labelling.labels import CO_ALIGNMENT, PEOPLE, Labels
+from urc2_tasks.stages.labelling.labels import CO_ALIGNMENT, VOTED, Labels
 from urc2_tasks.stages.labelling.panel import LLM, TEACHERS
 
 LEAST_SKILL = 1 / 3
@@ -25,7 +25,7 @@ BARS, STRAYS_SHOWN = 20, 10
 class Findings:
     def __init__(self, labels: Labels) -> None:
         self.labels, self.panel, self.run = labels, labels.panel, labels.run
-        self._machine = labels.table[labels.table["source"] != PEOPLE]
+        self._machine = labels.table[labels.table["source"] != VOTED]
 
     @cached_property
     def summary(self) -> Labelling:

@@ -14,7 +14,7 @@ from urc2_tasks.stages.labelling.answers import HINTED, TRIAL, ZERO_SHOT, said_b
 from urc2_tasks.stages.labelling.panel import LLM, TEACHERS, TOP_K, Panel
 from urc2_tasks.stages.scope import FINAL_RULING
 
-CO_ALIGNMENT, SAME_TEXT, PEOPLE = "co-alignment", "same text as a seed", "people"
+CO_ALIGNMENT, SAME_TEXT, VOTED = "co-alignment", "same text as a seed", "people"
 DECIMALS = 4
 
 
@@ -105,7 +105,7 @@ class Labels:
             "label": labels,
             "confidence": shares,
             "weight": np.where(aside, hard, shares),
-            "source": PEOPLE,
+            "source": VOTED,
         }
         for name, values in theirs.items():
             table.loc[said.places, name] = values
@@ -116,7 +116,7 @@ class Labels:
         """What changes in the dataset. No machine's label goes where a person's stands or waits."""
         said, hearing = self.panel.said, self.panel.hearing
         rows = self.table.drop(columns="id").join(said.rows)
-        by_people = rows["source"] == PEOPLE
+        by_people = rows["source"] == VOTED
         if self.panel.settings.person:
             voters = hearing.answers(rows["example_id"]) + rows["example_id"].isin(
                 hearing.rulings["example_id"]
@@ -124,7 +124,7 @@ class Labels:
             rows = rows[adopted & (voters <= by_people) & rows["changeable"]]
         else:
             rows = rows[by_people | adopted]
-        by_people = rows["source"] == PEOPLE
+        by_people = rows["source"] == VOTED
         decided_by = np.select([~by_people, rows["replayed"].isin([True])], [LABELLER, "replay"], "human")
         reasons = hearing.requests.set_index("example_id")["reason"]
         outcomes = [rows["dropped"].isin([True]), rows["aside"].isin([True])]

@@ -13,12 +13,12 @@ from urc2_tasks.methods.seeds import at_random, evenly
 from urc2_tasks.stages.job import Job
 from urc2_tasks.stages.labelling.embedding import EmbedJob
 from urc2_tasks.stages.labelling.votes import own_votes
-from urc2_tasks.stages.scope import PEOPLE
 from urc2_tasks.stages.score import Scoring, plan_scoring
 from urc2_tasks.stages.snapshot import current_teacher, load_snapshot, save_snapshot
 from urc2_tasks.stages.sources import Sources
 from urc2_tasks.stages.teacher import Ensemble, Teacher
 from urc2_tasks.stages.workspace import Run
+from urc2_tasks.task import PEOPLE
 
 log = logging.getLogger(__name__)
 

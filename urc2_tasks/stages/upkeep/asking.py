@@ -1,5 +1,7 @@
 """Putting examples to people with no curation under way. Such requests stay until they are answered."""
 
+from collections.abc import Collection
+
 import numpy as np
 import pandas as pd
 
@@ -8,11 +10,11 @@ from urc2_tasks.ledger import queue, results, runs, schedule, upkeep
 from urc2_tasks.ledger.database import Connection
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.methods.routing import Reason
+from urc2_tasks.methods.votes import VOTER_ACCURACY
 from urc2_tasks.profiles import load_settings
 
 PRIORITY = 1.0
 """That of a vote which surely saves a wrong label: below an audit, and above the rest of a curation."""
-VOTER_ACCURACY = 0.9
 
 
 def ask(
@@ -53,9 +55,10 @@ def reopen(
     rows: pd.DataFrame,
     reason: Reason,
     votes: int = 1,
+    spared: Collection[int] = (),
 ) -> None:
-    """Earlier votes stop counting. The labels stay until there are new ones."""
-    upkeep.revoke_votes(connection, event_id, rows["example_id"].tolist())
+    """Earlier votes stop counting, except on `spared` examples. Labels stay until there are new ones."""
+    upkeep.revoke_votes(connection, event_id, sorted(set(rows["example_id"].tolist()) - set(spared)))
     ask(connection, dataset, rows.assign(reason=reason.value, votes_wanted=votes))
 
 

@@ -31,6 +31,8 @@ class Plan:
 class Change(ABC):
     kind: ClassVar[str]
     """Its name among the events."""
+    is_final: ClassVar[bool] = False
+    """Whether no later change can take it back."""
 
     @abstractmethod
     def plan(self, connection: Connection, dataset: Dataset) -> Plan: ...
@@ -50,9 +52,10 @@ def perform(
 ) -> Plan:
     with workspace.ledger.write() as connection:
         active = runs.hold_turn(connection, datasets.get(connection, name))
-        datasets.lock_history(connection, name)
+        if not active:  # A run that publishes holds these two, and may be waiting for the turn.
+            datasets.lock_history(connection, name)
+            queue.lock_queue(connection, datasets.get(connection, name))
         dataset = datasets.get(connection, name)
-        queue.lock_queue(connection, dataset)
         plan = change.plan(connection, dataset)
         if active and plan.write:
             raise DatasetHeldError(

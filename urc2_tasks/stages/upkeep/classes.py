@@ -48,9 +48,11 @@ class ClassChange(Change):
             classes.keep_state(connection, dataset, event_id)
             alter(connection, event_id)
             now = datasets.get(connection, dataset.name)
+            # Votes for other classes that no run has applied yet are what a retirement asks for.
+            pending = queue.entries(connection, now)["example_id"] if reason == Reason.CLASS_RETIRED else ()
             queue.refresh(connection, now)
             if reason:
-                asking.reopen(connection, now, event_id, rows, reason)
+                asking.reopen(connection, now, event_id, rows, reason, spared=pending)
 
         return Plan(lines, write, rows[["id", "label"]])
 
@@ -80,6 +82,7 @@ class Add(ClassChange):
     most: int = 50
 
     def plan(self, connection: Connection, dataset: Dataset) -> Plan:
+        _refuse_while_verifying(connection, dataset)
         name = _unused(connection, dataset, self.name)
         if len(dataset.class_ids) >= MAX_CLASSES:
             raise InputError(f"{dataset.name} has {MAX_CLASSES:,} classes, which is the limit.")
@@ -109,6 +112,7 @@ class Add(ClassChange):
 
 @dataclass(frozen=True)
 class Merge(ClassChange):
+    is_final = True
     name: str
     into: str
 
@@ -129,6 +133,7 @@ class Merge(ClassChange):
 
 @dataclass(frozen=True)
 class Retire(ClassChange):
+    is_final = True
     name: str
 
     def plan(self, connection: Connection, dataset: Dataset) -> Plan:
@@ -152,10 +157,19 @@ class Retire(ClassChange):
 
 def _members(connection: Connection, dataset: Dataset, name: str) -> pd.DataFrame:
     """Of a class that is to go."""
+    _refuse_while_verifying(connection, dataset)
     if len(dataset.class_ids) <= 2:
         raise InputError(f"{dataset.name} must keep at least two classes.")
     rows = examples.states(connection, dataset, COLUMNS)
     return rows[rows["label"] == name]
+
+
+def _refuse_while_verifying(connection: Connection, dataset: Dataset) -> None:
+    if run_id := upkeep.open_verification(connection, dataset):
+        raise InputError(
+            f"People are verifying a sample under today's classes. First finish it, with `urc2 verify "
+            f"{dataset.name} --finish`, or give it up, with `urc2 undo {dataset.name} {run_id}`."
+        )
 
 
 def _unused(connection: Connection, dataset: Dataset, typed: str, own: int | None = None) -> str:

@@ -29,6 +29,7 @@ OUT_OF_REACH = (
 @dataclass(frozen=True)
 class Erase(Change):
     kind = "erase"
+    is_final = True
     ids: Sequence[str]
     inbox: Inbox
 

@@ -16,11 +16,10 @@ from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.methods.routing import Reason
 from urc2_tasks.report.words import counted
 from urc2_tasks.stages.ingest import ERASED_ROWS, stem_of, votes_beside_stored, without_erased
-from urc2_tasks.stages.scope import PEOPLE
 from urc2_tasks.stages.twins import with_hashes
 from urc2_tasks.stages.upkeep import asking
 from urc2_tasks.stages.upkeep.change import Change, Plan
-from urc2_tasks.task import SKIP
+from urc2_tasks.task import PEOPLE, SKIP
 
 WORDS = {
     "added": "added",
@@ -29,6 +28,7 @@ WORDS = {
     "text": "with another text",
     "label": "with another label",
     "split": "in another split",
+    "votes": "with other votes",
     "columns": "with other values in your own columns",
 }
 
@@ -84,7 +84,7 @@ class Replace(Change):
                 f"These ids belong to another round than {name}: {some(foreign, len(foreign))}. "
                 "Replace one round at a time, with its own rows."
             )
-        both = _compared(connection, dataset, rows, examples.of_round(connection, dataset, name))
+        both = _compared(connection, dataset, rows, examples.of_round(connection, dataset, name), deliveries)
         changed = both[both["change"] != ""]
         sizes = changed["change"].value_counts()
         lines = [
@@ -148,7 +148,11 @@ def _known_round(connection: Connection, dataset: Dataset, name: str) -> str:
 
 
 def _compared(
-    connection: Connection, dataset: Dataset, rows: pd.DataFrame, stored: pd.DataFrame
+    connection: Connection,
+    dataset: Dataset,
+    rows: pd.DataFrame,
+    stored: pd.DataFrame,
+    deliveries: list[Delivery],
 ) -> pd.DataFrame:
     """A row for each example of either, with its `change`, and whether that is `disputed`."""
     rows = rows.assign(typed=rows["key"], key=_same_keys(rows, stored))
@@ -157,6 +161,7 @@ def _compared(
         | (~stored["withdrawn"] & stored["delivered_split"].isin(rows["split"]))
     ]
     both = rows.merge(stored, on="key", how="outer", suffixes=("", "_was"), indicator="side")
+    more = votes_beside_stored(connection, dataset, _votes(deliveries, rows), stored)
     kinds = {
         "added": both["side"] == "left_only",
         "withdrawn": both["side"] == "right_only",
@@ -164,6 +169,7 @@ def _compared(
         "label": both["label"] != both["label_was"],
         "split": both["split"] != both["delivered_split"],
         "restored": both["withdrawn"].isin([True]),
+        "votes": both["key"].isin(more.loc[more["votes"] != 0, "key"]),
         "columns": both["extra"] != both["extra_was"],
     }
     both["change"] = np.select(list(kinds.values()), list(kinds), "")
@@ -176,6 +182,13 @@ def _compared(
     return both.assign(
         disputed=both["by_people"] & differs & (both["split"] == "train") & ~both["verified"].isin([True])
     )
+
+
+def _votes(deliveries: list[Delivery], rows: pd.DataFrame) -> pd.DataFrame:
+    """Those that came with these rows, under the ids that the ledger has for them."""
+    came = pd.concat([one.votes for one in deliveries], ignore_index=True)
+    keys = dict(zip(rows["typed"], rows["key"], strict=True))
+    return came.assign(key=came["key"].map(keys)).dropna()
 
 
 def _same_keys(rows: pd.DataFrame, stored: pd.DataFrame) -> "pd.Series[str]":
@@ -216,11 +229,9 @@ def _write(
         )
         delivery_id = examples.add_delivery(connection, dataset, event_id, name, new, refused=0, **about)
         _revise(connection, dataset, event_id, delivery_id, its[~its["change"].isin(["", "added"])])
-        came = delivery.votes.assign(key=delivery.votes["key"].map(its.set_index("typed")["key"])).dropna()
-        more = votes_beside_stored(
-            connection, dataset, came, examples.by_key(connection, dataset, came["key"].unique().tolist())
+        examples.add_delivered_votes(
+            connection, dataset, delivery_id, _votes([delivery], its[its["change"] != ""])
         )
-        examples.add_delivered_votes(connection, dataset, delivery_id, more[more["votes"] > 0])
     # A trusted split takes its labels as delivered.
     trusted = kind.isin(["label", "split"]) & (both["split"] != "train")
     upkeep.revoke_decisions(

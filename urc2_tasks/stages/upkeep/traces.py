@@ -68,7 +68,11 @@ class Traces:
         )
 
     def without(self, value: Any) -> Any:
-        """Someone else's text, or a list of them, with only those words struck out."""
+        """Someone else's text, row or list, with only those words struck out."""
+        if isinstance(value, dict):
+            return {name: self.without(part) for name, part in value.items()}
+        if not isinstance(value, Iterable):
+            return ERASED if self.are_in(value) else value
         if not isinstance(value, str):
             return [self.without(part) for part in value]
         for text in self.texts:
@@ -131,11 +135,11 @@ def scrub_archive(place: Inbox, folder: str, traces: Traces, encoding: str = "ut
                 table = None
         if table:
             rows: list[Any] = [*table.rows, *table.broken_text.values()]
-            kept = [row for row in rows if not (traces.are_in(row) or _is_one_of(row, traces))]
+            kept = [row for row in rows if not _is_one_of(row, traces)]
+            quoting = traces.are_in(kept)
             elsewhere = copy.suffix.lower() == ".xlsx" and traces.are_in(raw.decode(errors="ignore"))
-            content = (
-                "".join(as_json(row) + "\n" for row in kept) if len(kept) < len(rows) or elsewhere else None
-            )
+            lines = (as_json(traces.without(row) if quoting else row) + "\n" for row in kept)
+            content = "".join(lines) if len(kept) < len(rows) or quoting or elsewhere else None
         else:
             texts = (raw.decode(code, "ignore") for code in (encoding, "utf-8", "utf-16"))
             content = next((traces.without(text) for text in texts if traces.are_in(text)), None)
@@ -158,8 +162,12 @@ def _unzipped(file: Path) -> bytes:
 
 
 def _is_one_of(row: object, traces: Traces) -> bool:
+    """It has an erased text, or an erased id beside some of the words. Other rows only lose the words."""
     cells = {"", *_strings(row)}
-    return any(first in cells and second in cells for first, second in traces.pairs)
+    folded = set(map(fold, cells))
+    return any(fold(first) in folded and fold(second) in folded for first, second in traces.pairs) or (
+        not traces.keys.isdisjoint(cells) and traces.are_in(row)
+    )
 
 
 def _scrub_table(store: Store, name: str, area: str, task: Task, traces: Traces) -> bool:
