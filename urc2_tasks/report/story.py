@@ -130,16 +130,18 @@ class _Teller:
             for name, scores in (row.teachers or {}).items() if row.votes_wanted == 1 else ():
                 text += f" Teacher {name}: {self._shares(scores, row.run_id)}."
             yield replace(self._within(row.run_id, (ASKED, row.id), text), when=row.created_at)
-        for vote in self.record.votes:
+        place: tuple[float, ...] = ()
+        for vote in sorted(self.record.votes, key=lambda vote: vote.id):
+            place = self._place_of(vote, asked_in, after=place)
             deed = "ruled" if vote.source == queue.RULING else "voted"
             deed = "took their vote back" if vote.source == desk.UNDO else f"{deed} {vote.answer}"
             text = f"{vote.voter} {deed}" + " (a recorded vote)" * (vote.source == "replay") + "."
             text += f" “{vote.comment}”" if vote.comment else ""
             run = str(asked_in.get(vote.request_id, ""))
-            yield Entry(self._place_of(vote, asked_in), vote.created_at, run, text, bool(vote.stands))
+            yield Entry(place, vote.created_at, run, text, bool(vote.stands))
 
-    def _place_of(self, vote: Any, asked_in: dict[int, int]) -> tuple[float, ...]:
-        """In the first run that could hear it, and before any undo of it."""
+    def _place_of(self, vote: Any, asked_in: dict[int, int], after: tuple[float, ...]) -> tuple[float, ...]:
+        """In the first run that could hear it, after the vote before it, and before any undo of it."""
         heard = (run for run in self.runs.values() if (run.vote_cutoff or 0) >= vote.id)
         run = next(heard, None)
         if run is None and vote.request_id and self.runs[asked_in[vote.request_id]].vote_cutoff is None:
@@ -150,7 +152,7 @@ class _Teller:
             place = run.event_id, run.id, ROUTED - 1, vote.id
         else:
             place = run.event_id, run.id, ASKED, vote.request_id or inf, vote.id
-        return min(place, ((vote.undone_at or inf) - 0.5, inf, vote.id))
+        return min(max(place, after), ((vote.undone_at or inf) - 0.5, inf, vote.id))
 
     def aftermath(self) -> Iterator[Entry]:
         for row in self.record.held:
