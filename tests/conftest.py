@@ -1,5 +1,6 @@
 import gc
 import os
+import zlib
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -21,6 +22,23 @@ for name in [
     del os.environ[name]
 # With several threads on a busy machine, torch spends its time waiting for them.
 os.environ["OMP_NUM_THREADS"] = "1"
+
+
+DATABASES = ["sqlite", "postgresql"]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A test that runs on both databases is `slow` on one of them, which its name picks."""
+    runs = {}
+    for item in items:
+        if database := getattr(item, "callspec", None) and item.callspec.params.get("workspace"):
+            runs.setdefault((item.path, item.originalname), []).append((database, item))
+    for (_, name), its in runs.items():
+        if len({database for database, _ in its}) > 1:
+            for database, item in its:
+                if database == DATABASES[zlib.crc32(name.encode()) % 2]:
+                    item.add_marker("slow")
 
 
 @pytest.fixture(autouse=True)
@@ -49,7 +67,7 @@ def home(tmp_path, monkeypatch):
     return tmp_path / "home"
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
+@pytest.fixture(params=DATABASES)
 def workspace(request, home, monkeypatch):
     """An empty ledger on each database. Commands in the same test use it too."""
     if request.param == "postgresql":

@@ -111,6 +111,7 @@ def test_a_task_links_to_its_report_and_an_undo_previews_waits_and_brings_a_rele
     assert event["extra"]["run_id"] == earlier.run_id
 
 
+@pytest.mark.slow
 def test_every_change_can_be_made_from_a_form(site):
     def change(dag, dataset, **form):
         conf = {"dataset": dataset, "dry_run": False, **form}
@@ -148,6 +149,7 @@ def test_every_change_can_be_made_from_a_form(site):
     )
 
 
+@pytest.mark.slow
 def test_a_dry_run_then_waves_of_votes_and_an_approval(site):
     crowd.write(site.folder)
     form = {"config": str(site.folder / "crowd.toml"), "set": ["review.waves=2", "approval.max_share=0.05"]}
@@ -172,6 +174,7 @@ def test_a_dry_run_then_waves_of_votes_and_an_approval(site):
     assert (site.states("dry"), len(site.decisions("dry"))) == (["cancelled"], 0)
 
 
+@pytest.mark.slow
 def test_a_second_trigger_waits_its_turn_and_ended_runs_free_the_dataset(site):
     site.add_toy("turns")
     first = site.trigger("turns")
@@ -199,6 +202,7 @@ def test_a_wrong_form_fails_at_once_with_the_cause(site):
 
 
 @pytest.mark.models
+@pytest.mark.slow
 def test_the_dag_and_the_command_decide_alike(site):
     config, votes = toy.write_models(site.folder), site.folder / "all.csv"
     for name in ("by-dag", "by-command"):
@@ -217,6 +221,7 @@ def test_the_dag_and_the_command_decide_alike(site):
     assert_frame_equal(site.decisions("by-dag"), site.decisions("by-command"))
 
 
+@pytest.mark.slow
 def test_rounds_dropped_into_the_inbox_are_curated_with_no_click(site):
     teachers = ", ".join(f'{{posteriors = "{file}"}}' for file in sorted(public("anli/posteriors").iterdir()))
     inbox = site.home / "inbox/anli"
@@ -250,6 +255,7 @@ def test_rounds_dropped_into_the_inbox_are_curated_with_no_click(site):
 
 
 @pytest.mark.models
+@pytest.mark.slow
 def test_an_unlabelled_round_in_the_inbox_is_labelled_and_then_curated(site):
     inbox = site.home / "inbox/topics"
     inbox.mkdir()

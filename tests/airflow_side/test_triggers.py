@@ -4,6 +4,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 from tests import toy
 from urc2_tasks.stages.workspace import Workspace
 
@@ -23,6 +25,7 @@ asyncio.run(main())
 """
 
 
+@pytest.mark.slow
 def test_twenty_sleeping_runs_and_a_stalled_ledger_leave_the_triggerer_free(
     postgres, urc2, tmp_path, monkeypatch
 ):

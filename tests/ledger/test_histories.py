@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
@@ -23,6 +24,7 @@ ACTIONS = st.lists(st.one_of(VOTES, st.sampled_from(["start", "publish", "cancel
 
 @settings(max_examples=8)
 @given(ACTIONS)
+@pytest.mark.slow
 def test_labels_follow_the_standing_votes_and_the_past_never_changes(workspace, tmp_path, actions):
     name = f"toy{next(NUMBERS)}"
     toy.load(workspace, tmp_path, name)

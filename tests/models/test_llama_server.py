@@ -43,6 +43,7 @@ def judge(settings, texts):
     return adjudicator.judge(texts, [SHOTS] * len(texts))
 
 
+@pytest.mark.slow
 def test_the_server_and_transformers_give_one_model_the_same_probabilities(settings):
     served = judge(settings, TEXTS)
     local = Adjudicator(

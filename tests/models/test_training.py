@@ -21,7 +21,7 @@ from urc2_tasks.models.rows import LabelledRows
 pytestmark = pytest.mark.models
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="torch sees no CUDA device")
 
-WHOLE_RECIPE = {"epochs": 4, "batch_size": 16, "freeze_embeddings_steps": 3, "patience": 4}
+WHOLE_RECIPE = {"epochs": 6, "batch_size": 16, "freeze_embeddings_steps": 3, "patience": 6}
 
 
 @pytest.fixture(scope="module")

@@ -99,6 +99,7 @@ def test_a_run_is_reviewed_and_led_in_the_browser(workspace, tmp_path, urc2):
 
 
 @on_sqlite
+@pytest.mark.slow
 def test_77_classes_are_searched_from_the_keyboard_and_a_vote_outlasts_a_restart(workspace, urc2):
     classes = [
         f"{thing}_{state}"

@@ -22,6 +22,7 @@ def findings(result):
 
 
 @pytest.mark.parametrize("target", ["sqlite", "postgresql"])
+@pytest.mark.slow
 def test_a_backup_restores_into_either_database_with_a_review_open(
     workspace, urc2, tmp_path, postgres, monkeypatch, target
 ):
@@ -94,6 +95,7 @@ def test_a_damaged_backup_restores_nothing(urc2, tmp_path, monkeypatch):
     assert urc2.labels().empty
 
 
+@pytest.mark.slow
 def test_everything_works_in_an_object_store(urc2, tmp_path, s3, monkeypatch):
     for name, value in (s3.credentials | {"URC2_ARTIFACT_ROOT": s3.new_prefix()}).items():
         monkeypatch.setenv(name, value)

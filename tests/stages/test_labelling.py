@@ -229,6 +229,7 @@ def test_only_unlabelled_training_examples_are_labelled(alone, urc2):
         topics.label(alone)
 
 
+@pytest.mark.slow
 def test_the_inbox_labels_and_then_curates(workspace):
     def due():
         return [(one.kind, one.reason.partition("_")[0]) for one in wake_ups(workspace)]

@@ -87,6 +87,7 @@ def test_late_votes_wake_it_when_they_are_all_in(workspace, drop, urc2):
     assert reasons(workspace) == []
 
 
+@pytest.mark.slow
 def test_a_correction_during_another_review_wakes_it_afterwards(workspace, drop, urc2):
     drop("all.csv", "id == id")
     urc2(
@@ -113,6 +114,7 @@ def test_kept_paths_stay_where_they_were_typed(workspace, drop, urc2, monkeypatc
 
 
 @pytest.mark.models
+@pytest.mark.slow
 def test_retraining_keeps_a_slower_schedule(workspace, drop, urc2, tmp_path):
     quick = ["llm.backend=none", "loop.max_iterations=1", "refresh.every_hours=168"]
     urc2(

@@ -129,6 +129,7 @@ def test_a_whole_undo_after_a_partial_one_leaves_no_vote(urc2, tmp_path):
 
 
 @pytest.mark.parametrize("part", [(1,), (2, "--reviewer", "cy")])
+@pytest.mark.slow
 def test_the_next_run_decides_again_from_the_votes_that_are_left(workspace, urc2, tmp_path, part):
     toy.load(workspace, tmp_path)
     for voters, answer in [(["ann", "al"], "green"), (["bo", "cy", "di", "ed"][: len(part) + 1], "blue")]:
