@@ -11,6 +11,8 @@ from benchmarks.speed.measure import show
 from urc2_tasks.launcher import server
 
 POLL = 1.0
+SHORT = ["loop.max_iterations=1", "refresh.enabled=false", "llm.backend=none", "approval.max_share=1"]
+"""Training and the LLM would add an hour to both sides, and hide what Airflow costs."""
 
 
 def dag(data: Path, database: str | None) -> None:
@@ -18,11 +20,11 @@ def dag(data: Path, database: str | None) -> None:
     files = (file for file in sorted(folder.glob("posteriors/*.csv")) if "flan" not in file.name)
     teachers = ", ".join(f"{{posteriors = {json.dumps(str(file))}}}" for file in files)
     for title, settings in {
-        "probability files and no LLM": [f"teachers=[{teachers}]", "llm.backend=none"],
-        "the cpu profile": [],
+        "probability files": [f"teachers=[{teachers}]"],
+        "the cpu profile's teachers": [],
     }.items():
         print(f"Round 1 of snli-writer, with {title}")
-        _compare(folder, [*settings, "loop.max_iterations=1"])
+        _compare(folder, [*settings, *SHORT])
 
 
 def _compare(folder: Path, settings: list[str]) -> None:
