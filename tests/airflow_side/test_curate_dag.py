@@ -292,7 +292,8 @@ def test_up_stays_on_loopback_keeps_its_secrets_and_stops_cleanly(site, postgres
     assert {tuple(socket.laddr) for socket in sockets if socket.status == "LISTEN"} == {
         ("127.0.0.1", site.port)
     }
-    assert site.client.get("/api/v2/dags", headers={"Authorization": ""}).status_code == 401
+    for path in ("/api/v2/dags", "/urc2/"):
+        assert site.client.get(path, headers={"Authorization": ""}).status_code == 401
     site.urc2("up", code=2)
 
     assert site.stop() == 0
