@@ -7,8 +7,8 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from urc2_tasks.cli.output import DatasetName, Encoding, say, show_table
-from urc2_tasks.cli.oversight import ChangesFile, Yes
-from urc2_tasks.cli.upkeep import Note, carry_out
+from urc2_tasks.cli.oversight import ChangesFile, Note, Yes
+from urc2_tasks.cli.upkeep import carry_out
 from urc2_tasks.errors import InputError
 
 

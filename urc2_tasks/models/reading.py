@@ -20,6 +20,8 @@ from urc2_tasks.models.memory import Room
 
 FULL_ATTENTION = {"gpt2", "llama", "mistral", "qwen2", "qwen3"}
 STARTS_KEPT = 4
+ENCODER_TOKENS = 512
+"""In one pass on a CPU. T5 joins its position bias to a padded batch's mask in every layer, which is slow."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,8 @@ class Reader:
 
         while waiting:
             cost = len(prompts[waiting[0]])
-            size = max(1, self._memory.limit // cost)
+            small = self._model.config.is_encoder_decoder and self._device.type == "cpu"
+            size = max(1, min(self._memory.limit, ENCODER_TOKENS if small else self._memory.limit) // cost)
             self._memory.in_pieces(waiting[:size], work, cost=cost)
             waiting = waiting[size:]
         return [read[n] for n in range(len(prompts))]
