@@ -15,12 +15,12 @@ TEXT_COLUMNS = ("text_a", "text_b")
 
 SPLITS = ("train", "dev", "test")
 KEEP_HARD, DROP, SKIP = "keep-hard", "drop", "skip"
+ACTIONS = (KEEP_HARD, DROP, SKIP)
+"""The votes that name no class."""
 PEOPLE = ("human", "replay")
 """The values of `decided_by` that stand for votes."""
 NO_LABEL = "(no label)"
 """Shown in the place of a class."""
-ACTIONS = (KEEP_HARD, DROP, SKIP)
-"""The votes that name no class."""
 
 
 def fold(spelling: str) -> str:

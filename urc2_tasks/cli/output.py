@@ -12,6 +12,8 @@ from rich.console import Console
 from rich.table import Table
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from urc2_tasks.stages.job import Track
     from urc2_tasks.task import Progress
 
@@ -51,6 +53,10 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     for row in rows:
         table.add_row(*("" if value is None else printable(str(value)) for value in row))
     stdout.print(table, soft_wrap=False)
+
+
+def show_frame(frame: "pd.DataFrame") -> None:
+    show_table(list(frame.columns), frame.astype(object).where(frame.notna(), None).itertuples(index=False))
 
 
 class _ToStderr(logging.Handler):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, confirm
 
-from urc2_tasks.cli.output import DatasetName, say, show_table
+from urc2_tasks.cli.output import DatasetName, say, show_frame, show_table
 from urc2_tasks.errors import InputError
 
 if TYPE_CHECKING:
@@ -85,8 +85,7 @@ def show_or_write(rows: "pd.DataFrame", file: Path | None, hidden: Sequence[str]
         write_table(file, rows)
         say(f"Wrote {len(rows):,} changes to {file}")
     elif len(rows):
-        shown = rows.drop(columns=list(hidden), errors="ignore").head(SHOWN).astype(object)
-        show_table(list(shown.columns), shown.where(shown.notna(), None).itertuples(index=False))
+        show_frame(rows.head(SHOWN).drop(columns=list(hidden), errors="ignore"))
 
 
 def agreed(question: str, yes: bool, *, scripts_may: bool = False) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from urc2_tasks.cli.findings import describe_findings
-from urc2_tasks.cli.output import say, show_table
+from urc2_tasks.cli.output import say, show_frame, show_table
 from urc2_tasks.ledger import datasets, reading, results, runs
 from urc2_tasks.report import labelling
 from urc2_tasks.report.words import METRICS, STOPS
@@ -34,7 +34,7 @@ def show_run(workspace: Workspace, run_id: int) -> None:
         f"\nRun {run_id} of {run.dataset.name}: {summary.relabelled:,} relabelled, "
         f"{summary.down_weighted:,} down-weighted and {summary.dropped:,} dropped, of {summary.examples:,}."
     )
-    _show_frame(lanes)
+    show_frame(lanes)
     show_table(["split", "ensemble", *METRICS.values()], _metric_rows(metrics, chosen_method(run.settings)))
     for line in findings:
         say(line)
@@ -72,7 +72,7 @@ def show_edits(workspace: Workspace, run_id: int, truth_file: Path) -> None:
     was_right, is_right = (rows[column] == rows["id"].map(truth) for column in ("original_label", "label"))
     edits = rows[rows["label"] != rows["original_label"]]
     say("\nSome of the edits:")
-    _show_frame(edits[["text_a", "text_b", "original_label", "label", "lane"]].groupby("lane").head(3))
+    show_frame(edits[["text_a", "text_b", "original_label", "label", "lane"]].groupby("lane").head(3))
     fixed, broken = (is_right & ~was_right).sum(), (was_right & ~is_right).sum()
     say(f"Of {(~was_right).sum()} planted errors, the run fixed {fixed}. It changed {broken} right labels.")
 
@@ -88,7 +88,7 @@ def show_dataset(workspace: Workspace, name: str) -> None:
         findings = list(describe_findings(connection, name, release.run_id)) if release else []
     say(f"{name}. {dataset.task.summary}")
     sizes["split"] = sizes["split"].mask(sizes.pop("held_out").astype(bool), "dev (held out, unverified)")
-    _show_frame(sizes)
+    show_frame(sizes)
     for line in list(describe_differences(differences.sort_values("run_id", kind="stable")))[-RECENT:]:
         say(line)
     _show_inbox(workspace, dataset=name)
@@ -99,7 +99,7 @@ def show_dataset(workspace: Workspace, name: str) -> None:
     columns = ["run_id", "state", "profile", "llm_lane", "human_lane", "votes", "relabelled", "dropped"]
     columns[1:1] = ["kind"] * bool((history["kind"] != "curate").any())
     columns += ["undone"] * bool(history["undone"].notna().any())
-    _show_frame(history[columns].rename(columns=shown))
+    show_frame(history[columns].rename(columns=shown))
     if pd.notna((last := history.iloc[-1])["note"]):
         say(f"Run {last['run_id']} is {last['state']}: {last['note']}")
     if active and active.state == "waiting" and active.review_deadline:
@@ -135,10 +135,6 @@ def _show_inbox(workspace: Workspace, **equal: object) -> None:
     latest = files.drop_duplicates("file", keep="last").query("outcome != 'accepted'").tail(RECENT)
     for file, outcome, note in latest[["file", "outcome", "note"]].itertuples(index=False):
         say(f"Inbox, {outcome}: {file}. {note.splitlines()[0]}")
-
-
-def _show_frame(frame: pd.DataFrame) -> None:
-    show_table(list(frame.columns), frame.astype(object).where(frame.notna(), None).itertuples(index=False))
 
 
 def _metric_rows(metrics: pd.DataFrame, method: Method) -> Iterable[Sequence[str]]:

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import pandas as pd
 from sqlalchemy import (
     Boolean,
+    ColumnElement,
     Connection,
     Select,
     case,
@@ -16,7 +17,6 @@ from sqlalchemy import (
     literal,
     select,
     table,
-    true,
 )
 
 from urc2_tasks.ledger import tables
@@ -24,13 +24,23 @@ from urc2_tasks.ledger.database import MANY, batches, insert_frame, insert_row, 
 from urc2_tasks.ledger.datasets import Dataset, latest_event
 from urc2_tasks.ledger.tables import Json, classes, contents, deliveries, examples, revisions, rounds
 
-CURRENT_REVISION = revisions.c.id == (
-    select(func.max((_any := revisions.alias()).c.id))
-    .where(_any.c.example_id == examples.c.id)
-    .scalar_subquery()
-)
+
+def _revision_at(event_id: int | None) -> ColumnElement[bool]:
+    """Joins an example to its last revision: today's, or up to an event."""
+    other = revisions.alias()
+    last = select(func.max(other.c.id)).where(other.c.example_id == examples.c.id)
+    if event_id is not None:
+        last = last.where(other.c.event_id <= event_id)
+    return revisions.c.id == last.scalar_subquery()
+
+
+CURRENT_REVISION = _revision_at(None)
 IS_PRESENT = func.coalesce(revisions.c.change, "") != "withdrawn"
-DECISION_STANDS = ~exists().where(tables.revocations.c.decision_id == tables.decisions.c.id)
+
+
+def stands(decision_id: ColumnElement[int]) -> ColumnElement[bool]:
+    revocations = tables.revocations
+    return ~exists().where(revocations.c.decision_id == decision_id).correlate_except(revocations)
 
 
 def states(
@@ -122,7 +132,7 @@ def last_decisions(connection: Connection, example_ids: Sequence[int]) -> pd.Dat
     decisions = tables.decisions
     query = select(*decisions.c["example_id", "decided_by"], func.coalesce(classes.c.slot, -1).label("label"))
     query = query.join(classes, classes.c.id == decisions.c.class_id).order_by(decisions.c.id)
-    found = read_among(connection, query.where(DECISION_STANDS), decisions.c.example_id, example_ids)
+    found = read_among(connection, query.where(stands(decisions.c.id)), decisions.c.example_id, example_ids)
     return found.drop_duplicates("example_id", keep="last")
 
 
@@ -144,12 +154,9 @@ def texts(
     connection: Connection, dataset: Dataset, keys: Sequence[str], event_id: int | None = None
 ) -> dict[str, tuple[str, str]]:
     """Today's, or as they stood after an event."""
-    other = revisions.alias()
-    last = select(func.max(other.c.id)).where(other.c.example_id == examples.c.id)
-    last = last.where(true() if event_id is None else other.c.event_id <= event_id)
     query = (
         select(examples.c.key, contents.c.text_a, contents.c.text_b)
-        .select_from(examples.join(revisions, revisions.c.id == last.scalar_subquery()))
+        .select_from(examples.join(revisions, _revision_at(event_id)))
         .join(contents, contents.c.id == revisions.c.content_id)
         .where(examples.c.dataset_id == dataset.id)
     )

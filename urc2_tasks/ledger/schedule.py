@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Connection, exists, func, select
 from urc2_tasks.ledger import tables as t
 from urc2_tasks.ledger.database import insert_row
 from urc2_tasks.ledger.datasets import INBOX, Dataset, current_user, latest_event
-from urc2_tasks.ledger.examples import CURRENT_REVISION, DECISION_STANDS, IS_PRESENT
+from urc2_tasks.ledger.examples import CURRENT_REVISION, IS_PRESENT, stands
 from urc2_tasks.ledger.undos import is_withdrawn
 
 Refresh = Literal["now", "later", "never"]
@@ -17,7 +17,7 @@ _CAME_LABELLED = exists().where(t.classes.c.id == t.revisions.c.class_id, t.clas
 _IS_LABELLED = _CAME_LABELLED | exists().where(
     t.decisions.c.example_id == t.revisions.c.example_id,
     t.decisions.c.class_id.in_(select(t.classes.c.id).where(t.classes.c.slot.is_not(None))),
-    DECISION_STANDS,
+    stands(t.decisions.c.id),
 )
 
 

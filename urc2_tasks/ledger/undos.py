@@ -9,7 +9,7 @@ from urc2_tasks.ledger import queue
 from urc2_tasks.ledger import tables as t
 from urc2_tasks.ledger.database import insert_frame, read_among, read_frame
 from urc2_tasks.ledger.datasets import Dataset
-from urc2_tasks.ledger.examples import CURRENT_REVISION
+from urc2_tasks.ledger.examples import CURRENT_REVISION, stands
 from urc2_tasks.task import PEOPLE, SKIP
 
 
@@ -51,11 +51,11 @@ def decisions_in(connection: Connection, part: Part, ruling_reason: str) -> pd.D
     """Those that stand. `superseded` marks the ones on which a later decision stands too."""
     later, decisions = t.decisions.alias(), t.decisions
     superseded = exists().where(
-        later.c.example_id == decisions.c.example_id, later.c.id > decisions.c.id, _stands(later.c.id)
+        later.c.example_id == decisions.c.example_id, later.c.id > decisions.c.id, stands(later.c.id)
     )
     query = select(decisions.c.id.label("decision_id"), *decisions.c["example_id", "lane", "decided_by"])
     query = query.add_columns(superseded.label("superseded"), decisions.c.event_id.label("made_at"))
-    query = query.where(decisions.c.run_id == part.run_id, _stands(decisions.c.id))
+    query = query.where(decisions.c.run_id == part.run_id, stands(decisions.c.id))
     if part.lane:
         query = query.where(decisions.c.lane == part.lane)
     if part.voter_id is not None:
@@ -84,7 +84,7 @@ def changes(connection: Connection, decision_ids: list[int]) -> pd.DataFrame:
     ours, earlier, other = t.decisions, t.decisions.alias(), t.decisions.alias()
     now, then = t.classes.alias(), t.classes.alias()
     before = select(func.max(other.c.id)).where(
-        other.c.example_id == ours.c.example_id, other.c.id < ours.c.id, _stands(other.c.id)
+        other.c.example_id == ours.c.example_id, other.c.id < ours.c.id, stands(other.c.id)
     )
     weight = case((then.c.shown.is_(None), 0.0), else_=func.coalesce(earlier.c.weight, 1.0))
     query: Select[*tuple[object, ...]] = (
@@ -139,9 +139,7 @@ def mend_queue(connection: Connection, dataset: Dataset, part: Part, example_ids
         carried = carried.where(t.routings.c.reason.in_(queue.TAKEN_OVER))
         asked = union(carried, select(t.requests.c.example_id).filter_by(run_id=part.run_id)).subquery()
         later = t.decisions.c.example_id == asked.c.example_id, t.decisions.c.run_id > part.run_id
-        reviewed += connection.scalars(
-            select(asked).where(~exists().where(*later, _stands(t.decisions.c.id)))
-        )
+        reviewed += connection.scalars(select(asked).where(~exists().where(*later, stands(t.decisions.c.id))))
     queue.lock_queue(connection, dataset)
     queued = queue.entries(connection, dataset)["example_id"]
     if part.is_whole and connection.scalar(select(t.runs.c.kind).filter_by(id=part.run_id)) in queue.LASTING:
@@ -168,7 +166,7 @@ def shaken(connection: Connection, dataset: Dataset) -> list[int]:
     standing = queue.standing_votes
     voted = exists().where(standing.c.example_id == lost.c.example_id, standing.c.answer != SKIP)
     since = t.decisions.c.example_id == lost.c.example_id, t.decisions.c.event_id > lost.c.event_id
-    decided = exists().where(*since, _stands(t.decisions.c.id))
+    decided = exists().where(*since, stands(t.decisions.c.id))
     return list(connection.scalars(select(lost.c.example_id).where(voted, ~decided).distinct()))
 
 
@@ -183,7 +181,3 @@ def has_spoilt(connection: Connection, dataset: Dataset, event_id: int) -> bool:
     query = query.where(t.events.c.dataset_id == dataset.id, made_at <= event_id, t.events.c.id > event_id)
     query = query.where(t.events.c.kind == "undo")
     return bool(connection.scalar(query.limit(1)))
-
-
-def _stands(decision_id: ColumnElement[int]) -> ColumnElement[bool]:
-    return ~exists().where(t.revocations.c.decision_id == decision_id).correlate_except(t.revocations)

@@ -10,7 +10,7 @@ from urc2_tasks.ledger import queue
 from urc2_tasks.ledger import tables as t
 from urc2_tasks.ledger.database import batches, insert_frame, read_frame
 from urc2_tasks.ledger.datasets import Dataset
-from urc2_tasks.ledger.examples import DECISION_STANDS
+from urc2_tasks.ledger.examples import stands
 from urc2_tasks.ledger.schedule import Mark
 
 
@@ -43,7 +43,7 @@ def add_contents(connection: Connection, rows: pd.DataFrame) -> "pd.Series[int]"
 def revoke_decisions(connection: Connection, event_id: int, example_ids: Sequence[int]) -> None:
     for some in batches(example_ids):
         found = select(literal(event_id), t.decisions.c.id).where(
-            t.decisions.c.example_id.in_(some), DECISION_STANDS
+            t.decisions.c.example_id.in_(some), stands(t.decisions.c.id)
         )
         connection.execute(t.revocations.insert().from_select(["event_id", "decision_id"], found))
 

@@ -46,6 +46,8 @@ class Reader:
         """How every reply begins. A causal model reads it with the prompt, and needs no second pass."""
         self._forks = Forks({tokens[len(self._stem) :]: reply for tokens, reply in sequences.items()})
         self._memory = Room(BATCH_TOKENS[self._device.type])
+        is_t5_on_cpu = self._model.config.is_encoder_decoder and self._device.type == "cpu"
+        self._pass_tokens = ENCODER_TOKENS if is_t5_on_cpu else self._memory.limit
         self._starts: dict[Tokens, Any] = {}
 
     def read(self, prompts: Sequence[list[int]]) -> list[Reading]:
@@ -57,8 +59,7 @@ class Reader:
 
         while waiting:
             cost = len(prompts[waiting[0]])
-            small = self._model.config.is_encoder_decoder and self._device.type == "cpu"
-            size = max(1, min(self._memory.limit, ENCODER_TOKENS if small else self._memory.limit) // cost)
+            size = max(1, min(self._memory.limit, self._pass_tokens) // cost)
             self._memory.in_pieces(waiting[:size], work, cost=cost)
             waiting = waiting[size:]
         return [read[n] for n in range(len(prompts))]

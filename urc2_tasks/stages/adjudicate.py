@@ -93,7 +93,8 @@ def adjudication_jobs(run: Run, rows: pd.DataFrame, queries: pd.DataFrame | None
     pool = rows.loc[clear, ["text_a", "text_b", "twin", "label", "support"]].fillna({"support": 0.0})
     with run.ledger.read() as connection:
         spent = Usage(*calls.tokens_before(connection, run.record.chain_id, run.id))
-    prefix = f"{run.dataset.name}/llm"
+    shared = llm_fields(run, spent)
+    prefix = shared["prefix"]
     job = AdjudicateJob(
         title="Ask the LLM",
         output=run.key("verdicts"),
@@ -101,7 +102,7 @@ def adjudication_jobs(run: Run, rows: pd.DataFrame, queries: pd.DataFrame | None
         pool=run.store.put_table(f"{prefix}/pools", pool),
         retriever=sources.retriever or Checkpoint(source=run.settings.llm.retriever),
         settings=run.settings.llm.under(run.settings.routing.policy),
-        **llm_fields(run, spent),
+        **shared,
     )
     return [job]
 

@@ -62,11 +62,8 @@ def curate(
             replay = None if votes is None or votes.empty else _saved(votes, folder / "votes")
             layers = read_layers(None if config is None else str(config))
             overrides = ["refresh.enabled=false"]
-            if (
-                teachers := [probabilities]
-                if isinstance(probabilities, pd.DataFrame)
-                else list(probabilities)
-            ):
+            teachers = [probabilities] if isinstance(probabilities, pd.DataFrame) else list(probabilities)
+            if teachers:
                 files = (
                     _saved(_matched(one, rows[key]), folder / f"probabilities-{n}")
                     for n, one in enumerate(teachers)

@@ -26,7 +26,6 @@ log = logging.getLogger(__name__)
 FIRST_BATCH_PER_CLASS = 3
 STRAY_SHARE = 0.2
 """Of a wave, the most that goes to examples that fit no class."""
-"""Only the desk's display of a belief uses it."""
 
 
 def begin(run: Run, replay: str | Path | None) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,6 +40,7 @@ class ClassChange(Change):
         alter: Write,
         rows: pd.DataFrame | None = None,
         reason: Reason | None = None,
+        spared: Collection[int] = (),
     ) -> Plan:
         """With a `reason`, the rows are reopened."""
         rows = pd.DataFrame(columns=COLUMNS) if rows is None else rows
@@ -48,11 +49,9 @@ class ClassChange(Change):
             classes.keep_state(connection, dataset, event_id)
             alter(connection, event_id)
             now = datasets.get(connection, dataset.name)
-            # Votes for other classes that no run has applied yet are what a retirement asks for.
-            pending = queue.entries(connection, now)["example_id"] if reason == Reason.CLASS_RETIRED else ()
             queue.refresh(connection, now)
             if reason:
-                asking.reopen(connection, now, event_id, rows, reason, spared=pending)
+                asking.reopen(connection, now, event_id, rows, reason, spared=spared)
 
         return Plan(lines, write, rows[["id", "label"]])
 
@@ -152,7 +151,9 @@ class Retire(ClassChange):
             )
             classes.remove(connection, dataset, slot, None)
 
-        return self._plan(dataset, lines, alter, reopened, Reason.CLASS_RETIRED)
+        # Votes for other classes that no run has applied yet are what a retirement asks for.
+        pending = queue.entries(connection, dataset)["example_id"].tolist()
+        return self._plan(dataset, lines, alter, reopened, Reason.CLASS_RETIRED, spared=pending)
 
 
 def _members(connection: Connection, dataset: Dataset, name: str) -> pd.DataFrame:
