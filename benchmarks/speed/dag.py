@@ -12,7 +12,7 @@ from urc2_tasks.launcher import server
 
 POLL = 1.0
 SHORT = ["loop.max_iterations=1", "refresh.enabled=false", "llm.backend=none", "approval.max_share=1"]
-"""Training and the LLM would add an hour to both sides, and hide what Airflow costs."""
+"""Training and the LLM would add to both sides alike, and hide what Airflow costs."""
 
 
 def dag(data: Path, database: str | None) -> None:

@@ -1,37 +1,32 @@
 """The tasks that only `urc2_label` has."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from airflow.sdk import BaseSensorOperator, Context
+from airflow.sdk import Context
 
 from urc2_airflow.assets import LABELLINGS
 from urc2_airflow.driver import driving
 from urc2_airflow.links import ReportLink, report_url
-from urc2_airflow.notifications import notify
 from urc2_airflow.operators import ShortOperator
-from urc2_airflow.sensors import typed
-from urc2_airflow.triggers import ReviewTrigger
+from urc2_airflow.sensors import ReviewSensor
 from urc2_tasks.stages.order import LABELLING
 
+if TYPE_CHECKING:
+    from urc2_tasks.stages.workspace import Run
 
-class LabelReviewSensor(BaseSensorOperator):
-    """Asks for votes wave by wave, for at most `review.timeout_hours`. A dry run ends here."""
 
-    def execute(self, context: Context, event: object = None) -> None:
-        from urc2_tasks.stages.labelling import asking, publish
+class LabelReviewSensor(ReviewSensor):
+    follows = LABELLING
 
-        with driving(context) as driver:
-            run, replay = driver.run, typed(context["params"]["replay_votes"])
-            if run.record.is_complete:
-                return
-            run.require_active()
-            if run.settings.dry_run:
-                preview = driver.repairer.after(LABELLING, lambda: publish.preview(run, replay))
-                self.log.info("%s", "\n".join(preview.lines()))
-            elif driver.repairer.after(LABELLING, lambda: asking.begin(run, replay)):
-                self.log.info("To review, open Review in the navigation, and there %s.", run.dataset.name)
-                notify(driver.workspace, context)
-                self.defer(trigger=ReviewTrigger(run.id), method_name="execute")
+    def preview(self, run: "Run", replay: str | None) -> list[str]:
+        from urc2_tasks.stages.labelling import publish
+
+        return publish.preview(run, replay).lines()
+
+    def begin(self, run: "Run", replay: str | None) -> bool:
+        from urc2_tasks.stages.labelling import asking
+
+        return asking.begin(run, replay)
 
 
 class LabelPublishOperator(ShortOperator):

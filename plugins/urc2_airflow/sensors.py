@@ -12,12 +12,12 @@ from urc2_airflow.notifications import notify
 from urc2_airflow.ownership import find_run, no_pointless_retries, owner_of, release_orphan
 from urc2_airflow.triggers import ApprovalTrigger, ReviewTrigger, TurnTrigger
 from urc2_tasks.errors import InputError
-from urc2_tasks.stages.order import BEFORE_REVIEW
+from urc2_tasks.stages.order import BEFORE_REVIEW, Step
 
 if TYPE_CHECKING:
     from urc2_tasks.ledger.runs import Kind
     from urc2_tasks.stages.turn import Application
-    from urc2_tasks.stages.workspace import Workspace
+    from urc2_tasks.stages.workspace import Run, Workspace
 
 
 class TurnSensor(BaseSensorOperator):
@@ -52,9 +52,20 @@ class TurnSensor(BaseSensorOperator):
 class ReviewSensor(BaseSensorOperator):
     """Asks for votes wave by wave, for at most `review.timeout_hours`. A dry run ends here."""
 
-    def execute(self, context: Context, event: object = None) -> None:
-        from urc2_tasks.stages import dry_run, review
+    follows: tuple[Step, ...] = BEFORE_REVIEW
 
+    def preview(self, run: "Run", replay: str | None) -> list[str]:
+        from urc2_tasks.stages import dry_run
+
+        return dry_run.finish(run, replay).lines
+
+    def begin(self, run: "Run", replay: str | None) -> bool:
+        """Whether the run must wait for people."""
+        from urc2_tasks.stages import review
+
+        return review.begin(run, replay)
+
+    def execute(self, context: Context, event: object = None) -> None:
         with driving(context) as driver:
             run = driver.run
             if run.record.is_complete:
@@ -62,9 +73,9 @@ class ReviewSensor(BaseSensorOperator):
             run.require_active()
             replay = typed(context["params"]["replay_votes"])
             if run.settings.dry_run:
-                preview = driver.repairer.after(BEFORE_REVIEW, lambda: dry_run.finish(run, replay))
-                self.log.info("%s", "\n".join(preview.lines))
-            elif driver.repairer.after(BEFORE_REVIEW, lambda: review.begin(run, replay)):
+                lines = driver.repairer.after(self.follows, lambda: self.preview(run, replay))
+                self.log.info("%s", "\n".join(lines))
+            elif driver.repairer.after(self.follows, lambda: self.begin(run, replay)):
                 self.log.info("To review, open Review in the navigation, and there %s.", run.dataset.name)
                 notify(driver.workspace, context)
                 self.defer(trigger=ReviewTrigger(run.id), method_name="execute")

@@ -43,6 +43,12 @@ def test_the_table_is_found_among_titles_gaps_and_other_sheets(book):
     assert read_table(path, HEADER).lines == [4, 6]
 
 
+def test_a_column_with_no_heading_is_kept_only_if_it_holds_something(book):
+    table = read_table(book(data=[[None, "id", None, "text"], [None, "7", "note", "a"]]), HEADER)
+    assert table.columns == ["id", "column_3", "text"]
+    assert table.rows == [{"id": "7", "column_3": "note", "text": "a"}]
+
+
 def test_a_cell_is_what_it_shows(tmp_path):
     with xlsxwriter.Workbook(path := tmp_path / "r.xlsx") as made:
         sheet = made.add_worksheet()

@@ -5,12 +5,15 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from enum import StrEnum
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from urc2_tasks.cli.output import DatasetName, say, show_table
 from urc2_tasks.errors import InputError
+
+if TYPE_CHECKING:
+    from urc2_tasks.stages.workspace import Workspace
 
 
 class Role(StrEnum):
@@ -63,6 +66,14 @@ def open_desk(port: int, voter: str | None = None) -> Iterator[None]:
         )
         say(f"The review desk is at {address}/enter?key={key}")
         yield
+
+
+def await_votes(workspace: "Workspace", run_id: int) -> None:
+    from urc2_tasks.stages.review import is_over
+
+    while not is_over(workspace.ledger, run_id):
+        time.sleep(0.5)
+    workspace.run(run_id).require_active()
 
 
 def _name(typed: str) -> str:

@@ -1,13 +1,12 @@
 """Commands that label from seeds."""
 
 import json
-import time
-from contextlib import ExitStack
+from contextlib import nullcontext
 from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from urc2_tasks.cli.desk import open_desk
+from urc2_tasks.cli.desk import await_votes, open_desk
 from urc2_tasks.cli.output import Config, DatasetName, Encoding, Overrides, progress_bars, say, show_table
 from urc2_tasks.cli.runs import WAITING, Desk, DryRun, ReplayVotes, encoding_setting, tell_to_review
 from urc2_tasks.errors import InputError
@@ -36,7 +35,6 @@ def label(
     from urc2_tasks.cli.summary import show_labelling
     from urc2_tasks.stages.configure import settings_for
     from urc2_tasks.stages.labelling import local
-    from urc2_tasks.stages.review import is_over
     from urc2_tasks.stages.workspace import Workspace
 
     workspace = Workspace.open()
@@ -44,18 +42,14 @@ def label(
     flags[f"label.person={json.dumps(person, ensure_ascii=False)}"] = person is not None
     overrides = [*(overrides or ()), *filter(flags.__getitem__, flags), *encoding_setting(encoding)]
     settings = settings_for(workspace, workspace.dataset(dataset).name, config, overrides)
-    with ExitStack() as stack:
-        if desk:
-            stack.enter_context(open_desk(0))
+    with open_desk(0) if desk else nullcontext():
         while True:
             with progress_bars() as track:
                 outcome = local.label(workspace, dataset, settings, replay_votes, track, wait=not no_wait)
             run = outcome.run
             if not (desk and run.state == "waiting" and run.runner == "cli"):
                 break
-            while not is_over(workspace.ledger, run.id):
-                time.sleep(0.5)
-            workspace.run(run.id).require_active()
+            await_votes(workspace, run.id)
     if outcome.preview:
         say("\n".join(outcome.preview.lines()))
     elif run.state == "published":

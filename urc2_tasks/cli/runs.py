@@ -1,13 +1,12 @@
 """Commands that start, watch and stop runs."""
 
 import json
-import time
-from contextlib import ExitStack
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from urc2_tasks.cli.desk import open_desk
+from urc2_tasks.cli.desk import await_votes, open_desk
 from urc2_tasks.cli.output import Config, DatasetName, Encoding, Overrides, progress_bars, say
 from urc2_tasks.cli.oversight import ChangesFile, show_changes
 from urc2_tasks.errors import InputError
@@ -40,7 +39,6 @@ def run(
     from urc2_tasks.formats.exports import check_destination
     from urc2_tasks.stages.configure import settings_for
     from urc2_tasks.stages.local import curate
-    from urc2_tasks.stages.review import is_over
     from urc2_tasks.stages.workspace import Workspace
 
     workspace = Workspace.open()
@@ -50,9 +48,7 @@ def run(
         if not settings.dry_run:
             raise InputError("--changes goes with --dry-run. For a real run's labels, use `urc2 export`.")
         check_destination(changes_file)
-    with ExitStack() as stack:
-        if desk:
-            stack.enter_context(open_desk(0))
+    with open_desk(0) if desk else nullcontext():
         while True:
             with progress_bars() as track:
                 outcome = curate(workspace, dataset, settings, replay_votes, track)
@@ -61,9 +57,7 @@ def run(
             waiting = outcome.waiting
             if not (desk and waiting and waiting.runner == "cli" and waiting.vote_cutoff is None):
                 break
-            while not is_over(workspace.ledger, waiting.id):
-                time.sleep(0.5)
-            workspace.run(waiting.id).require_active()
+            await_votes(workspace, waiting.id)
     if outcome.preview:
         say("\n".join(outcome.preview.lines))
         show_changes(outcome.preview.changes, changes_file)

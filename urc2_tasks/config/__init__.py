@@ -105,7 +105,7 @@ class IntakeSettings(Section):
     def _is_known(cls, encoding: str) -> str:
         try:
             "".encode(encoding)
-        except LookupError:
+        except (LookupError, ValueError):
             raise ValueError("no text encoding; name one such as cp1252 or utf-16") from None
         return encoding
 

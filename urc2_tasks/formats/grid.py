@@ -56,6 +56,16 @@ def fill(table: Table, rows: Iterator[Row], optional: Collection[str] | None, ad
             table.add_broken(line, cause + f"; {advice}" * (len(cells) > len(columns)), typed)
         else:
             table.add(line, dict(zip(columns, cells, strict=False)))
+    _drop_margins(table, [name for name, typed in zip(columns, first.cells, strict=False) if not typed])
+
+
+def _drop_margins(table: Table, nameless: Sequence[str]) -> None:
+    """An empty column with no heading is only a gap beside or within the table."""
+    for name in nameless:
+        if not any(row.get(name) for row in table.rows):
+            table.columns.remove(name)
+            for row in table.rows:
+                row.pop(name, None)
 
 
 def _name_columns(header: list[str], where: str) -> list[str]:

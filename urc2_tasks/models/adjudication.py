@@ -10,6 +10,7 @@ import numpy as np
 
 from urc2_tasks.config import Anchor, Device, LlmSettings
 from urc2_tasks.methods.consensus import NO_CLASS, accepted, over_orders, smoothed, tally
+from urc2_tasks.models.backends import open_backend
 from urc2_tasks.models.checkpoint import Checkpoint
 from urc2_tasks.models.prompts import Wording
 from urc2_tasks.models.questions import OVER_SPENDING_CAP, Answer, Backend, Book, Question
@@ -83,14 +84,10 @@ class Adjudicator:
 
     @cached_property
     def _backend(self) -> Backend:
-        """Loaded only if there is something to ask. The two need different libraries."""
-        if self._service:
-            from urc2_tasks.models.served import ServedBackend
-
-            return ServedBackend(self._service, self._settings, self._wording, self._seed)
-        from urc2_tasks.models.local import LocalBackend
-
-        return LocalBackend(self._checkpoint, self._settings, self._wording, self._device, self._seed)
+        """Loaded only if there is something to ask."""
+        return open_backend(
+            self._checkpoint, self._service, self._settings, self._wording, self._device, self._seed
+        )
 
     def _keep(self, question: Question, answer: Answer) -> None:
         self._book.add(self._key(question), answer)

@@ -10,6 +10,7 @@ from functools import cached_property
 from urc2_tasks.config import Device, LlmSettings
 from urc2_tasks.methods.consensus import NO_CLASS
 from urc2_tasks.models.adjudication import SAMPLING
+from urc2_tasks.models.backends import open_backend
 from urc2_tasks.models.checkpoint import Checkpoint
 from urc2_tasks.models.groups import GroupWording, Item
 from urc2_tasks.models.prompts import Prompt, Wording
@@ -94,13 +95,9 @@ class Canvass:
 
     @cached_property
     def _backend(self) -> Backend:
-        if self._service:
-            from urc2_tasks.models.served import ServedBackend
-
-            return ServedBackend(self._service, self._settings, self._wording, self._seed)
-        from urc2_tasks.models.local import LocalBackend
-
-        return LocalBackend(self._checkpoint, self._settings, self._wording, self._device, self._seed)
+        return open_backend(
+            self._checkpoint, self._service, self._settings, self._wording, self._device, self._seed
+        )
 
     def _put(self, groups: list[list[int]], items: Sequence[Item], replies: list[Reply]) -> bool:
         """False once the cap is reached."""
