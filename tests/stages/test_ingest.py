@@ -61,3 +61,27 @@ def test_native_files_need_no_flags(urc2, file, sizes):
 
 def test_a_name_that_is_no_folder_name_is_refused(urc2, tmp_path):
     assert "cannot name a dataset" in urc2("ingest", "../up", toy.write(tmp_path) / "rows.csv", code=2).err
+
+
+def test_later_files_with_the_same_headings_need_no_flags(workspace, urc2, tmp_path):
+    for name, rows in [
+        ("first", "Ticket,Message,Topic\n1,late,post\n2,charged twice,bill"),
+        ("usual", "text,label,Topic\nlost,post,bill"),
+        ("later", "Week 2\nTOPIC;Message;Ticket\nbill;too dear;3"),
+        ("pair", "text,text_pair,label\nlost,again,post"),
+        ("open", "Ticket,Message\n4,hello"),
+        ("fixed", "Ticket,Message,Topic\n3,too dear,post"),
+    ]:
+        (tmp_path / f"{name}.csv").write_text(rows + "\n")
+    flags = [f"--column={one}" for one in ("id=Ticket", "text=Message", "label=Topic")]
+    urc2("ingest", "desk", "first.csv", *flags)
+    urc2("ingest", "desk", "usual.csv")
+    urc2("ingest", "desk", "later.csv", "open.csv")
+    labels = "SELECT id, label FROM current_labels"
+    found = dict(urc2.sql(labels).fillna("").astype(str).to_numpy())
+    assert [found.pop(key) for key in "1234"] == ["post", "bill", "bill", ""]
+    assert list(found.values()) == ["post"]
+    urc2("ingest", "desk", "fixed.csv", "--replace", "--round", "later", "--yes")
+    assert urc2.sql(f"{labels} WHERE id = '3'")["label"].tolist() == ["post"]
+    assert "has a pair of texts" in urc2("ingest", "desk", "pair.csv", code=2).err
+    assert "found no text column" in urc2("ingest", "other", "later.csv", code=2).err

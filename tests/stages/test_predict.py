@@ -71,5 +71,5 @@ def test_a_model_predicts_on_new_texts_in_the_order_of_the_classes(home, tmp_pat
     found = ensemble.predict(rows)
     assert found["id"].tolist() == [7, 8]
     np.testing.assert_allclose(found.filter(like="p_"), np.stack(rows["teacher_probabilities"]), atol=1e-5)
-    with pytest.raises(InputError, match="found no columns for text and text_pair"):
+    with pytest.raises(InputError, match="found no column for text and text_pair"):
         ensemble.predict(rows[["text"]])

@@ -2,6 +2,8 @@
 
 import signal
 import sys
+from importlib.metadata import version
+from typing import Annotated
 
 import typer
 
@@ -19,7 +21,7 @@ from urc2_tasks.cli import (
     upkeep,
     votes,
 )
-from urc2_tasks.cli.output import printable, show_log, stderr
+from urc2_tasks.cli.output import printable, say, show_log, stderr
 from urc2_tasks.errors import Urc2Error
 
 app = typer.Typer(
@@ -29,6 +31,21 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        say(f"urc2 {version('urc2')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    pass
+
+
 for command in (
     airflow.demo,
     airflow.up,

@@ -1,6 +1,6 @@
 """Which of a round's columns hold the id, the texts, the label, the split and the votes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, count, takewhile
 
@@ -59,7 +59,14 @@ class Layout:
 
     @property
     def used(self) -> set[str]:
-        return {name for name in (self.key, *self.texts, self.label, self.split) if name is not None}
+        return set(self.roles.values())
+
+    @property
+    def roles(self) -> dict[str, str]:
+        """The `--column` choices that give this layout, but for the votes."""
+        texts = dict(zip(TEXT_ROLES, self.texts, strict=False))
+        roles = {"id": self.key, **texts, "label": self.label, "split": self.split}
+        return {role: name for role, name in roles.items() if name is not None}
 
 
 def parse_roles(columns: Mapping[str, str], task: Task | None) -> dict[str, str]:
@@ -105,6 +112,21 @@ def find_layout(table: Table, task: Task | None, chosen: Mapping[str, str], *, w
         split=pick("split", SPLITS) if with_split else None,
         votes=find_vote_columns(table, chosen),
     )
+
+
+def as_earlier(
+    table: Table, task: Task, chosen: Mapping[str, str], earlier: Sequence[Mapping[str, str]]
+) -> Mapping[str, str]:
+    """Where no text has a usual heading, `earlier` layouts that fit add the roles that are still open."""
+    if find_texts(table, task, chosen):
+        return chosen
+    roles = dict(chosen)
+    for layout in earlier:
+        texts = [layout[role] for role in TEXT_ROLES if role in layout]
+        if all(map(table.find, texts)) and not all(fold(name) in SINGLES for name in texts):
+            taken = {None, *map(table.find, roles.values())}
+            roles = {role: name for role, name in layout.items() if table.find(name) not in taken} | roles
+    return roles
 
 
 def find_texts(table: Table, task: Task, chosen: Mapping[str, str]) -> tuple[str, ...]:
@@ -175,10 +197,10 @@ def _find_texts(table: Table, task: Task | None, named: Mapping[str, str | None]
     if single and wanted != 2 and not named.get("text_pair"):
         return (single,)
     if task is None:
-        advice = "Name it with --column text=NAME, and the second of a pair with --column text_pair=NAME."
+        advice = "Name it with --column text=NAME. Likewise for label, id and the second text, text_pair."
         raise table.missing("text column", advice)
     flags = " ".join(f"--column {field}=NAME" for field in task.fields)
-    raise table.missing(f"columns for {' and '.join(task.fields)}", f"Name them with {flags}.")
+    raise table.missing(f"column for {' and '.join(task.fields)}", f"Pass {flags}.")
 
 
 def _find_pair(table: Table, named: Mapping[str, str | None]) -> tuple[str, str] | None:

@@ -13,7 +13,7 @@ import pandas as pd
 from urc2_tasks.errors import InputError
 from urc2_tasks.formats.cells import as_json, quoted
 from urc2_tasks.formats.classes import check_labels
-from urc2_tasks.formats.columns import find_layout, known_names, parse_roles
+from urc2_tasks.formats.columns import as_earlier, find_layout, known_names, parse_roles
 from urc2_tasks.formats.examples import as_examples, without_repeats
 from urc2_tasks.formats.exports import write_table
 from urc2_tasks.formats.intake import Source, check_unlabelled, first_task
@@ -39,6 +39,7 @@ class Delivery:
     """key, label and votes: how many of the votes that came with a row went to a class."""
     refused: list[Problem]
     validation: dict[str, Any]
+    """What was checked, and under `columns` which column had which role."""
     unit: str
     """What `line` counts: line, row or item."""
     repeats: int
@@ -55,14 +56,20 @@ def read_round(
     columns: Mapping[str, str] = MappingProxyType({}),
     skip_bad: bool = False,
     encoding: str = UTF8,
+    earlier: Sequence[Mapping[str, str]] = (),
 ) -> tuple[Task, list[Delivery]]:
-    """Read the files of one round. With no `task` this is a first ingest, which infers it."""
+    """Read the files of one round. With no `task` this is a first ingest, which infers it.
+
+    `earlier` holds the columns of the dataset's deliveries so far, by role.
+    """
     if not paths:
         raise InputError("No file was given. Name at least one.")
     if split not in (None, *SPLITS):
         raise InputError(f"--split {split}: no such split. Use one of {', '.join(SPLITS)}.")
     roles = parse_roles(columns, task)
-    sources = [_open(path, task, roles, labels, encoding, with_split=split is None) for path in paths]
+    sources = [
+        _open(path, task, roles, earlier, labels, encoding, with_split=split is None) for path in paths
+    ]
     inferred = task is None and not labels
     if task is None:
         task = first_task(sources, labels, columns)
@@ -82,15 +89,18 @@ def _open(
     path: Path,
     task: Task | None,
     roles: Mapping[str, str],
+    earlier: Sequence[Mapping[str, str]],
     labels: Sequence[str],
     encoding: str,
     *,
     with_split: bool,
 ) -> Source:
-    table = read_table(path, known_names(roles), encoding=encoding)
+    names = [*known_names(roles), *(name for columns in earlier for name in columns.values())]
+    table = read_table(path, names, encoding=encoding)
     if export := open_export(table):
         table, layout = as_round(export, task, roles, labels, with_split=with_split)
     else:
+        roles = as_earlier(table, task, roles, earlier) if task else roles
         layout = find_layout(table, task, roles, with_split=with_split)
     if not table.rows:
         table.refuse([], "No row could be read, so nothing was ingested. Correct the rows.")
@@ -108,8 +118,8 @@ def _deliver(sources: Sequence[Source], task: Task, split: str, labels: Sequence
     files = rows["file"].to_numpy()
     failures = np.array([np.bincount(files[positions], minlength=len(sources)) for positions in failing])
     return [
-        _delivery(table, rows[files == n], task, checks, failures[:, n].tolist())
-        for n, (table, _) in enumerate(sources)
+        _delivery(source, rows[files == n], task, checks, failures[:, n].tolist())
+        for n, source in enumerate(sources)
     ]
 
 
@@ -153,8 +163,9 @@ def _clashes(rows: pd.DataFrame, tables: Sequence[Table]) -> list[str]:
 
 
 def _delivery(
-    table: Table, rows: pd.DataFrame, task: Task, checks: Sequence[Check], failures: Sequence[int]
+    source: Source, rows: pd.DataFrame, task: Task, checks: Sequence[Check], failures: Sequence[int]
 ) -> Delivery:
+    table, layout = source
     bad, good = rows[rows["cause"] != ""], rows[rows["cause"] == ""]
     causes = dict(zip(bad["line"].tolist(), bad["cause"], strict=True))
     texts = {line: as_json(row) for line, row in zip(table.lines, table.rows, strict=True) if line in causes}
@@ -168,7 +179,7 @@ def _delivery(
         rows=good[["line", "key", "split", *TEXT_COLUMNS, "label", "extra"]].reset_index(drop=True),
         votes=pd.DataFrame(votes, columns=list(kinds)).astype(kinds),
         refused=sorted([*table.broken, *causes.items()]),
-        validation=summarise(len(rows), checks, failures),
+        validation=summarise(len(rows), checks, failures) | {"columns": layout.roles},
         unit=table.unit,
         repeats=len(table.rows) - len(rows),
         refused_text=table.broken_text | texts,

@@ -15,7 +15,7 @@ from sqlalchemy import Connection, func, select
 from urc2_tasks.artifacts import fingerprint
 from urc2_tasks.errors import InputError, some
 from urc2_tasks.ledger.database import insert_frame, insert_row, lock
-from urc2_tasks.ledger.tables import class_aliases, class_states, classes, datasets, events
+from urc2_tasks.ledger.tables import class_aliases, class_states, classes, datasets, deliveries, events
 from urc2_tasks.task import Task, fold
 
 INBOX = "the inbox"
@@ -150,6 +150,13 @@ def create(connection: Connection, name: str, task: Task) -> Dataset:
     aliases = pd.DataFrame({"alias": list(task.aliases), "class_id": [ids[c] for c in task.aliases.values()]})
     insert_frame(connection, class_aliases, aliases, dataset_id=dataset_id)
     return get(connection, name)
+
+
+def layouts(connection: Connection, dataset: Dataset) -> list[dict[str, str]]:
+    """The columns that the deliveries had, by role: each layout once, and the latest first."""
+    query = select(deliveries.c.validation).join(events).where(events.c.dataset_id == dataset.id)
+    found = (one.get("columns") for one in connection.scalars(query.order_by(deliveries.c.id.desc())))
+    return list({str(one): one for one in found if one}.values())
 
 
 def lock_history(connection: Connection, name: str) -> None:

@@ -80,6 +80,7 @@ def ingest(
     check_name(name)
     with workspace.ledger.read() as connection:
         known = datasets.find(connection, name)
+        earlier = datasets.layouts(connection, known) if known else []
     task, deliveries = read_round(
         paths,
         known.task if known else None,
@@ -88,6 +89,7 @@ def ingest(
         columns=columns or {},
         skip_bad=skip_bad,
         encoding=encoding,
+        earlier=earlier,
     )
     with workspace.ledger.write() as connection:
         datasets.lock_history(connection, name)
@@ -98,6 +100,8 @@ def ingest(
         report = Ingested(dataset, known is None, (round_name or "").strip() or _unused(paths[0], taken))
         aside = refused_folder or home.home() / "refused" / name
         added = _add(connection, report, deliveries, aside if skip_bad else None, actor)
+    if report.created and any("id" not in delivery.validation["columns"] for delivery in deliveries):
+        log.warning("No column was taken as the id (--column id=NAME), so ids are made from the rows.")
     if added:
         _point_out(workspace, dataset, added)
     return report

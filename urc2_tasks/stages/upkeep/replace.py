@@ -10,7 +10,7 @@ import pandas as pd
 from urc2_tasks.errors import InputError, some
 from urc2_tasks.formats.examples import CONTENT_ID
 from urc2_tasks.formats.rounds import Delivery, read_round
-from urc2_tasks.ledger import examples, queue, upkeep, votes
+from urc2_tasks.ledger import datasets, examples, queue, upkeep, votes
 from urc2_tasks.ledger.database import Connection
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.methods.routing import Reason
@@ -69,7 +69,12 @@ class Replace(Change):
     def plan(self, connection: Connection, dataset: Dataset) -> Plan:
         if (classes := dataset.task.classes) not in self._read:
             self._read[classes] = read_round(
-                self.paths, dataset.task, split=self.split, columns=self.columns, encoding=self.encoding
+                self.paths,
+                dataset.task,
+                split=self.split,
+                columns=self.columns,
+                encoding=self.encoding,
+                earlier=datasets.layouts(connection, dataset),
             )[1]
         deliveries = self._read[classes]
         parts = [with_hashes(one.rows).assign(file=n) for n, one in enumerate(deliveries)]
