@@ -10,6 +10,8 @@ from urc2_tasks.methods.arrays import Floats, Ints, normalised
 LEAST = 1e-6
 """A probability file may round to 0, and one teacher must not veto a class."""
 FOLDS = 5
+LEAST_SPREAD = 1 / 20**2
+"""A prior lets a teacher be sharpened about as far as a temperature can."""
 
 
 @dataclass(frozen=True)
@@ -24,12 +26,14 @@ class Pool:
 
 
 def fit_pool(teachers: Floats, labels: Ints) -> Pool:
-    """The most probable pool under unit normal priors around the plain mean, which no rows at all give."""
+    """The most probable pool under normal priors around the plain mean, which no rows at all give."""
     features, classes = _features(teachers), teachers.shape[2]
     size, truth = len(features), np.eye(classes)[:, labels].copy()
     centre = np.concatenate([np.eye(size)[-1], np.zeros(classes)])
+    # A weight's prior has unit variance, or more for a timid teacher, whose logits need a large weight.
+    spread = features.var(axis=1).mean(axis=1) if len(labels) else np.ones(size)
     # Biases get the spread of a class's share in a sample of one example a class.
-    precision = np.concatenate([np.ones(size), np.full(classes, classes)])
+    precision = np.concatenate([spread.clip(LEAST_SPREAD, 1), np.full(classes, classes)])
 
     def loss(values: Floats) -> tuple[float, Floats]:
         logits = np.tensordot(values[:size], features, 1) + values[size:, None]
