@@ -17,6 +17,7 @@ QUICK = (
     *(
         "training.learning_rate=0.003",
         "training.epochs=1",
+        "new_head_steps=0",
         "training.precision=fp32",
         "scoring.precision=fp32",
     ),

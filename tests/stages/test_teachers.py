@@ -56,7 +56,7 @@ def test_the_large_profiles_run_on_tiny_models(urc2, tmp_path, profile, llm):
     small = ["llm.max_examples=2", "llm.max_new_tokens=8", "review.budget=5", "loop.max_iterations=1"]
     # Barely trained teachers are never confident, so only these cuts send anything to the LLM.
     cuts = ["routing.margin=0", "routing.epistemic_share=0", "training.epochs=1", "device=auto"]
-    run(urc2, *models, *small, *cuts, config=profile)
+    run(urc2, *models, *small, *cuts, "new_head_steps=0", config=profile)
 
     asked = urc2.sql("SELECT * FROM lane_decisions WHERE lane = 'llm'")
     assert asked["outcome"].tolist() == ["no_consensus"] * 2
@@ -73,6 +73,15 @@ def test_a_text_longer_than_the_window_is_cut_and_counted_in_the_report(urc2, tm
     run(urc2, one_teacher(tmp_path), "refresh.enabled=false", "review.budget=0")
     assert "teacher's window: 1 example." in Path(urc2("report", "toy").out.strip()).read_text()
     assert "was cut to fit" in urc2("explain", "toy", "long").out
+
+
+@pytest.mark.parametrize(("labels", "steps"), [(("yes", "no"), 9), (COLOURS, 6)])
+def test_a_new_head_gets_more_steps_than_a_small_round_would_give_it(urc2, tmp_path, labels, steps):
+    ingest(urc2, sizes=[("train", 40), ("dev", 12)])
+    settings = ["routing.policy=paper", "review.budget=0", "loop.max_iterations=1", "training.patience=9"]
+    run(urc2, one_teacher(tmp_path, labels), *settings, "new_head_steps=8")
+    results = urc2.sql("SELECT training_result FROM teacher_versions WHERE parent_id IS NOT NULL")
+    assert {json.loads(result)["steps"] for result in results["training_result"]} == {steps}
 
 
 def test_a_refresh_learns_is_promoted_and_is_not_scored_twice(workspace, urc2, tmp_path, monkeypatch):

@@ -119,6 +119,7 @@ class Settings(Section):
     dev_share: Annotated[float, Field(gt=0, le=0.5)] = 0.1
     checkpoint_minutes: NonNegative = 10
     folds: Annotated[int, Field(ge=2, le=20)] = 3
+    new_head_steps: NonNegativeInt = 0
     dry_run: bool = False
     teachers: Annotated[tuple[TeacherSettings, ...], Field(min_length=1)]
     training: TrainingSettings = TrainingSettings()

@@ -16,7 +16,7 @@ from urc2_tasks.stages.score import distinct_texts, unscored
 from urc2_tasks.stages.snapshot import load_snapshot, start
 from urc2_tasks.stages.sources import Sources
 from urc2_tasks.stages.teacher import Ensemble, Teacher
-from urc2_tasks.stages.train import can_train, fit_size, usable
+from urc2_tasks.stages.train import can_train, epochs, fit_size, usable
 from urc2_tasks.stages.vectors import Vectors
 from urc2_tasks.stages.workspace import Run
 
@@ -77,7 +77,7 @@ def _training(run: Run, teacher: Teacher, rows: pd.DataFrame) -> float:
     if teacher.kind == "embedding":
         rate = measured(run.store, "fit", teacher.base, settings.device) or FIT_OPERATIONS / NOMINAL["cpu"]
         return rate * fit_size(len(rows), run.dataset.task)
-    size = tokens(_columns(run, rows), settings.max_length) * settings.training.epochs
+    size = tokens(_columns(run, rows), settings.max_length) * epochs(settings, teacher, len(rows))
     # The backward pass costs two forward ones, and checkpointing a third.
     return _seconds(run, "train", teacher.base, size, passes=3 + settings.training.gradient_checkpointing)
 

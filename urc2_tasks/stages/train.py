@@ -1,5 +1,6 @@
 """Training a teacher from its base checkpoint, before its first scores or as a refresh."""
 
+import math
 import time
 from collections.abc import Sequence
 from functools import partial
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from urc2_tasks.artifacts import Facts, Store
+from urc2_tasks.config import Settings
 from urc2_tasks.errors import InputError
 from urc2_tasks.models.rows import LabelledRows, TrainingResult
 from urc2_tasks.stages.checkpoints import Checkpoints
@@ -118,19 +120,28 @@ def plan_training(run: Run, members: Sequence[Member], rows: pd.DataFrame) -> di
 def trained_versions(run: Run, members: Sequence[Member], rows: pd.DataFrame) -> dict[str, Teacher]:
     prefix = "-".join([f"{run.dataset.name}/training", *run.dataset.generation])
     train, dev = (run.store.put_table(prefix, table) for table in _tables(run, rows))
-    settings, planned = run.settings, {}
+    settings, planned, size = run.settings, {}, int(usable(rows, "train").sum())
     for member in members:
         rate = member.learning_rate or settings.training.learning_rate
+        changes = {"learning_rate": rate, "epochs": epochs(settings, member.base, size)}
         training = Training(
             rows=train,
             dev=dev,
-            recipe=settings.training.model_copy(update={"learning_rate": rate}),
+            recipe=settings.training.model_copy(update=changes),
             max_length=settings.max_length,
             device=settings.device,
             seed=settings.seed,
         )
         planned[member.name] = member.base.with_training(training)
     return planned
+
+
+def epochs(settings: Settings, teacher: Teacher, rows: int) -> int:
+    """A new output layer learns little in the few steps that the usual epochs give a small round."""
+    if teacher.kind != "model" or teacher.head is not None or not rows:
+        return settings.training.epochs
+    steps_per_epoch = math.ceil(rows / settings.training.batch_size)
+    return max(settings.training.epochs, math.ceil(settings.new_head_steps / steps_per_epoch))
 
 
 def _tables(run: Run, rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -12,6 +12,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from huggingface_hub.utils.tqdm import disable_progress_bars
+
 from urc2_tasks import home
 from urc2_tasks.artifacts import CODE_VERSION, Store, fingerprint
 from urc2_tasks.errors import DamagedError, InputError, Urc2Error
@@ -32,11 +34,7 @@ KINDS: dict[str, type[Job]] = {
 }
 MODELS_EXTRA = {"accelerate", "bitsandbytes", "sentence_transformers", "sklearn", "torch", "transformers"}
 NO_MODELS = "Running models needs the `models` extra (pip install '.[models]'), or a container runner."
-QUIET = {
-    "TRANSFORMERS_VERBOSITY": "error",
-    "TOKENIZERS_PARALLELISM": "false",
-    "HF_HUB_DISABLE_PROGRESS_BARS": "1",
-}
+QUIET = {"TRANSFORMERS_VERBOSITY": "error", "TOKENIZERS_PARALLELISM": "false"}
 REPORT_EVERY = 15
 """Seconds between progress lines in a log."""
 
@@ -50,6 +48,8 @@ def save_job(store: Store, prefix: str, job: Job) -> str:
 def quieten() -> None:
     for name, value in QUIET.items():
         os.environ.setdefault(name, value)
+    if "HF_HUB_DISABLE_PROGRESS_BARS" not in os.environ:  # Read at import, so too late to set.
+        disable_progress_bars()
 
 
 def execute(job: Job, store: Store, track: Track) -> None:
