@@ -21,7 +21,7 @@ class LabelReviewSensor(ReviewSensor):
     def preview(self, run: "Run", replay: str | None) -> list[str]:
         from urc2_tasks.stages.labelling import publish
 
-        return publish.preview(run, replay).lines()
+        return list(publish.preview(run, replay).lines())
 
     def begin(self, run: "Run", replay: str | None) -> bool:
         from urc2_tasks.stages.labelling import asking
