@@ -12,7 +12,7 @@ from urc2_tasks.review.routes import router
 pytestmark = pytest.mark.parametrize("workspace", ["sqlite"], indirect=True)
 
 ROUTES = [
-    (method, route.path.format(dataset="toy", example=1, run=1))
+    (method, route.path.format(dataset="toy", example=1, run=1, kind="csv"))
     for route in router.routes
     for method in route.methods
 ]

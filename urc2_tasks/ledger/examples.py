@@ -66,6 +66,11 @@ def states(
     )
 
 
+def count(connection: Connection, dataset: Dataset) -> int:
+    """Of all that were ever delivered."""
+    return connection.execute(select(func.count()).where(examples.c.dataset_id == dataset.id)).scalar_one()
+
+
 def has_trusted_dev(connection: Connection, dataset: Dataset, event_id: int | None = None) -> bool:
     query = _states(connection, dataset, ["example_id"], event_id).where(
         column("split") == "dev", ~column("held_out", Boolean), column("label").is_not(None)

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Query, Request, Response
 
 from urc2_tasks.ledger.team import DeskSettings
-from urc2_tasks.review import dossier, leading, overview, progress, reports, voting
+from urc2_tasks.review import dossier, download, leading, overview, progress, reports, voting
 from urc2_tasks.review.access import Host, Lead, Reviewer
 from urc2_tasks.review.messages import MAX_ID, Answer, Closing, Deal, Member, Progress, Undo, Vote
 from urc2_tasks.review.pages import page
@@ -79,6 +79,11 @@ async def list_reports(request: Request, seat: Lead) -> Response:
 @router.get(f"{AT}/reports/{{run}}")
 async def show_report(seat: Lead, run: RowId) -> Response:
     return await reports.response(seat, run)
+
+
+@router.get(f"{AT}/labels.{{kind}}")
+async def download_labels(seat: Lead, kind: download.Format) -> Response:
+    return await download.response(seat, kind)
 
 
 @router.post(f"{AT}/examples/{{example}}/ruling")

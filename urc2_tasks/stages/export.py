@@ -7,14 +7,13 @@ from pathlib import Path
 import pandas as pd
 
 from urc2_tasks.errors import InputError
-from urc2_tasks.formats.exports import check_destination, replacing, with_user_columns, write_export
-from urc2_tasks.ledger import datasets, examples, results
+from urc2_tasks.formats.exports import check_destination, replacing, write_export
+from urc2_tasks.ledger import datasets, results
 from urc2_tasks.ledger.database import Connection
 from urc2_tasks.ledger.datasets import Dataset, Event
 from urc2_tasks.report.card import card_path, data_card
+from urc2_tasks.report.labels import label_table
 from urc2_tasks.stages.workspace import Workspace
-
-LABEL_COLUMNS = ["original_label", "label", "weight", "lane", "reason", "decided_by", "decider", "outcome"]
 
 AsOf = int | str | None
 """A run, `event:N`, or a time in ISO 8601. None is now."""
@@ -45,12 +44,9 @@ def export(workspace: Workspace, name: str, path: Path, as_of: AsOf = None) -> i
 
 
 def _read(workspace: Workspace, dataset: Dataset, as_of: AsOf) -> tuple[pd.DataFrame, Event]:
-    columns = ["id", "round", "split", *dataset.task.text_columns, *LABEL_COLUMNS, "held_out", "extra"]
     with workspace.ledger.read() as connection:
         event = _event(connection, dataset, as_of)
-        rows = examples.states(connection, dataset, columns, event.id)
-    rows = rows.astype(dict.fromkeys(["original_label", "label", "decider", "outcome"], "string"))
-    return with_user_columns(rows.rename(columns=dataset.task.field_names)), event
+        return label_table(connection, dataset, event.id), event
 
 
 def _event(connection: Connection, dataset: Dataset, as_of: AsOf) -> Event:

@@ -16,8 +16,9 @@ from urc2_tasks.formats.exports import write_table
 from urc2_tasks.ledger.migrate import open_ledger
 from urc2_tasks.ledger.reading import view
 from urc2_tasks.profiles import read_layers
+from urc2_tasks.report.labels import LABEL_COLUMNS
 from urc2_tasks.stages import local
-from urc2_tasks.stages.export import LABEL_COLUMNS, labels
+from urc2_tasks.stages.export import labels
 from urc2_tasks.stages.ingest import ingest
 from urc2_tasks.stages.workspace import Workspace
 
