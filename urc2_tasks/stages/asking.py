@@ -78,7 +78,9 @@ def _by_worth(docket: Docket, hearing: Hearing, others: list[Asking], anyone: bo
     if not anyone:
         exhausted = docket.among(hearing.exhausted())
         if unsure := (exhausted & judgement.rulings.split & (judgement.rulings.room > 0)).sum():
-            log.info("%d examples need another opinion, which only a new reviewer can give.", unsure)
+            log.info(
+                "Only a new reviewer can give the opinion that is missing on %d of the examples.", unsure
+            )
         barred |= exhausted
     urgent = (rows["reason"] == Reason.CONFLICTING_LABELS).to_numpy()
     budget = hearing.budget - _cost(hearing, others)
