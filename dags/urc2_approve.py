@@ -24,7 +24,7 @@ with DAG(
     schedule=None,
     params={
         "dataset": Param(
-            type="string", minLength=1, title="Dataset", description="Its name in `urc2 status`."
+            type="string", minLength=1, title="Dataset", description="Its name, as under Review."
         ),
         "run": Param(
             type="integer", minimum=1, title="Run", description="From the log of wait_for_approval."

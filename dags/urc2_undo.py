@@ -23,14 +23,14 @@ from urc2_airflow.defaults import task_defaults
 from urc2_airflow.undo import UndoSensor
 
 PARAMS = {
-    "dataset": Param(type="string", minLength=1, title="Dataset", description="Its name in `urc2 status`."),
+    "dataset": Param(type="string", minLength=1, title="Dataset", description="Its name, as under Review."),
     "run": Param(type="integer", minimum=1, title="Run", description="Its number, as in its report."),
     "lane": Param(
         None,
         type=["null", "string"],
         enum=[None, "llm", "human", "none"],
         title="Only this lane",
-        description="`none` holds the edits of the teachers alone, and leaks. Empty: every lane.",
+        description="The lane none holds the edits of the teachers alone, and leaks. Empty: every lane.",
     ),
     "reviewer": Param(
         None,

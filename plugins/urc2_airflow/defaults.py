@@ -10,7 +10,7 @@ from urc2_airflow.notifications import on_failure
 from urc2_airflow.options import options
 
 RUN_PARAMS = {
-    "dataset": Param(type="string", minLength=1, title="Dataset", description="Its name in `urc2 status`."),
+    "dataset": Param(type="string", minLength=1, title="Dataset", description="Its name, as under Review."),
     "config": Param(
         None,
         type=["null", "string"],
