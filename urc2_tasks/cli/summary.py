@@ -74,7 +74,7 @@ def show_edits(workspace: Workspace, run_id: int, truth_file: Path) -> None:
     say("\nSome of the edits:")
     show_frame(edits[["text_a", "text_b", "original_label", "label", "lane"]].groupby("lane").head(3))
     fixed, broken = (is_right & ~was_right).sum(), (was_right & ~is_right).sum()
-    say(f"Of {(~was_right).sum()} planted errors, the run fixed {fixed}. It changed {broken} right labels.")
+    say(f"Of {(~was_right).sum()} planted errors, the run fixed {fixed}. Right labels changed: {broken}.")
 
 
 def show_dataset(workspace: Workspace, name: str) -> None:
