@@ -93,6 +93,11 @@ def test_the_pool_of_five_large_teachers_is_calibrated_on_anli(urc2):
     urc2("run", "anli", "--config", "cpu", *flags)
     found = urc2.sql("SELECT * FROM run_metrics WHERE phase = 'after' AND calibrated")
     found = found.pivot(index="subject", columns="metric", values="value")
-    assert found.loc["ensemble_pooled", "nll"] <= 0.805 < found.loc["ensemble", "nll"]
-    assert found.loc["ensemble_pooled", "maxp_ece"] <= 0.045
+    np.testing.assert_allclose(
+        found.loc[
+            ["ensemble", "ensemble_binned", "ensemble_pooled"], ["accuracy", "nll", "maxp_ece", "ent_ece"]
+        ],
+        [[0.619, 0.820, 0.051, 0.366], [0.616, 0.846, 0.027, 0.380], [0.637, 0.793, 0.033, 0.357]],
+        atol=0.001,
+    )
     assert urc2.sql("SELECT calibrator FROM releases")["calibrator"].tolist() == ["pool"]
