@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from tests import toy
@@ -18,6 +20,14 @@ def test_every_public_view_has_rows_by_dataset(workspace, urc2, tmp_path):
     urc2("review", "import", "toy", toy.write_votes("v.csv", {"hard0": "blue"}))
     for view in VIEWS:
         assert set(urc2.sql(f"SELECT * FROM {view}")["dataset"]) == {"toy"}, view
+
+
+@pytest.mark.parametrize("workspace", ["postgresql"], indirect=True)
+def test_postgresql_drops_past_events_before_it_joins_the_examples(workspace, tmp_path):
+    toy.load(workspace, tmp_path)
+    with workspace.ledger.read() as connection:
+        plan = "\n".join(connection.exec_driver_sql("EXPLAIN SELECT label FROM current_labels").scalars())
+    assert re.search(r" on events ev .*\n(.*Cond: .*\n)? *Filter: .*SubPlan", plan), plan
 
 
 @pytest.mark.parametrize(
