@@ -14,7 +14,7 @@ every edit. Trigger this DAG to let the run go on. The ledger records your name.
 
 from airflow.sdk import DAG, Param
 
-from urc2_airflow.defaults import task_defaults
+from urc2_airflow.defaults import RUN_PARAMS, task_defaults
 from urc2_airflow.operators import ApproveOperator
 
 with DAG(
@@ -23,9 +23,7 @@ with DAG(
     doc_md=__doc__,
     schedule=None,
     params={
-        "dataset": Param(
-            type="string", minLength=1, title="Dataset", description="Its name, as under Review."
-        ),
+        "dataset": RUN_PARAMS["dataset"],
         "run": Param(
             type="integer", minimum=1, title="Run", description="From the log of wait_for_approval."
         ),

@@ -19,11 +19,11 @@ the earlier teachers and release become current again.
 
 from airflow.sdk import DAG, Param
 
-from urc2_airflow.defaults import task_defaults
+from urc2_airflow.defaults import RUN_PARAMS, task_defaults
 from urc2_airflow.undo import UndoSensor
 
 PARAMS = {
-    "dataset": Param(type="string", minLength=1, title="Dataset", description="Its name, as under Review."),
+    "dataset": RUN_PARAMS["dataset"],
     "run": Param(type="integer", minimum=1, title="Run", description="Its number, as in its report."),
     "lane": Param(
         None,
