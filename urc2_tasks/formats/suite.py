@@ -104,6 +104,8 @@ def _columns_in(condition: Any) -> Iterator[str]:
 
 def run_suite(rows: pd.DataFrame, suite: Sequence[Expectation], *, set_aside: bool = False) -> list[Result]:
     """With `set_aside`, what is expected of the whole table is judged without the rows that fail."""
+    if not suite:
+        return []
     import great_expectations as gx
     from great_expectations.data_context.types import base
 
