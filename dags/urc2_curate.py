@@ -1,8 +1,9 @@
 """
 ### Curate a dataset
 
-Scores the examples with the teachers, sends the doubtful ones to the LLM or to people, retrains and
-calibrates the teachers, and publishes a release. While calibration improves, it triggers another pass.
+Scores the examples with the teachers, tries each LLM on a sample and asks it where that pays, sends the
+doubtful examples to people, retrains and calibrates the teachers, and publishes a release. While calibration
+improves, it triggers another pass.
 
 **Start:** `urc2_ingest` starts it for rounds that reach the inbox. Otherwise add data with
 `urc2 ingest DATASET FILE...`, then trigger this DAG and fill in the form.
@@ -12,6 +13,8 @@ calibrates the teachers, and publishes a release. While calibration improves, it
 | `take_turn` deferred | Another run holds the dataset | Wait, or `urc2 cancel DATASET` |
 | `wait_for_review` deferred | Votes are needed | Vote under Review, or `urc2 review export` |
 | `wait_for_approval` deferred | Many labels would change | Read its log; trigger `urc2_approve` or stop |
+| `try_llm` skipped | No LLM needs a trial, or its answers could not count | See `plan_questions`' log |
+| `adjudicate` skipped | Each LLM was dropped, or no answer is worth its price | The same |
 | A stage skipped | It had no work, or an earlier run did it | Nothing |
 | Every stage skipped | A run that was triggered just before did the same work | Nothing |
 | A task failed | No label changed, and the dataset is free | Fix what the log names, then trigger again |

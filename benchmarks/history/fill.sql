@@ -31,7 +31,7 @@ SELECT id, n, id, CASE WHEN round_id = n AND id % 25 = 0 THEN 'llm' ELSE 'none' 
        random(), random(), random(), random(), FALSE, TRUE, CASE WHEN round_id = n THEN random() END
 FROM ten, LATERAL (SELECT * FROM examples ORDER BY id OFFSET 0) examples;
 INSERT INTO llm_calls
-SELECT round_id, id, 'llm', '', key, 'against_label', 1 + (id / 25) % 3, 200, 1, '[0.2, 0.3, 0.5]', 0.001
+SELECT round_id, id, 'llm', '', key, 'against_label', 1 + (id / 25) % 3, 200, 1, '[0.2, 0.3, 0.5]', 0.001, 'llm', 0, FALSE
 FROM examples WHERE id % 25 = 0;
 INSERT INTO requests (id, example_id, revision_id, run_id, reason, wave, votes_wanted, sampling_chance, belief, priority)
 SELECT id, id, id, round_id, 'ambiguous', 1, 1, 1, '[0.2, 0.3, 0.5]', 1 FROM examples WHERE id % 100 < 2;

@@ -1,6 +1,7 @@
 -- How often do people overrule the LLM? Doubtful examples get most votes, so this is not the LLM's error rate.
 SELECT
     l.run_id,
+    l.source,
     l.model,
     COUNT(*) AS votes,
     COUNT(*) FILTER (WHERE v.answer <> l.label) AS against_llm,
@@ -8,5 +9,5 @@ SELECT
 FROM llm_history l
 JOIN vote_history v ON v.dataset = l.dataset AND v.id = l.id
 WHERE l.dataset = :dataset AND l.label IS NOT NULL AND v.counts AND v.answer NOT IN ('keep-hard', 'drop', 'skip')
-GROUP BY l.run_id, l.model
-ORDER BY l.run_id
+GROUP BY l.run_id, l.source, l.model
+ORDER BY l.run_id, l.source

@@ -39,5 +39,7 @@ LEFT JOIN requests rq ON rq.example_id = rt.example_id AND rq.id = (
     WHERE q.example_id = rt.example_id AND +q.run_id = rt.run_id AND q.reason <> 'llm_audit'
 )
 LEFT JOIN held_edits he ON he.run_id = rt.run_id AND he.example_id = rt.example_id
-LEFT JOIN llm_calls lc ON lc.run_id = rt.run_id AND lc.example_id = rt.example_id
-LEFT JOIN llm_answers la ON la.run_id = rt.run_id AND la.example_id = rt.example_id
+LEFT JOIN llm_calls lc ON lc.run_id = rt.run_id AND lc.example_id = rt.example_id AND NOT EXISTS (
+    SELECT 1 FROM llm_calls c WHERE c.run_id = lc.run_id AND c.example_id = lc.example_id AND c.position < lc.position
+)
+LEFT JOIN llm_answers la ON la.run_id = rt.run_id AND la.example_id = rt.example_id AND la.source = lc.source

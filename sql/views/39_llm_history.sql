@@ -1,4 +1,4 @@
--- Every question that was put to the LLM.
+-- Every question that was put to an LLM.
 SELECT
     ds.name AS dataset,
     lc.run_id,
@@ -9,8 +9,12 @@ SELECT
     cl.name AS label,
     lc.probabilities,
     lc.prompt_tokens + lc.completion_tokens AS tokens,
-    lc.cost
+    lc.cost,
+    lc.source,
+    lc.trial,
+    la.reason
 FROM llm_calls lc
 JOIN examples ex ON ex.id = lc.example_id
 JOIN datasets ds ON ds.id = ex.dataset_id
 LEFT JOIN classes cl ON cl.id = lc.class_id
+LEFT JOIN llm_answers la ON la.run_id = lc.run_id AND la.example_id = lc.example_id AND la.source = lc.source

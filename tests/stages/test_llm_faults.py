@@ -14,7 +14,7 @@ from tests.stages.curate.test_llm_lane import ASKED, PRICES, Lane, serving
 from tests.stages.label.test_labelling import LABEL, knowing, sets
 from urc2_tasks.core.job import log_progress
 from urc2_tasks.runner import run_lock, worker
-from urc2_tasks.stages.curate.adjudicate import adjudication_jobs, load_verdicts
+from urc2_tasks.stages.curate.llm.verdicts import load_verdicts
 
 pytestmark = pytest.mark.parametrize("workspace", ["sqlite"], indirect=True)
 RUN = ("run", "toy", "--config", "settings.toml")
@@ -101,7 +101,7 @@ def test_a_job_that_is_killed_ends_as_an_undisturbed_one(workspace, tmp_path, se
         lane = Lane(
             workspace, tmp_path, server, *PRICES, *cap, "llm.concurrency=2", f"llm.revision={revision}"
         )
-        (job,) = adjudication_jobs(lane.run, lane.rows, lane.queries([*ASKED, *toy.CLEAR[5:]]))
+        (job,) = lane.jobs([*ASKED, *toy.CLEAR[5:]])
         return lane, job
 
     server.model = model

@@ -11,7 +11,7 @@ from typing import Literal
 
 from urc2_tasks import home
 from urc2_tasks.artifacts import Store
-from urc2_tasks.config import Settings
+from urc2_tasks.config import LlmSettings, Settings
 from urc2_tasks.core.job import quieten
 from urc2_tasks.core.model_store import local_copy
 from urc2_tasks.core.workspace import Workspace
@@ -22,14 +22,12 @@ from urc2_tasks.ledger import datasets
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.ledger.db import migrate
 from urc2_tasks.ledger.results import curations
-from urc2_tasks.models.checkpoint import Checkpoint
 from urc2_tasks.models.llm.adjudicate import Adjudicator, Verdict
-from urc2_tasks.models.llm.types import Service
 from urc2_tasks.models.teacher.data import TRIAL_TEXTS
 from urc2_tasks.presets import NLI
 from urc2_tasks.profiles import load_settings
 from urc2_tasks.task import Task
-from urc2_tasks.teachers.resolve import ResolvedModels, pin_sources
+from urc2_tasks.teachers.resolve import PinnedLlm, ResolvedModels, pin_sources
 
 LOW_SPACE = 5 * 2**30
 LOW_COVERAGE = 0.25
@@ -70,7 +68,7 @@ def examine(
     yield _check("inbox", _inbox)
     yield _check("GPU", lambda: _gpu(plan()[1]))
     yield _check("models", lambda: _teachers(sources(), *plan()))
-    yield _check("LLM", lambda: _llm(sources(), *plan()))
+    yield _check("LLM", lambda: _llms(sources(), *plan()))
 
 
 def _check(subject: str, check: Callable[[], str]) -> Finding:
@@ -150,27 +148,29 @@ def _teachers(sources: ResolvedModels, dataset: Dataset, settings: Settings) -> 
     return f"{', '.join(member.name for member in sources.members)} (profile {settings.profile})"
 
 
-def _llm(sources: ResolvedModels, dataset: Dataset, settings: Settings) -> str:
-    if sources.llm is None:
-        return "off"
-    name, verdict = sources.llm.source, _try_llm(sources.llm, sources.service, dataset.task, settings)
+def _llms(sources: ResolvedModels, dataset: Dataset, settings: Settings) -> str:
+    return "; ".join(_llm(name, one, dataset.task, settings) for name, one in sources.llms.items()) or "off"
+
+
+def _llm(source: str, pinned: PinnedLlm, task: Task, settings: Settings) -> str:
+    how = settings.llms[source].under(settings.routing.policy)
+    name, verdict = pinned.llm.source, _try_llm(pinned, how, task, settings)
     if not any(verdict.counts):
         raise _Doubt(f"{name} named no class in a trial: {verdict.failure or verdict.answers}")
     if verdict.coverage is not None and verdict.coverage < LOW_COVERAGE:
         raise _Doubt(f"{name} gave all the answers together only {verdict.coverage:.0%} in a trial")
     answered = f"{name} answered a trial with {verdict.answers[0]!r}"
-    reads = settings.llm.under(settings.routing.policy).reads_probabilities
-    if reads and sources.service and not sources.service.has_logprobs:
+    if how.reads_probabilities and pinned.service and not pinned.service.has_logprobs:
         raise _Doubt(f"{answered}, but gives no logprobs, so it will be sampled")
     return answered
 
 
-def _try_llm(llm: Checkpoint, service: Service | None, task: Task, settings: Settings) -> Verdict:
+def _try_llm(pinned: PinnedLlm, how: LlmSettings, task: Task, settings: Settings) -> Verdict:
+    llm, service = pinned.llm, pinned.service
     if service is None:
         _need_torch()
     with nullcontext(llm) if service else local_copy(Store(home.artifact_root()), llm) as checkpoint:
-        how = settings.llm.under(settings.routing.policy)
         adjudicator = Adjudicator(
             checkpoint, task, how, device=settings.device, seed=settings.seed, service=service
         )
-        return adjudicator.judge([TRIAL_TEXTS[: len(task.fields)]], [settings.llm.anchors])[0]
+        return adjudicator.judge([TRIAL_TEXTS[: len(task.fields)]], [how.anchors])[0]

@@ -21,7 +21,7 @@ from urc2_tasks.methods.arrays import Mask
 from urc2_tasks.task import TEXT_COLUMNS
 
 BLANK_REPORT = "This report quoted an erased example. `urc2 report` draws it again."
-FREE_TEXT = ("answers", "source")
+FREE_TEXT = ("answers", "explanation", "source")
 """Columns of artifacts that can hold an example's words under another's name."""
 DRAFT = re.compile(r"\.[0-9a-f]{32}")
 
@@ -116,9 +116,10 @@ class Redaction:
             rows.loc[theirs, list(TEXT_COLUMNS)], changed = "", bool(theirs.any())
             if area.startswith("training"):
                 rows.loc[theirs, "weight"] = 0.0
-        for column in rows.columns.intersection(list(FREE_TEXT)):
-            if self.traces.are_in(rows[column]):
-                rows[column], changed = rows[column].map(self.traces.without), True
+        for column in rows.columns.intersection([*FREE_TEXT, "guidelines"]):
+            traces = self.traces if column in FREE_TEXT else self.traces.whole_texts
+            if traces.are_in(rows[column]):
+                rows[column], changed = rows[column].map(traces.without), True
         if changed:
             self.store.rewrite(name, rows)
         return changed

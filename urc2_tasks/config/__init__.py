@@ -2,10 +2,19 @@
 
 from typing import Annotated, Any, Final, Literal, Self
 
-from pydantic import ConfigDict, Field, NonNegativeInt, PositiveInt, field_validator, model_validator
+from pydantic import (
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from urc2_tasks.config.base import POLICIES, Device, NonNegative, PolicyTraits, Precision, Section, Share
-from urc2_tasks.config.llm import Anchor, LlmSettings
+from urc2_tasks.config.llm import MAIN_LLM, Anchor, LlmSettings
+from urc2_tasks.config.sources import MEASURES, SourceSettings
 from urc2_tasks.config.teachers import (
     CalibrationSettings,
     LoopSettings,
@@ -121,6 +130,7 @@ class Settings(Section):
     scoring: ScoringSettings = ScoringSettings()
     routing: RoutingSettings = RoutingSettings()
     llm: LlmSettings = LlmSettings()
+    sources: tuple[SourceSettings, ...] = Field((), exclude_if=lambda entries: not entries)
     review: ReviewSettings = ReviewSettings()
     approval: ApprovalSettings = ApprovalSettings()
     refresh: RefreshSettings = RefreshSettings()
@@ -134,6 +144,25 @@ class Settings(Section):
     @property
     def policy(self) -> PolicyTraits:
         return POLICIES[self.routing.policy]
+
+    @property
+    def llms(self) -> dict[str, LlmSettings]:
+        """By name, [llm] and then those of [[sources]]. Any of them may be off."""
+        return {MAIN_LLM: self.llm} | {entry.name: entry.llm for entry in self.sources if entry.llm}
+
+    @field_validator("sources")
+    @classmethod
+    def _have_their_own_names(
+        cls, entries: tuple[SourceSettings, ...], info: ValidationInfo
+    ) -> tuple[SourceSettings, ...]:
+        taken = {*MEASURES, *(teacher.title.casefold() for teacher in info.data.get("teachers", ()))}
+        for entry in entries:
+            if entry.name.casefold() in taken:
+                raise ValueError(
+                    f"the name {entry.name!r} is taken by a source, a teacher or a measure; give another"
+                )
+            taken.add(entry.name.casefold())
+        return entries
 
     @model_validator(mode="before")
     @classmethod

@@ -1,7 +1,7 @@
 """The settings of the LLM lane. docs/llm.md explains each."""
 
 import re
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -16,6 +16,8 @@ from pydantic import (
 
 from urc2_tasks.config.base import POLICIES, NonNegative, Positive, Precision, Section
 
+MAIN_LLM = "llm"
+"""The name that the LLM under [llm] has as a source."""
 ROTATIONS = 3
 KEY_VARIABLE = "URC2_LLM_API_KEY"
 KEY_VARIABLES = re.compile("[A-Z0-9_]*API_KEY")
@@ -28,6 +30,11 @@ OWN_FIELDS = {
 SECRET_NAME = re.compile("key|secret|passw|auth|credential|header|cookie|signature|token(?!s)", re.I)
 WORD = re.compile("[a-z][a-z_/-]{0,23}")
 """Settings are kept in the ledger. Options are spelt like this, and keys are not."""
+
+
+def _unless_set(default: object) -> Any:
+    """A default that a dump leaves out, so that stored settings keep their fingerprints."""
+    return Field(default, exclude_if=lambda value: value == default)
 
 
 class Anchor(Section):
@@ -44,6 +51,7 @@ class LlmSettings(Section):
     load_in_8bit: bool | Literal["auto"] = False
     precision: Precision | Literal["auto"] = "auto"
     max_examples: NonNegativeInt = 6000
+    min_gain: NonNegative = _unless_set(0.001)
     method: Literal["auto", "probabilities", "samples"] = "auto"
     rotations: NonNegativeInt = ROTATIONS
     samples: PositiveInt = 3
@@ -57,6 +65,8 @@ class LlmSettings(Section):
     descriptions: dict[str, str] = {}
     answers: dict[str, str] = {}
     anchors: tuple[Anchor, ...] = ()
+    guidelines: bool = _unless_set(True)
+    reasons: bool = _unless_set(True)
     demonstrations: NonNegativeInt = 6
     retriever: str = "sentence-transformers/all-mpnet-base-v2"
     ascii_only: bool = False
@@ -74,6 +84,7 @@ class LlmSettings(Section):
 
     prompt_price: NonNegative | None = None
     completion_price: NonNegative | None = None
+    fix_value: NonNegative = _unless_set(0.5)
     max_cost: NonNegative | None = None
     max_total_tokens: NonNegativeInt | None = None
 
@@ -132,7 +143,7 @@ class LlmSettings(Section):
     @field_validator("api_key_env")
     @classmethod
     def _names_a_key(cls, name: str) -> str:
-        if not KEY_VARIABLES.fullmatch(name):
+        if name and not KEY_VARIABLES.fullmatch(name):
             raise ValueError("give the name of an environment variable that ends in API_KEY, not the key")
         return name
 

@@ -27,7 +27,7 @@ _MARKS = "".join(one for one in map(chr, range(0x300, 0x2000)) if category(one).
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 """Scripts that put no space between words. There, any four characters in a row count as one."""
 WORD = re.compile(rf"(?=([{UNSPACED}]{{4}}))|((?:(?![{UNSPACED}])[\w{_MARKS}])+)")
-OF_FILES = (ERASED, *KNOWN, *SPLIT_WORDS, *ACTIONS, "true false null json answer think")
+OF_FILES = (ERASED, *KNOWN, *SPLIT_WORDS, *ACTIONS, "true false null json answer reason think")
 """Words that files and LLMs' replies have of their own, whatever the examples say."""
 SHORTEST_WORD, SHORTEST_QUOTE, SHORTEST_ROW = 4, 10, 20
 START = 3

@@ -206,6 +206,7 @@ def overwrite(connection: Connection, dataset: Dataset, without_words: Edit, wit
     for text, ours, without in [
         (t.vote_comments.c.comment, t.vote_comments.c.vote_id.in_(votes), without_words),
         (t.llm_answers.c.answers, t.llm_answers.c.run_id.in_(runs), without_words),
+        (t.llm_answers.c.reason, t.llm_answers.c.run_id.in_(runs), without_words),
         (t.source_estimates.c.source, t.source_estimates.c.run_id.in_(runs), without_words),
         (t.changes.c.summary, t.changes.c.event_id.in_(events), without_words),
         (t.changes.c.note, t.changes.c.event_id.in_(events), without_words),

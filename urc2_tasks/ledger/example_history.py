@@ -10,6 +10,7 @@ from urc2_tasks.ledger import erasures, examples
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.ledger.db import tables as t
 from urc2_tasks.ledger.db.tables import MEMBERS
+from urc2_tasks.ledger.results import llm
 from urc2_tasks.ledger.review import desk
 
 Rows = list[Row[Any]]
@@ -79,7 +80,7 @@ def record_of(connection: Connection, dataset: Dataset, example: int) -> Record:
         history=rows(history.where(column("dataset") == dataset.name, column("id") == state.id)),
         runs=rows(runs.join(t.run_starts).where(t.runs.c.dataset_id == dataset.id).order_by(t.runs.c.id)),
         routings=own(t.routings, "run_id"),
-        llm_calls=own(t.llm_calls, "run_id"),
+        llm_calls=llm.on_example(connection, example),
         requests=own(t.requests, "id"),
         votes=desk.trail(connection, dataset, [example]),
         held=own(t.held_edits, "run_id"),

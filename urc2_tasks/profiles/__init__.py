@@ -13,6 +13,7 @@ from typing import Annotated, Any, get_args
 from pydantic import BaseModel, Field, ValidationError, create_model
 
 from urc2_tasks.config import Settings, TeacherSettings
+from urc2_tasks.config.sources import INHERITED
 from urc2_tasks.config.validation import read_suite
 from urc2_tasks.errors import InputError, did_you_mean
 from urc2_tasks.models.nvidia import has_gpu
@@ -67,6 +68,7 @@ class Layers(BaseModel):
             _anchor_paths(values, base)
         if "profile" in values:
             raise InputError("Choose the profile with --config, not with --set.")
+        _inherit(values)
         try:
             checked = _schema().model_validate(values | {"profile": name})
         except ValidationError as error:
@@ -117,23 +119,37 @@ def _read_file(path: Path) -> Table:
 
 def _anchor_paths(values: Table, base: str, credentials: Credentials | None = None) -> None:
     """Make paths absolute, so that they mean the same in every process. Wrong types are left to pydantic."""
-    teachers = values.get("teachers")
+    sources = _tables(values.get("sources"))
+    llms = [table.get("llm") for table in (values, *sources)]
     models, file_lists = (
         {key for key, kind in kinds().items() if kind.setting is it} for it in (ModelName, Files)
     )
-    for table in [*(teachers if isinstance(teachers, list) else ()), values.get("llm"), values.get("label")]:
-        if not isinstance(table, dict):
-            continue
+    for table in sources:
+        _anchor_files(table, "labels", base)
+    for table in _tables([*_tables(values.get("teachers")), *llms, values.get("label")]):
         for key in table.keys() & {"model", "retriever", *models}:
             table[key] = _anchor_model(table[key], base, credentials)
         if isinstance(names := table.get("encoders"), str | list):
             names = [names] if isinstance(names, str) else names
             table["encoders"] = [_anchor_model(name, base, credentials) for name in names]
         for key in table.keys() & file_lists:
-            if isinstance(paths := table[key], str | list):
-                table[key] = [
-                    _within(base, str(path)) for path in ([paths] if isinstance(paths, str) else paths)
-                ]
+            _anchor_files(table, key, base)
+
+
+def _anchor_files(table: Table, key: str, base: str) -> None:
+    if isinstance(paths := table.get(key), str | list):
+        table[key] = [_within(base, str(path)) for path in ([paths] if isinstance(paths, str) else paths)]
+
+
+def _tables(entries: object) -> list[Table]:
+    return [entry for entry in entries if isinstance(entry, dict)] if isinstance(entries, list) else []
+
+
+def _inherit(values: Table) -> None:
+    """Start each source's LLM from what [llm] says of the task."""
+    for main in _tables([values.get("llm")]):
+        for own in _tables([entry.get("llm") for entry in _tables(values.get("sources"))]):
+            own |= {key: main[key] for key in INHERITED if key in main and key not in own}
 
 
 def _read_suites(values: Table, base: str, credentials: Credentials | None) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from urc2_tasks.report.facts import Facts, where
-from urc2_tasks.report.words import DECIDERS, STOPS, about, counted, duration
+from urc2_tasks.report.words import DECIDERS, STOPS, about, counted, duration, llm_trial
 
 ROUNDS_SHOWN = 1
 WORTH_MORE = 2
@@ -126,13 +126,16 @@ class Headline:
         )
         budget = counted(facts.run.settings.review.budget, "vote")
         yield f"The chain's budget is {budget}; this run took {facts.votes:,}{each}."
+        trials = facts.analysis("llm_trial")[["subject", "item", "examples", "x"]].to_numpy()
+        yield from (llm_trial(name, fate, int(tried), int(asked)) for name, fate, tried, asked in trials)
         if pd.notna(summary.llm_tokens):
             price = (
                 f", which cost {summary.llm_cost:,.{2 if summary.llm_cost >= 1 else 4}f}"
                 if pd.notna(summary.llm_cost)
                 else ""
             )
-            yield f"The LLM read and wrote {counted(summary.llm_tokens, 'token')}{price}."
+            who = "The LLMs" if len(trials) > 1 else "The LLM"
+            yield f"{who} read and wrote {counted(summary.llm_tokens, 'token')}{price}."
         took = (facts.run.heartbeat_at - facts.run.created_at).total_seconds()
         waiting = f", and waited {duration(facts.waited)} for people" if facts.waited else ""
         yield f"It worked for {duration(took - facts.waited)}{waiting}."

@@ -11,7 +11,7 @@ from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.ledger.db.database import Connection
 from urc2_tasks.ledger.example_history import Record, record_of
 from urc2_tasks.ledger.review import desk, queue
-from urc2_tasks.report.words import HELD_FOR, because, decided, spaced
+from urc2_tasks.report.words import HELD_FOR, because, decided, llm_name, spaced
 
 ROUTED, JUDGED, ASKED, HELD, TRAINED = range(5)
 """The order within a run."""
@@ -119,7 +119,10 @@ class _Teller:
         for row in self.record.llm_calls:
             answer = self.name_of(row.class_id) or f"nothing that counts ({spaced(row.outcome)})"
             odds = f": {self._shares(row.probabilities, row.run_id)}" if row.probabilities else ""
-            yield self._within(row.run_id, (JUDGED,), f"The LLM {row.model} answered {answer}{odds}.")
+            why = f" Its reason: “{row.reason}”" if row.reason else ""
+            yield self._within(
+                row.run_id, (JUDGED,), f"The LLM {llm_name(row)} answered {answer}{odds}.{why}"
+            )
 
     def review(self) -> Iterator[Entry]:
         asked_in = {row.id: row.run_id for row in self.record.requests if not row.event_id}

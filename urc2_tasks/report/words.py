@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from urc2_tasks.config.llm import MAIN_LLM
+
 METRICS = {
     "accuracy": "accuracy",
     "ent_ece": "Ent-ECE",
@@ -124,3 +126,22 @@ def trial(row: Mapping[Any, Any]) -> str:
     verdict = "evidence" if row["passed"] else "no evidence"
     whose = "the LLM's" if row["kind"] == "llm_audit" else "such"
     return f"{TRIALS[row['kind']].format(**row)}: {verdict} that {whose} edits help."
+
+
+LLM_TRIALS = {
+    "kept": "was tried on {tried} and kept. After that it was worth asking about {asked:,}",
+    "dropped": "was dropped: its trial on {tried} showed it to be of no use",
+    "cannot_count": "was not tried: with no trusted dev set and no votes, its answers could not count",
+    "nothing_to_judge": "was not tried: no label was open to change",
+    "no_examples_allowed": "was not tried: its max_examples is 0",
+}
+
+
+def llm_trial(source: str, fate: str, tried: int, asked: int) -> str:
+    what = LLM_TRIALS[fate].format(tried=counted(tried, "example"), asked=asked)
+    return f"The LLM {what}." if source == MAIN_LLM else f"The LLM {source} {what}."
+
+
+def llm_name(call: Any) -> str:
+    """Of a row of `llm_calls`."""
+    return str(call.model if call.source == MAIN_LLM else call.source)

@@ -12,8 +12,10 @@ from urc2_tasks.ledger import examples
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.ledger.db.database import Connection
 from urc2_tasks.ledger.example_history import example_id as id_of
+from urc2_tasks.ledger.results import llm
 from urc2_tasks.ledger.review import desk, queue
 from urc2_tasks.report.story import Story, tell
+from urc2_tasks.report.words import llm_name
 from urc2_tasks.review.access import Membership
 
 SHOWN = 5
@@ -25,7 +27,8 @@ class ExamplePage:
     state: Any
     request: Any
     measures: Any
-    llm: Any
+    llms: list[Any]
+    """The calls of the last run that asked."""
     trail: list[Any]
     story: Story
     classes: list[str]
@@ -46,10 +49,10 @@ def gather(membership: Membership, example_id: int) -> ExamplePage:
     with membership.ledger.read() as connection:
         state = state_of(connection, dataset, example_id)
         known, trail = desk.evidence(connection, example_id), desk.trail(connection, dataset, [example_id])
-        story = tell(connection, dataset, example_id)
+        story, calls = tell(connection, dataset, example_id), llm.on_example(connection, example_id)
         came = examples.delivered_votes_on(connection, dataset, [example_id])
     delivered = dict(zip(dataset.to_class_ids(came["label"]), came["votes"], strict=True))
-    request, llm = known["request"], known["llm"]
+    request, llms = known["request"], [call for call in calls if call.run_id == calls[-1].run_id]
     cast = Counter(
         dataset.class_ids[slot]
         for row in trail
@@ -63,12 +66,12 @@ def gather(membership: Membership, example_id: int) -> ExamplePage:
         if request
         else []
     )
-    by_llm = llm and llm.probabilities and dataset.shares(llm.probabilities, llm.run_id)
+    answered = (call for call in llms if call.probabilities)
     at_first = request and dataset.shares(request.belief, request.run_id, request.event_id)
     later = request and request.votes_wanted > 1 and request.posterior
     found = [
         *teachers,
-        (f"LLM {llm and llm.model}", by_llm),
+        *((f"LLM {llm_name(call)}", dataset.shares(call.probabilities, call.run_id)) for call in answered),
         (f"Votes delivered with it ({sum(delivered.values())})", _shares(dataset, delivered)),
         ("Belief before the votes", at_first),
         (f"Reviewers' votes ({cast.total()})", _shares(dataset, cast)),
@@ -78,7 +81,7 @@ def gather(membership: Membership, example_id: int) -> ExamplePage:
     highest = np.max([np.zeros(len(dataset.class_ids)), *(values for _, values in sources)], axis=0)
     shown = np.sort(np.argsort(-highest, kind="stable")[:SHOWN])
     return ExamplePage(
-        *(state, request, known["measures"], llm, trail, story),
+        *(state, request, known["measures"], llms, trail, story),
         classes=[dataset.task.classes[position] for position in shown],
         sources=[(name, values[shown].tolist()) for name, values in sources],
     )

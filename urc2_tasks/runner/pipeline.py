@@ -87,7 +87,8 @@ CURATE = Pipeline(
     before_review=(
         Step("snapshot", "stages.curate.start", stage="train", plan="teachers-before"),
         Step("plan_scores", "teachers.score", stage="score", plan="scores-before"),
-        Step("route", "stages.curate.route", stage="adjudicate"),
+        Step("route", "stages.curate.route", stage="try_llm"),
+        Step("plan_questions", "stages.curate.route", stage="adjudicate"),
     ),
     after_review=(
         Step("decide", "stages.curate.refresh", stage="refresh", plan="teachers-refreshed"),

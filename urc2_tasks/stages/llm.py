@@ -14,7 +14,7 @@ from urc2_tasks.core.workspace import Run
 from urc2_tasks.ledger.results import llm as calls
 from urc2_tasks.models.checkpoint import Checkpoint
 from urc2_tasks.models.llm.types import AnswerCache, LlmResponse, Service, Usage
-from urc2_tasks.teachers.resolve import ResolvedModels
+from urc2_tasks.teachers.resolve import PinnedLlm
 
 
 class StoredAnswerCache(AnswerCache):
@@ -99,19 +99,18 @@ class LlmJob(Job):
         return {"cache": cache} | {key: getattr(self, key) for key in ("device", "seed", "service", "spent")}
 
 
-def llm_fields(run: Run, spent: Usage) -> dict[str, Any]:
-    """The fields that a run gives any `LlmJob`. `spent` leaves out the first trial of a server."""
-    sources = run.frozen("sources", ResolvedModels)
+def llm_fields(run: Run, pinned: PinnedLlm, spent: Usage) -> dict[str, Any]:
+    """The fields that a run gives any `LlmJob`."""
     with run.ledger.read() as connection:
         unbilled = calls.unbilled_runs(connection, run.dataset, run.id)
     return {
         "task": run.dataset.task,
         "prefix": f"{run.dataset.name}/llm",
-        "llm": sources.llm,
+        "llm": pinned.llm,
         "device": run.settings.device,
         "seed": run.settings.seed,
-        "service": sources.service,
-        "spent": spent + sources.service.trial if sources.service else spent,
+        "service": pinned.service,
+        "spent": spent,
         "payer": run.record.folder,
         "unbilled": tuple(unbilled),
     }

@@ -19,7 +19,9 @@ from urc2_tasks.teachers.spec import Ensemble, Teacher
 
 ATTEMPT_LIFE = timedelta(days=1)
 """An attempt with no manifest may still be at work for this long after it last wrote."""
-CACHES = re.compile(r"(scores/[^/]+|training[^/]*|folds|texts|posteriors|llm/(queries|pools))/[^/]+")
+CACHES = re.compile(
+    r"(scores/[^/]+|training[^/]*|folds|texts|posteriors|llm/(queries|pools|guidelines))/[^/]+"
+)
 """Artifacts that a run makes again if it needs them."""
 SHOTS = re.compile("llm/shots/[^/]+")
 

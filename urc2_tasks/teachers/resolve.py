@@ -1,19 +1,23 @@
-"""Pinning the models and probability files that the settings name, before a run starts."""
+"""Pinning the models and files that the settings name, before a run starts."""
 
 import logging
+from contextlib import ExitStack
 from functools import partial
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from urc2_tasks.artifacts import Store, fingerprint
 from urc2_tasks.config import LlmSettings, Settings, TeacherSettings
+from urc2_tasks.config.llm import MAIN_LLM
 from urc2_tasks.core.model_store import pin_model
 from urc2_tasks.errors import InputError
+from urc2_tasks.formats.read import ReadOptions
+from urc2_tasks.formats.source_labels import read_source_labels
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.ledger.runs import Kind
 from urc2_tasks.models.checkpoint import Checkpoint
 from urc2_tasks.models.llm.prompts import PromptTemplate, check_settings
-from urc2_tasks.models.llm.types import Service
+from urc2_tasks.models.llm.types import Service, Usage
 from urc2_tasks.task import Task
 from urc2_tasks.teachers.spec import Pin, Teacher, kind_named
 
@@ -31,18 +35,41 @@ class Member(BaseModel):
     base: Teacher
 
 
+class PinnedLlm(BaseModel):
+    llm: Checkpoint
+    retriever: Checkpoint | None = None
+    service: Service | None = None
+    """Set when the LLM is behind a server."""
+
+    @property
+    def probed(self) -> Usage:
+        """What the first request to its server used."""
+        return self.service.trial if self.service else Usage()
+
+
 class ResolvedModels(BaseModel):
     members: list[Member]
     llm: Checkpoint | None = None
     retriever: Checkpoint | None = None
     service: Service | None = None
-    """Set when the LLM is behind a server."""
+    """These three are the `PinnedLlm` of [llm]."""
     encoders: list[Checkpoint] = []
     """A labelling's."""
+    other_llms: dict[str, PinnedLlm] = Field({}, exclude_if=lambda found: not found)
+    labels: dict[str, str] = Field({}, exclude_if=lambda found: not found)
+    """By a source's name, the artifact that holds its files' labels."""
+
+    @property
+    def llms(self) -> dict[str, PinnedLlm]:
+        """By name, those that are in use."""
+        if self.llm is None:
+            return self.other_llms
+        main = PinnedLlm(llm=self.llm, retriever=self.retriever, service=self.service)
+        return {MAIN_LLM: main} | self.other_llms
 
     @property
     def needs_torch(self) -> bool:
-        local = self.retriever if self.service else self.llm
+        local = any(one.retriever or not one.service for one in self.llms.values())
         return bool(local or self.encoders) or any(member.base.needs_torch for member in self.members)
 
 
@@ -68,23 +95,59 @@ def pin_sources(
         sources.encoders = [pin(name, None) for name in settings.label.encoders]
     if kind == "label" or llm.backend != "none":
         check_settings(llm, dataset.task)
-    if llm.backend == "none":
-        return sources
-    sources.retriever = pin(llm.retriever, None) if llm.demonstrations and kind == "curate" else None
-    if llm.backend == "openai":
-        known = store.find(frozen) if frozen else None
-        sources.service = (known and ResolvedModels(**known.facts).service) or _try_server(llm, dataset.task)
-        place = fingerprint(llm.base_url, llm.model, llm.revision)[:12]
-        sources.llm = Checkpoint(source=llm.model, digest=f"{sources.service.served or llm.model}@{place}")
-    else:
-        sources.llm = pin(llm.model, llm.revision)
+    known = store.find(frozen) if frozen else None
+    tried = ResolvedModels(**known.facts).llms if known else {}
+    if llm.backend != "none":
+        main = _pin_llm(llm, dataset.task, pin, tried.get(MAIN_LLM), retrieves=kind == "curate")
+        sources.llm, sources.retriever, sources.service = main.llm, main.retriever, main.service
+    if kind == "curate" and settings.policy.has_belief:
+        _pin_others(sources, store, dataset, settings, pin, tried)
+    elif settings.sources:
+        where = "A labelling" if kind == "label" else "The paper's policy"
+        names = ", ".join(entry.name for entry in settings.sources)
+        log.warning("%s uses only [llm], and leaves out these [[sources]]: %s.", where, names)
     return sources
+
+
+def _pin_others(
+    sources: ResolvedModels,
+    store: Store,
+    dataset: Dataset,
+    settings: Settings,
+    pin: Pin,
+    tried: dict[str, PinnedLlm],
+) -> None:
+    options = ReadOptions(encoding=settings.intake.encoding, missing=settings.intake.missing)
+    for entry in settings.sources:
+        try:
+            if entry.llm is None:
+                with ExitStack() as copies:
+                    paths = [copies.enter_context(store.fetched(name)) for name in entry.labels]
+                    answers = read_source_labels(paths, dataset.task, options)
+                sources.labels[entry.name] = store.put_table(f"{dataset.name}/posteriors", answers)
+            elif entry.llm.backend != "none":
+                check_settings(llm := entry.llm.under(settings.routing.policy), dataset.task)
+                sources.other_llms[entry.name] = _pin_llm(llm, dataset.task, pin, tried.get(entry.name))
+        except InputError as error:
+            raise InputError(f"The source {entry.name}: {error}") from None
+
+
+def _pin_llm(
+    llm: LlmSettings, task: Task, pin: Pin, tried: PinnedLlm | None, *, retrieves: bool = True
+) -> PinnedLlm:
+    retriever = pin(llm.retriever, None) if llm.demonstrations and retrieves else None
+    if llm.backend != "openai":
+        return PinnedLlm(llm=pin(llm.model, llm.revision), retriever=retriever)
+    service = (tried and tried.service) or _try_server(llm, task)
+    place = fingerprint(llm.base_url, llm.model, llm.revision)[:12]
+    served = Checkpoint(source=llm.model, digest=f"{service.served or llm.model}@{place}")
+    return PinnedLlm(llm=served, retriever=retriever, service=service)
 
 
 def _try_server(llm: LlmSettings, task: Task) -> Service:
     from urc2_tasks.models.llm.openai_backend import probe
 
-    bare = PromptTemplate(llm, task).prompt([""] * len(task.fields), []).estimated_tokens
+    bare = PromptTemplate(llm, task).without_example.estimated_tokens
     if llm.max_prompt_tokens and bare >= llm.max_prompt_tokens:
         raise InputError(
             f"The instruction and classes alone take about {bare} tokens. "

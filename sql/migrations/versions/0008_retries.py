@@ -8,7 +8,7 @@ from alembic import op
 
 revision = "0008"
 down_revision = "0007"
-views = "67115cac2f3606b8"
+views = "116b9d210a64f677"
 """The checksum of sql/views at this revision. To change a view, add a migration."""
 
 first = import_module("urc2_tasks.sql.migrations.versions.0001_ledger")
@@ -18,6 +18,7 @@ _ref = import_module("urc2_tasks.sql.migrations.versions.0005_history")._ref
 def upgrade() -> None:
     _without_runs()
     _current_labels()
+    _several_llms()
     op.add_column("datasets", sa.Column("kind", sa.Text(), nullable=False, server_default="single_label"))
     op.add_column("classes", sa.Column("members", first.JSON))
     op.add_column("contents", sa.Column("further_texts", first.JSON))
@@ -61,6 +62,35 @@ def _current_labels() -> None:
         sa.Column("run_id", first.ID, nullable=False),
         sa.PrimaryKeyConstraint("dataset", name="last_releases_pk"),
     )
+
+
+def _several_llms() -> None:
+    for table in ("llm_calls", "llm_answers"):
+        op.add_column(table, sa.Column("source", sa.Text(), nullable=False, server_default="llm"))
+        _add_to_key(table, "run_id, example_id", "source")
+    op.add_column("llm_calls", sa.Column("position", sa.Integer(), nullable=False, server_default="0"))
+    op.add_column("llm_calls", sa.Column("trial", sa.Boolean(), nullable=False, server_default=sa.false()))
+    op.add_column("llm_answers", sa.Column("reason", sa.Text()))
+
+
+def _add_to_key(table: str, key: str, column: str) -> None:
+    """SQLite needs the table made again, and then its indexes and triggers."""
+    if (bind := op.get_bind()).dialect.name == "postgresql":
+        op.drop_constraint(f"{table}_pk", table)
+        op.execute(f"ALTER TABLE {table} ADD CONSTRAINT {table}_pk PRIMARY KEY ({key}, {column})")
+        return
+    parts = "SELECT sql FROM sqlite_master WHERE tbl_name = ? AND sql NOT NULL ORDER BY type <> 'table'"
+    create, *others = bind.exec_driver_sql(parts, (table,)).scalars().all()
+    for statement in [
+        "PRAGMA secure_delete = ON",
+        f"CREATE TABLE {table}_copy AS SELECT * FROM {table}",
+        f"DROP TABLE {table}",
+        create.replace(f"PRIMARY KEY ({key})", f"PRIMARY KEY ({key}, {column})"),
+        f"INSERT INTO {table} SELECT * FROM {table}_copy",
+        f"DROP TABLE {table}_copy",
+        *others,
+    ]:
+        bind.exec_driver_sql(statement)
 
 
 def _without_runs() -> None:

@@ -92,3 +92,20 @@ def test_many_classes_get_a_few_anchors_from_the_commonest():
 def test_with_nothing_to_retrieve_no_retriever_is_loaded():
     assert choose(["Hello."], [], ABSENT) == [[]]
     assert choose([], POOL, ABSENT) == []
+
+
+def test_reviewed_examples_are_the_anchors_and_half_of_the_neighbours():
+    def on_a_circle(texts, _own):
+        angles = np.array(texts, float) / 10
+        return np.column_stack([np.cos(angles), np.sin(angles)])
+
+    pool = frame([(str(n), 0, 1 - n / 100) for n in range(12)]).assign(
+        reviewed=np.isin(range(12), [0, 7, 8, 9, 10])
+    )
+    [shots] = choose_demonstrations(
+        *(frame([("0", 0, 0)]), pool, TOPICS, LlmSettings(demonstrations=4), ABSENT),
+        device="cpu",
+        progress=lambda *_: None,
+        kept=on_a_circle,
+    )
+    assert [shot.texts[0] for shot in shots] == ["7", "8", "9", "1", "2"]

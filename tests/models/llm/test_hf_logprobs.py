@@ -144,3 +144,14 @@ def test_overflow_names_the_setting_to_change(checkpoint):
     llm.model.get_output_embeddings().weight.data.fill_(torch.nan)
     with pytest.raises(InputError, match=r"llm\.precision"):
         LabelScorer(llm, {"a": "a", "b": "b"}).read([llm.encode(PROMPTS[0])])
+
+
+def test_guidelines_that_cannot_fit_are_left_out(checkpoint, caplog):
+    def read(guidelines):
+        how = settings(max_prompt_tokens=400, rotations=1)
+        reader = Adjudicator(checkpoint, AWKWARD, how, guidelines=guidelines, device="cpu", seed=0)
+        return reader.judge([["Hi"]], [()])[0]
+
+    assert read("Be fair. " * 1000) == (bare := read(""))
+    assert "The guidelines do not fit" in caplog.text
+    assert read("Be fair.").prompt_tokens > bare.prompt_tokens > 0

@@ -1,6 +1,7 @@
 """Runs under the belief policy: what they change, and what they leave alone."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -173,9 +174,7 @@ def test_an_llm_that_always_says_the_same_is_forecast_and_found_out(urc2, policy
         Path("crowd.toml").write_text(Path("crowd.toml").read_text() + "\n".join(lines))
         said = urc2(*REPLAY, "--set", "review.llm_audit=12", "--set", "approval.max_share=1").err
     [summary] = urc2.sql("SELECT * FROM run_summary").itertuples()
-    forecast = float(
-        said.partition("Asking the LLM about")[2].partition("cost about ")[2].partition(".\n")[0]
-    )
+    forecast = sum(map(float, re.findall(r"(?:Trying|Asking) the LLM .* cost about (.*)\.\n", said)))
     assert summary.llm_cost / 2 < forecast < summary.llm_cost * 2
     [audit] = urc2.sql("SELECT * FROM gate_evidence WHERE kind = 'llm_audit'").itertuples()
     assert audit.examples == len(urc2.sql("SELECT * FROM audited WHERE kind = 'llm'")) > 3

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from functools import partial
 
 import pandas as pd
@@ -18,10 +19,13 @@ from urc2_tasks.errors import InputError, Urc2Error
 from urc2_tasks.ledger import runs
 from urc2_tasks.ledger.results import curations
 from urc2_tasks.models import checkpoint
+from urc2_tasks.models.llm.types import Usage
 from urc2_tasks.runner import run_lock, worker
-from urc2_tasks.stages.curate.adjudicate import AdjudicateJob, adjudication_jobs, load_verdicts
+from urc2_tasks.stages.curate.llm.forecast import forecast
+from urc2_tasks.stages.curate.llm.job import AdjudicateJob, adjudication_jobs
+from urc2_tasks.stages.curate.llm.run_llm import QUESTIONS, TRIAL, Plan, llms_of
+from urc2_tasks.stages.curate.llm.verdicts import load_verdicts
 from urc2_tasks.stages.curate.start import snapshot
-from urc2_tasks.stages.curate.time_estimate import llm_forecast
 from urc2_tasks.stages.snapshot import load_snapshot
 from urc2_tasks.teachers.resolve import ResolvedModels, pin_sources
 
@@ -45,6 +49,14 @@ def serving(server):
     ]
 
 
+def jobs_for(run, rows, example_ids):
+    """With no trial."""
+    [llm] = llms_of(run)
+    llm.freeze_plan(TRIAL, Plan)
+    llm.freeze_plan(QUESTIONS, lambda: Plan(example_ids=list(example_ids)))
+    return adjudication_jobs(llm, QUESTIONS, rows)
+
+
 class Lane:
     """A run that does the LLM's lane alone."""
 
@@ -59,8 +71,11 @@ class Lane:
     def queries(self, ids):
         return self.rows.set_index("id").loc[ids, ["example_id", "text_a", "text_b", "twin"]]
 
+    def jobs(self, ids):
+        return jobs_for(self.run, self.rows, self.queries(ids)["example_id"])
+
     def ask(self, ids=ASKED):
-        for job in adjudication_jobs(self.run, self.rows, self.queries(ids)):
+        for job in self.jobs(ids):
             worker.execute(job, self.run.store, log_progress)
         return load_verdicts(self.run, self.rows)
 
@@ -129,13 +144,13 @@ def test_no_queries_give_the_same_columns_and_earlier_versions_are_read(lane):
     assert (list(empty.columns), len(empty)) == (list(full.columns), 0)
 
     old = lane()
-    (job,) = adjudication_jobs(old.run, old.rows, old.queries(ASKED[:1]))
+    (job,) = old.jobs(ASKED[:1])
     saved = job.model_dump(mode="json", exclude={"service", "spent", "payer", "unbilled"})
     assert AdjudicateJob.model_validate(saved).needs_models
     assert not ResolvedModels.model_validate({"members": [], "llm": None, "retriever": None}).needs_torch
     table = (
         full[:1]
-        .drop(columns=["previous_label", "probabilities", "coverage", "cost"])
+        .drop(columns=["previous_label", "probabilities", "coverage", "cost", "explanation"])
         .assign(counts=[[0, 3, 0]])
     )
     old.run.store.make(job.output, partial(save_table, table=table))
@@ -145,7 +160,7 @@ def test_no_queries_give_the_same_columns_and_earlier_versions_are_read(lane):
 @on_sqlite
 def test_the_job_needs_no_torch_and_a_repair_does_not_try_the_server_again(lane, server, home):
     it = lane()
-    store, (job,) = it.run.store, adjudication_jobs(it.run, it.rows, it.queries(ASKED))
+    store, (job,) = it.run.store, it.jobs(ASKED)
     sources = pin_sources(store, it.run.dataset, it.run.settings, frozen=it.run.key("sources"))
     assert (sources, len(server.trials)) == (it.run.frozen("sources", ResolvedModels), 1)
     assert (sources.needs_torch, job.needs_models) == (False, False)
@@ -204,19 +219,19 @@ def test_the_doctor_tries_the_server(workspace, urc2, tmp_path, server):
 @pytest.mark.parametrize("method", ["probabilities", "samples"])
 def test_the_forecast_is_near_what_is_used_and_within_the_cap(lane, tmp_path, server, method):
     it = lane(f"llm.method={method}")
-    task, queries = it.run.dataset.task, it.queries(ASKED)
-    forecast, used = llm_forecast(it.run.settings, task, queries), it.finish()
-    assert forecast.prompt_tokens == pytest.approx(used["prompt_tokens"].sum(), rel=0.25)
-    assert forecast.cost == pytest.approx(used["cost"].sum(), rel=0.25)
+    [llm], queries = llms_of(it.run), it.queries(ASKED)
+    expected, used = forecast(llm, queries, Usage()), it.finish()
+    assert expected.prompt_tokens == pytest.approx(used["prompt_tokens"].sum(), rel=0.25)
+    assert expected.cost(llm.settings) == pytest.approx(used["cost"].sum(), rel=0.25)
 
-    def other(*overrides):
-        return llm_forecast(
-            toy.settings(tmp_path, *serving(server), *overrides), task, pd.concat([queries] * 9)
-        )
+    def other(**changes):
+        changed = replace(llm, settings=llm.settings.model_copy(update=changes))
+        return forecast(changed, pd.concat([queries] * 9), Usage())
 
-    assert 0.0005 < other(*PRICES, "llm.max_cost=0.001").cost <= 0.001
-    assert other().cost is None
-    assert other("llm.backend=none").prompt_tokens == 0
+    assert 0.0005 < other(max_cost=0.001).cost(llm.settings) <= 0.001
+    reasoned, bare = (other(answer_format="json", reasons=reasons) for reasons in (True, False))
+    assert reasoned.completion_tokens - bare.completion_tokens == 30 * 9 * len(ASKED)
+    assert reasoned.prompt_tokens > bare.prompt_tokens
 
 
 @on_sqlite

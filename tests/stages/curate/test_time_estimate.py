@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from tests.stages.curate.test_llm_lane import jobs_for
 from tests.teachers import colours
 from tests.tiny_llms import tiny_llm
 from tests.tiny_teachers import tiny_teacher
@@ -13,7 +14,7 @@ from urc2_tasks.core.job import log_progress
 from urc2_tasks.core.workspace import Workspace
 from urc2_tasks.runner import worker
 from urc2_tasks.stages.curate import time_estimate
-from urc2_tasks.stages.curate.adjudicate import adjudication_jobs
+from urc2_tasks.stages.curate.llm.run_llm import llms_of
 from urc2_tasks.stages.curate.start import snapshot
 from urc2_tasks.stages.snapshot import load_snapshot
 
@@ -52,17 +53,17 @@ def test_the_forecast_goes_from_the_size_to_measured_rates_and_leaves_out_what_i
     assert time_estimate.model_seconds(run) == pytest.approx(
         {"training": 0, "scoring": 0, "refresh": 24}, rel=0.05
     )
-    assert time_estimate.llm_seconds(run, 1000) == 0
 
 
 def test_a_local_llm_is_timed_once_it_has_answered(begin, tmp_path):
     llm = ["llm.backend=transformers", f"llm.model={tiny_llm(tmp_path / 't5', 't5')}", "llm.demonstrations=0"]
     run = begin(*llm, "llm.chunk_size=1", "llm.max_new_tokens=2")
-    assert 0 < time_estimate.llm_seconds(run, 1000) < 0.01
-    [job] = adjudication_jobs(run, load_snapshot(run).assign(lane=["llm"] * 3 + ["none"] * 17, support=1.0))
+    [ours], rows = llms_of(run), load_snapshot(run).assign(support=1.0)
+    assert 0 < time_estimate.llm_seconds(ours, 1000) < 0.01
+    [job] = jobs_for(run, rows, rows["example_id"][:3])
     worker.execute(job, run.store, log_progress)
     assert time_estimate.llm_seconds(
-        run, run.store.table(job.output)["prompt_tokens"].sum()
+        ours, run.store.table(job.output)["prompt_tokens"].sum()
     ) == pytest.approx(3)
 
 

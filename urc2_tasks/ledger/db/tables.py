@@ -245,12 +245,17 @@ llm_calls = _table(
     _required(Integer, "prompt_tokens", "completion_tokens"),
     _optional(Json, "probabilities"),
     _optional(Double, "cost"),
+    _key(Text, "source", server_default="llm"),
+    _required(Integer, "position", server_default="0"),  # Of the LLM in the settings.
+    _required(Boolean, "trial", server_default=false()),
 )
 llm_answers = _table(
     "llm_answers",
     _ref("run_id", "runs", primary_key=True),
     _ref("example_id", "examples", primary_key=True, index=True),
     _required(Json, "answers"),
+    _key(Text, "source", server_default="llm"),
+    _optional(Text, "reason"),
 )
 
 # Review

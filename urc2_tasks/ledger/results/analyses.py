@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import Any
 
 import pandas as pd
-from sqlalchemy import Connection, Row, func, select
+from sqlalchemy import Connection, Row, exists, func, select
 
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.ledger.db import tables as t
@@ -82,9 +82,10 @@ def reasons(connection: Connection, run_id: int) -> pd.DataFrame:
 
 
 def llm_answers(connection: Connection, run_id: int) -> pd.DataFrame:
-    """The LLM's answers beside the delivered labels of the same examples, by class."""
-    said, given = t.classes.alias(), t.classes.alias()
+    """The first LLM's answer on each example beside its delivered label, by class."""
+    said, given, other = t.classes.alias(), t.classes.alias(), t.llm_calls.alias()
     calls, routings = t.llm_calls, t.routings
+    same = other.c.run_id == calls.c.run_id, other.c.example_id == calls.c.example_id
     pair = given.c.name.label("given"), said.c.name.label("answer")
     query = (
         select(*pair, func.count().label("examples"))
@@ -93,6 +94,7 @@ def llm_answers(connection: Connection, run_id: int) -> pd.DataFrame:
         .join(t.revisions, t.revisions.c.id == routings.c.revision_id)
         .join(given, given.c.id == t.revisions.c.class_id)
         .join(said, said.c.id == calls.c.class_id)
+        .where(~exists().where(*same, other.c.position < calls.c.position))
     )
     return read_frame(connection, query.where(calls.c.run_id == run_id).group_by(*pair))
 

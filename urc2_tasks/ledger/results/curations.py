@@ -73,6 +73,8 @@ def add_llm_calls(connection: Connection, dataset: Dataset, run_id: int, calls: 
         # A model can emit NUL, which PostgreSQL cannot store.
         answers = calls["answers"].map(lambda its: [answer.replace("\0", "\ufffd") for answer in its])
         calls = calls.assign(class_id=dataset.to_class_ids(calls["label"]), answers=answers)
+        if "explanation" in calls:
+            calls["reason"] = calls["explanation"].mask(calls["explanation"] == "")
         insert_frame(connection, t.llm_calls, calls, run_id=run_id)
         insert_frame(connection, t.llm_answers, calls, run_id=run_id)
 

@@ -142,7 +142,7 @@ def trail(
 
 
 def evidence(connection: Connection, example_id: int) -> dict[str, Row[Any] | None]:
-    """The latest request, LLM call and measures of one example."""
+    """The latest request and measures of one example."""
 
     def latest(query: Select[Any], *order: Any) -> Row[Any] | None:
         newest_first = query.filter_by(example_id=example_id).order_by(*(key.desc() for key in order))
@@ -155,5 +155,4 @@ def evidence(connection: Connection, example_id: int) -> dict[str, Row[Any] | No
     return {
         "request": request,
         "measures": latest(measures, t.routings.c.run_id),
-        "llm": latest(select(t.llm_calls), t.llm_calls.c.run_id),
     }

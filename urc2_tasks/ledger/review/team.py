@@ -61,6 +61,14 @@ def settings_of(connection: Connection, dataset: Dataset) -> DeskSettings:
     return DeskSettings.model_construct(**row) if row else DeskSettings()
 
 
+def guidelines_at(connection: Connection, dataset: Dataset, run_id: int) -> str:
+    """As they stood when the run began."""
+    began = select(t.runs.c.created_at).filter_by(id=run_id).scalar_subquery()
+    query = _SETTINGS.where(t.desk_settings.c.created_at <= began)
+    row = connection.execute(query, {"dataset": dataset.id}).first()
+    return row.guidelines if row else ""
+
+
 def last_saved(connection: Connection, dataset: Dataset) -> tuple[int, str]:
     """The id of the present settings and who saved them. The defaults have the id 0."""
     query = select(*t.desk_settings.c["id", "actor"]).filter_by(dataset_id=dataset.id)

@@ -11,7 +11,7 @@ from urc2_tasks.methods.self_consistency import NO_CLASS, accepted, over_orders,
 from urc2_tasks.models.checkpoint import Checkpoint
 from urc2_tasks.models.llm.client import CachedLlm
 from urc2_tasks.models.llm.health import FEWEST, Attempt, Health, warn
-from urc2_tasks.models.llm.prompts import PromptTemplate
+from urc2_tasks.models.llm.prompts import PromptTemplate, reason_in
 from urc2_tasks.models.llm.reasoning import without_reasoning
 from urc2_tasks.models.llm.types import OVER_SPENDING_CAP, LlmRequest, LlmResponse, Usage
 from urc2_tasks.task import Progress, Task
@@ -41,15 +41,26 @@ class Verdict:
     prompt_tokens: int
     completion_tokens: int
     cost: float | None
+    explanation: str
+    """The reason that it gave, if any."""
 
 
 class Adjudicator:
     def __init__(
-        self, checkpoint: Checkpoint, task: Task, settings: LlmSettings, gives_up: bool = True, **client: Any
+        self,
+        checkpoint: Checkpoint,
+        task: Task,
+        settings: LlmSettings,
+        gives_up: bool = True,
+        *,
+        guidelines: str = "",
+        gives_reasons: bool = False,
+        **client: Any,
     ) -> None:
         """`client` is for `CachedLlm`. With `gives_up`, answers of no use raise `UselessLlmError`."""
         self._checkpoint, self._settings, self._gives_up = checkpoint, settings, gives_up
-        self._template, self._classes = PromptTemplate(settings, task), len(task.classes)
+        self._template, self._classes = PromptTemplate(settings, task, guidelines), len(task.classes)
+        self._gives_reasons = gives_reasons
         self._llm = llm = CachedLlm(checkpoint, settings, self._template, self._identity, **client)
         self._reads = settings.reads_probabilities and (llm.service is None or llm.service.has_logprobs)
 
@@ -89,21 +100,28 @@ class Adjudicator:
     def _identity(self, question: LlmRequest) -> list[object]:
         reads = question.draw is None
         return [
-            *(self._checkpoint.digest, next(question.prompts(self._template)).digest),
+            *(
+                self._checkpoint.digest,
+                next(replace(question, explains=False).prompts(self._template)).digest,
+            ),
             sorted(self._template.replies),
             self._settings.model_dump(include=READING if reads else SAMPLING),
             None if reads else (self._llm.seed, question.draw),
         ]
 
     def _readings(self, case: LlmRequest) -> list[LlmRequest]:
-        return [replace(case, rotation=turn) for turn in self._template.rotations] if self._reads else []
+        turns = self._template.rotations if self._reads else []
+        return [replace(case, rotation=turn, explains=self._gives_reasons and not turn) for turn in turns]
 
     def _draws(self, case: LlmRequest) -> list[LlmRequest]:
         if not self._llm.service:
             return [] if self._reads else [replace(case, draw=0)]
         # Not every server can give several samples for one request.
-        turns = self._template.rotations
-        return [replace(case, draw=n, rotation=turns[n % len(turns)]) for n in range(self._settings.samples)]
+        turns, explains = self._template.rotations, self._gives_reasons and not self._reads
+        return [
+            replace(case, draw=n, rotation=turns[n % len(turns)], explains=explains and not n)
+            for n in range(self._settings.samples)
+        ]
 
     def _questions(self, case: LlmRequest) -> list[LlmRequest]:
         """Those that the case needs, as far as the answers so far show."""
@@ -139,6 +157,7 @@ class Adjudicator:
         drawn = [answer for one, answer in found.items() if one.draw is not None]
         answers = [] if failure else drawn or list(found.values())
         label, counts, probabilities = self._weigh(answers)
+        written = [] if failure else [text for answer in found.values() for text in answer.texts]
         hashes = [answer.prompt_hash for answer in found.values()]
         return Verdict(
             prompt_hash=hashes[0] if hashes else next(case.prompts(self._template)).digest,
@@ -151,6 +170,7 @@ class Adjudicator:
             prompt_tokens=usage.prompt_tokens,
             completion_tokens=usage.completion_tokens,
             cost=usage.cost(self._settings) if usage.total else 0.0,
+            explanation=next(filter(None, map(reason_in, written)), ""),
         )
 
     def _weigh(

@@ -42,15 +42,18 @@ def choose_demonstrations(
 
     Both frames have the text columns and `twin`. The pool also has `label`, a class position, and
     `support`, the teachers' belief in that label. No shot duplicates the query or another shot.
+    Rows that are `reviewed` by people come first as anchors, and fill the first half of the neighbours.
     `kept` stands in for the retriever, and is also told the examples' own texts.
     """
     if settings.reads_probabilities:
         pool, task = _by_name(pool, task)
-    ranked = pool.sort_values(["support", "twin", "label"], ascending=[False, True, True])
+    pool = pool.assign(reviewed=pool.get("reviewed", False))
+    ranked = pool.sort_values(["reviewed", "support", "twin", "label"], ascending=[False, False, True, True])
     ranked = ranked.drop_duplicates("twin")
     asked = [_Example(*row) for row in zip(_texts(queries, task), queries["twin"], strict=True)]
     anchors = _anchor_choices(ranked, task, settings)
     neighbours: list[list[_Example]] = [[] for _ in asked]
+    reviewed = neighbours
     if settings.demonstrations and asked and len(ranked):
         from urc2_tasks.models.embedding import embed
 
@@ -62,11 +65,17 @@ def choose_demonstrations(
             vectors = embed(retriever, texts, device=device, progress=progress)
         # The query and each anchor can rule out one neighbour.
         wanted = settings.demonstrations + 1 + len(anchors)
-        found = nearest(vectors[: len(asked)], vectors[len(asked) :], wanted)
-        neighbours = [[known[row] for row in rows] for rows in found]
+
+        def among_first(count: int) -> list[list[_Example]]:
+            found = nearest(vectors[: len(asked)], vectors[len(asked) :][:count], wanted)
+            return [[known[row] for row in rows] for rows in found]
+
+        if count := ranked["reviewed"].sum():
+            reviewed = among_first(count)
+        neighbours = among_first(len(known))
     return [
-        _shots(query, anchors, near, settings.demonstrations)
-        for query, near in zip(asked, neighbours, strict=True)
+        _shots(query, anchors, first, near, settings.demonstrations)
+        for query, first, near in zip(asked, reviewed, neighbours, strict=True)
     ]
 
 
@@ -95,11 +104,16 @@ def _anchor_choices(ranked: pd.DataFrame, task: Task, settings: LlmSettings) -> 
 
 
 def _shots(
-    query: _Example, anchors: Sequence[Sequence[_Example]], neighbours: Sequence[_Example], count: int
+    query: _Example,
+    anchors: Sequence[Sequence[_Example]],
+    reviewed: Sequence[_Example],
+    neighbours: Sequence[_Example],
+    count: int,
 ) -> list[Anchor]:
     seen = query.marks
     chosen = [example for choices in anchors for example in _take_unseen(choices, 1, seen)]
-    chosen += _take_unseen(neighbours, count, seen)
+    preferred = _take_unseen(reviewed, (count + 1) // 2, seen)
+    chosen += preferred + _take_unseen(neighbours, count - len(preferred), seen)
     return [Anchor(texts=example.texts, label=example.label) for example in chosen]
 
 

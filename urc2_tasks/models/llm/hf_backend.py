@@ -1,5 +1,6 @@
 """The transformers back end: fit each question to the model's window, and sample or read its answer."""
 
+import logging
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -10,6 +11,8 @@ from urc2_tasks.models.llm.hf_generate import LocalLlm
 from urc2_tasks.models.llm.hf_logprobs import LabelScorer
 from urc2_tasks.models.llm.prompts import Prompt, PromptTemplate
 from urc2_tasks.models.llm.types import PROMPT_TOO_LONG, Keep, LlmRequest, LlmResponse, Usage
+
+log = logging.getLogger(__name__)
 
 
 class LocalBackend:
@@ -23,6 +26,9 @@ class LocalBackend:
     ) -> None:
         self._settings, self._template = settings, template
         self._llm = LocalLlm(checkpoint, settings, device=device, seed=seed)
+        if template is not template.unguided and not self._llm.fits(template.without_example):
+            log.warning("The guidelines do not fit in the window of %s, and are left out.", checkpoint.source)
+            self._template = template.unguided
         for position, reply in enumerate(template.replies):
             if template.parse(self._llm.spell(reply)) != position:
                 raise InputError(

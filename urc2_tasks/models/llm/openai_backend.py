@@ -4,7 +4,7 @@ import hashlib
 import re
 import threading
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from typing import Any
@@ -22,7 +22,7 @@ from urc2_tasks.models.llm.openai_chat import (
     UnreachableError,
 )
 from urc2_tasks.models.llm.openai_logprobs import after_reasoning, read_shares
-from urc2_tasks.models.llm.prompts import Prompt, PromptTemplate
+from urc2_tasks.models.llm.prompts import MOST_REASON_TOKENS, Prompt, PromptTemplate
 from urc2_tasks.models.llm.reasoning import without_reasoning
 from urc2_tasks.models.llm.types import (
     LEAST_ROOM,
@@ -70,7 +70,11 @@ class ServedBackend:
         self._timeouts: Counter[LlmRequest] = Counter()
 
     def at_most(self, question: LlmRequest) -> Usage:
-        return self._bound(next(question.prompts(self._template)), question.room)
+        templates = (
+            [self._template, self._template.unguided] if self._may_cut_guidelines else [self._template]
+        )
+        prompts = (next(self._fitting(question, one), Prompt(())) for one in templates)
+        return sum((self._bound(prompt, self._beyond_answer(question)) for prompt in prompts), Usage())
 
     def answer(self, questions: Sequence[LlmRequest], keep: Keep) -> None:
         stop = threading.Event()
@@ -124,11 +128,26 @@ class ServedBackend:
     def _is_long(self, prompt: Prompt) -> bool:
         return self._bound(prompt, 0).prompt_tokens > SMALLEST_WINDOW
 
-    def _answer(self, chat: Chat, question: LlmRequest) -> LlmResponse:
+    def _beyond_answer(self, question: LlmRequest) -> int:
+        return question.room + MOST_REASON_TOKENS * question.explains
+
+    @property
+    def _may_cut_guidelines(self) -> bool:
+        return self._service.is_ollama and self._template is not self._template.unguided
+
+    def _fitting(self, question: LlmRequest, template: PromptTemplate) -> Iterator[Prompt]:
         limit = self._settings.max_prompt_tokens
-        for prompt in question.prompts(self._template):
-            if limit and prompt.estimated_tokens > limit:
-                continue
+        return (one for one in question.prompts(template) if not limit or one.estimated_tokens <= limit)
+
+    def _answer(self, chat: Chat, question: LlmRequest) -> LlmResponse:
+        first = self._shedding(chat, question, self._template)
+        if not (self._may_cut_guidelines and first.failure == PROMPT_TOO_LONG and first.usage.total):
+            return first
+        again = self._shedding(chat, question, self._template.unguided)
+        return again.model_copy(update={"usage": first.usage + again.usage})
+
+    def _shedding(self, chat: Chat, question: LlmRequest, template: PromptTemplate) -> LlmResponse:
+        for prompt in self._fitting(question, template):
             try:
                 return self._read(self._ask(chat, prompt, question), prompt, question)
             except RejectedError as error:
@@ -136,7 +155,8 @@ class ServedBackend:
                 if not TOO_LONG.search(error.reason):
                     detail = error.reason[:SHOWN_CHARACTERS]
                     return LlmResponse(prompt_hash=prompt.digest, failure=REFUSED, detail=detail)
-        return LlmResponse(prompt_hash=prompt.digest, failure=PROMPT_TOO_LONG)
+        *_, shortest = question.prompts(template.unguided)
+        return LlmResponse(prompt_hash=shortest.digest, failure=PROMPT_TOO_LONG)
 
     def _ask(self, chat: Chat, prompt: Prompt, question: LlmRequest) -> Reply:
         digest = hashlib.sha256(f"{self._seed} {prompt.digest} {question.draw}".encode()).digest()
@@ -145,7 +165,7 @@ class ServedBackend:
             if question.draw is None
             else sampling(self._settings, int.from_bytes(digest[:3]))
         )
-        limits = self._settings.max_new_tokens, question.room
+        limits = self._settings.max_new_tokens + MOST_REASON_TOKENS * question.explains, question.room
         if len(prompt.turns) > 1 and self._is_long(prompt):
             # Ollama drops the oldest turns of a prompt that is too long, but never a system message.
             head, rest = _head_apart(prompt)
@@ -159,7 +179,7 @@ class ServedBackend:
         return chat.complete(_defused(prompt).as_messages(), *limits, **options)
 
     def _read(self, reply: Reply, prompt: Prompt, question: LlmRequest) -> LlmResponse:
-        usage = reply.usage or self._bound(prompt, question.room)
+        usage = reply.usage or self._bound(prompt, self._beyond_answer(question))
         if reply.refusal:
             return LlmResponse(prompt_hash=prompt.digest, usage=usage, failure=REFUSED, detail=reply.refusal)
         if _was_cut(prompt, usage):

@@ -141,6 +141,8 @@ class Chat:
         if status in REJECTED or (status == 403 and ABOUT_THE_REQUEST.search(reason)):
             return RejectedError(f"{self._server} rejects the request {shown}.", f"{status} {reason}")
         if status == 401 or (status == 403 and (not self._key or ABOUT_THE_KEY.search(reason))):
+            if not variable:
+                return InputError(f"{self._server} needs a key ({status}). Name its variable in api_key_env.")
             # Its own words may quote a part of the key.
             problem = "refuses the key" if self._key else "needs a key, and there is none"
             return InputError(f"{self._server} {problem} in {variable} ({status}).")
@@ -158,7 +160,7 @@ class Chat:
 
 def _read_key(settings: LlmSettings) -> str:
     key = os.environ.get(settings.api_key_env, "").strip()
-    if not key and settings.api_key_env != KEY_VARIABLE:
+    if not key and settings.api_key_env not in ("", KEY_VARIABLE):
         raise InputError(f"llm.api_key_env names {settings.api_key_env}, which is not set.")
     if not (key.isascii() and key.isprintable()):
         raise InputError(f"{settings.api_key_env} holds characters that no key has.")

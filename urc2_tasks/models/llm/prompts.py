@@ -14,8 +14,14 @@ from urc2_tasks.models.llm.reasoning import without_reasoning
 from urc2_tasks.task import Task, fold
 
 # The label is a JSON string, or a bare number where the classes are numbers.
-JSON_ANSWER = re.compile(r'\{\s*"label"\s*:\s*("(?:[^"\\]|\\.)*"|-?[\d.]+)\s*\}')
-JSON_START = re.compile(r'\{\s*"label"\s*:\s*(?:"((?:[^"\\]|\\.)*)("?)|(-?[\d.]+)([\s}]?))')
+JSON_ANSWER = re.compile(
+    r'\{\s*"label"\s*:\s*("(?:[^"\\]|\\.)*"|-?[\d.]+)\s*(?:\}|,(?=\s*(?:"reason"|"?[a-z]*\Z)))'
+)
+JSON_START = re.compile(r'\{\s*"label"\s*:\s*(?:"((?:[^"\\]|\\.)*)("?)|(-?[\d.]+)([\s,}]?))')
+JSON_REASON = re.compile(r'"reason"\s*:\s*"((?:[^"\\]|\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])*)')
+"""It may have been cut short."""
+ASK_FOR_REASON = 'This time add a reason of at most 20 words: {"label":LABEL,"reason":REASON}.\n'
+USUAL_REASON_TOKENS, MOST_REASON_TOKENS, LONGEST_REASON = 30, 64, 300
 PLAIN_DECORATION = "\"'*.! "
 PLAIN_SLACK = 8
 """How many characters of such decoration a plain answer may run to."""
@@ -56,8 +62,10 @@ class Prompt:
 class PromptTemplate:
     """The prompts and answers of one task under one set of settings."""
 
-    def __init__(self, settings: LlmSettings, task: Task) -> None:
-        self._settings, self._task = settings, task
+    def __init__(self, settings: LlmSettings, task: Task, guidelines: str = "") -> None:
+        self._settings, self._task, self._guidelines = settings, task, guidelines
+        self.unguided = PromptTemplate(settings, task) if guidelines else self
+        """The same without the guidelines."""
         self._json = settings.answer_format == "json"
         words = _answer_words(settings, task)
         self._positions = {fold(word): position for position, word in enumerate(words)}
@@ -70,12 +78,18 @@ class PromptTemplate:
         listed = sorted(words, key=fold) if settings.reads_probabilities else words
         self._heads = {turn: self._head(listed[turn:] + listed[:turn]) for turn in self.rotations}
 
-    def prompt(self, texts: Sequence[str], shots: Sequence[Anchor], rotation: int = 0) -> Prompt:
+    def prompt(
+        self, texts: Sequence[str], shots: Sequence[Anchor], rotation: int = 0, *, explains: bool = False
+    ) -> Prompt:
         turns = []
         for shot in shots:
             turns += [self._question(shot.texts), self.replies[_position(shot.label, self._task, "anchors")]]
-        first, *rest = [*turns, self._question(texts)]
+        first, *rest = [*turns, ASK_FOR_REASON * explains + self._question(texts)]
         return Prompt((self._heads[rotation] + first, *rest), len(self._heads[rotation]))
+
+    @property
+    def without_example(self) -> Prompt:
+        return self.prompt([""] * len(self._task.fields), [])
 
     def parse(self, answer: str, *, cut_short: bool = False) -> int:
         """The position of the class that an answer names, or `NO_CLASS`."""
@@ -121,6 +135,7 @@ class PromptTemplate:
 
     def _head(self, words: Sequence[str]) -> str:
         lines = [self._settings.instruction.strip()]
+        lines += [f"Guidelines: {self._quote(self._guidelines)}"] if self._guidelines else []
         lines += [f"{word}: {self._meanings[word]}" for word in words if word in self._meanings]
         if self._settings.option_lists:
             lines.append(self._options(words))
@@ -142,6 +157,13 @@ class PromptTemplate:
             # A model that cannot read braces cannot read the backslash of an escape either.
             text = " ".join(text.split()).replace('"', "'")
         return _dumps(text)
+
+
+def reason_in(answer: str) -> str:
+    """One short line of printable text, or nothing."""
+    match = JSON_REASON.search(without_reasoning(answer))
+    written = json.loads(f'"{match[1]}"', strict=False) if match else ""
+    return " ".join("".join(one if one.isprintable() else " " for one in written).split())[:LONGEST_REASON]
 
 
 def check_settings(settings: LlmSettings, task: Task) -> None:

@@ -81,11 +81,17 @@ class LlmRequest:
     """Numbers a request for samples. None asks for probabilities."""
     room: int = field(default=0, compare=False)
     """The tokens allowed for reasoning, beside those of the answer."""
+    explains: bool = field(default=False, compare=False)
+    """Whether it asks for a reason too. A cached answer that has none will do."""
 
     def prompts(self, template: PromptTemplate) -> Iterator[Prompt]:
-        """With ever fewer shots: the least similar go first, and the anchors last."""
-        for kept in range(len(self.shots), -1, -1):
-            yield template.prompt(self.texts, self.shots[:kept], self.rotation)
+        """With ever fewer shots: the least similar go first, and the anchors last.
+
+        If the guidelines do not fit even then, they go, and the shots come back.
+        """
+        for one in dict.fromkeys([template, template.unguided]):
+            for kept in range(len(self.shots), -1, -1):
+                yield one.prompt(self.texts, self.shots[:kept], self.rotation, explains=self.explains)
 
 
 class LlmResponse(BaseModel):

@@ -29,6 +29,7 @@ def llm_audit(evidence: RunEvidence, review: ReviewState, so_far: ReviewBatch) -
     settings, verdicts, routed = evidence.run.settings, evidence.verdicts, evidence.routed
     lane = routed.loc[(routed["lane"] == "llm") & ~routed["erased"], "example_id"]
     edits = verdicts[(verdicts["label"] >= 0) & (verdicts["label"] != verdicts["previous_label"])]
+    edits = edits.drop_duplicates("example_id")
     edits = edits[edits["example_id"].isin(lane) & (review.answers(edits["example_id"]) == 0)]
     size = min(settings.review.llm_audit, review.budget_after(so_far), len(edits))
     if size <= 0:

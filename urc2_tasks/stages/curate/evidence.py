@@ -1,4 +1,4 @@
-"""A run's evidence on each example: teachers' scores, the given label, the LLM's answers and the votes."""
+"""A run's evidence on each example: teachers' scores, the given label, other sources and the votes."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,7 +21,8 @@ from urc2_tasks.methods.belief.label_noise import class_mix
 from urc2_tasks.methods.belief.policy import Judgement
 from urc2_tasks.registry import discover
 from urc2_tasks.stages.curate import sources
-from urc2_tasks.stages.curate.adjudicate import load_verdicts
+from urc2_tasks.stages.curate.llm.run_llm import STAGES
+from urc2_tasks.stages.curate.llm.verdicts import asked, load_verdicts
 from urc2_tasks.stages.review_state import ReviewState
 from urc2_tasks.stages.snapshot import load_snapshot, start
 
@@ -58,6 +59,8 @@ def freeze_evidence(
 @dataclass(frozen=True)
 class RunEvidence:
     run: Run
+    stages: tuple[str, ...] = STAGES
+    """Those of the LLMs' stages whose answers it sees."""
 
     @property
     def classes(self) -> int:
@@ -65,11 +68,15 @@ class RunEvidence:
 
     @cached_property
     def routed(self) -> pd.DataFrame:
-        return load_routed(self.run, texts=False)
+        """The lane `llm` holds the examples under judgement that were put to some LLM."""
+        rows = self._before_llms
+        put = rows["example_id"].isin(asked(self.verdicts)["example_id"]) & ~rows["trusted"]
+        return rows.assign(lane=rows["lane"].mask(put & (rows["lane"] == "none"), "llm"))
 
     @cached_property
     def verdicts(self) -> pd.DataFrame:
-        return load_verdicts(self.run, self.routed)
+        """A row for each LLM and example."""
+        return load_verdicts(self.run, self._before_llms, self.stages)
 
     @cached_property
     def has_belief(self) -> bool:
@@ -79,6 +86,11 @@ class RunEvidence:
     def rows(self) -> pd.DataFrame:
         """Those that the belief judges, in the order of its arrays."""
         return self.routed.iloc[self._positions("examples")].reset_index(drop=True)
+
+    @cached_property
+    def dev(self) -> pd.DataFrame:
+        """The trusted rows that measure the sources, in the order of their arrays."""
+        return self.routed.iloc[self._positions("trusted")].reset_index(drop=True)
 
     @cached_property
     def arrays(self) -> EvidenceSet:
@@ -121,8 +133,13 @@ class RunEvidence:
         return Audit(examples, drawn["label"].to_numpy(int), size) if size else None
 
     @cached_property
+    def _before_llms(self) -> pd.DataFrame:
+        return load_routed(self.run, texts=False)
+
+    @cached_property
     def _sources(self) -> list[sources.Source]:
-        return [one(self.run) for one in discover(sources.__name__, sources.Source)]
+        kinds = discover(sources.__name__, sources.Source)
+        return [one for kind in kinds for one in kind.of(self.run, self.verdicts)]
 
     def _positions(self, side: str) -> Ints:
         return self.run.store.table(self.run.key("routing"), side, columns=["position"])[
@@ -156,6 +173,6 @@ def _positions(rows: pd.DataFrame, example_ids: "pd.Series[int]") -> Ints:
 
 
 def load_routed(run: Run, *, texts: bool = True) -> pd.DataFrame:
-    """The snapshot, with each example's lane, reason and uncertainty."""
+    """The snapshot, with each example's reason and uncertainty. `RunEvidence.routed` has the final lanes."""
     routing = run.store.table(run.key("routing"), without=["revision_id"]).set_index("example_id")
     return load_snapshot(run, texts=texts).join(routing, on="example_id", validate="1:1")

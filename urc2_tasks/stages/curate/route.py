@@ -1,6 +1,8 @@
-"""Measure every example, and give it one lane and one reason."""
+"""Measure every example and give it one reason, then plan each LLM's trial and its questions."""
 
 import logging
+from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -10,13 +12,13 @@ from urc2_tasks.artifacts import save_table
 from urc2_tasks.core.job import Job
 from urc2_tasks.core.workspace import Run
 from urc2_tasks.errors import InputError, some
-from urc2_tasks.ledger.results import curations
 from urc2_tasks.methods.arrays import Mask
 from urc2_tasks.methods.routing import Reason
 from urc2_tasks.methods.uncertainty import decompose
-from urc2_tasks.stages.curate.adjudicate import adjudication_jobs
-from urc2_tasks.stages.curate.drift import record_differences
+from urc2_tasks.report.words import llm_trial
 from urc2_tasks.stages.curate.evidence import load_routed
+from urc2_tasks.stages.curate.llm.job import adjudication_jobs
+from urc2_tasks.stages.curate.llm.run_llm import QUESTIONS, TRIAL, Plan, RunLlm, llms_of
 from urc2_tasks.stages.curate.policies import policy_of
 from urc2_tasks.stages.curate.policies.exclusions import Exclusions, recorded_reasons
 from urc2_tasks.stages.curate.time_estimate import announce_llm
@@ -28,21 +30,28 @@ log = logging.getLogger(__name__)
 
 def route(run: Run) -> list[Job]:
     run.store.make(run.key("routing"), lambda folder: _save(run, folder))
-    routing = run.store.table(run.key("routing"))
-    routed = load_routed(run, texts=run.settings.llm.backend != "none")
-    with run.writing() as connection:
-        if not (run.settings.dry_run or curations.is_routed(connection, run.id)):
-            curations.add_routings(connection, run.id, routing)
-            record_differences(connection, run, routed)
-    log.info("Of %d examples, %d go to the LLM.", len(routing), (routing["lane"] == "llm").sum())
+    routing = run.store.table(run.key("routing"), columns=["reason", "truncated"])
     if cut := routing["truncated"].sum():
         log.warning("%d examples were longer than a teacher's window, and were cut to fit.", cut)
     if seen := (routing["reason"] == Reason.IN_SAMPLE).sum():
         log.warning("%d labels are not judged, because a teacher has trained on their texts.", seen)
-    queries = routed.iloc[run.store.table(run.key("routing"), "queries")["position"]]
-    queries = queries[~queries["erased"]]
-    announce_llm(run, queries)
-    return adjudication_jobs(run, routed, queries)
+    return _llm_jobs(run, TRIAL, policy_of(run).plan_trial)
+
+
+def plan_questions(run: Run) -> list[Job]:
+    return _llm_jobs(run, QUESTIONS, policy_of(run).plan_questions)
+
+
+def _llm_jobs(run: Run, stage: str, choose: Callable[[RunLlm], Plan]) -> list[Job]:
+    jobs, routed = [], cache(partial(load_routed, run))
+    for llm in llms_of(run):
+        plan = llm.freeze_plan(stage, partial(choose, llm))
+        if plan.example_ids:
+            announce_llm(llm, stage, routed())
+            jobs += adjudication_jobs(llm, stage, routed())
+        elif stage == QUESTIONS and run.settings.policy.has_belief:
+            log.info("%s", llm_trial(llm.name, plan.why_not or "kept", len(llm.plan(TRIAL).example_ids), 0))
+    return jobs
 
 
 def _save(run: Run, folder: Path) -> None:
@@ -68,12 +77,11 @@ def _save(run: Run, folder: Path) -> None:
         out_of_sample=out_of_sample,
         doubt=np.nan,
     )
-    queries = policy.route(folder, rows, routing, teachers)
+    policy.route(folder, rows, routing, teachers)
     human = (routing["lane"] == "human").to_numpy()
     beliefs = routing.loc[human, ["example_id"]].assign(belief=list(measured.mean[human]))
     save_table(folder, routing)
     save_table(folder, beliefs, "beliefs")
-    save_table(folder, pd.DataFrame({"position": queries}), "queries")
 
 
 def _name_missing(rows: pd.DataFrame, names: list[str], missing: Mask) -> None:

@@ -5,6 +5,7 @@ import logging
 from urc2_tasks.core.job import Job
 from urc2_tasks.core.workspace import Run
 from urc2_tasks.stages.crossfit import name_rare_classes, plan_folds
+from urc2_tasks.stages.curate.sources.label_files import check_ids
 from urc2_tasks.stages.curate.time_estimate import announce
 from urc2_tasks.stages.snapshot import current_teacher, load_snapshot, save_snapshot
 from urc2_tasks.teachers.resolve import ResolvedModels
@@ -16,6 +17,7 @@ log = logging.getLogger(__name__)
 
 def snapshot(run: Run) -> list[Job]:
     save_snapshot(run)
+    check_ids(run)
     ensemble = run.freeze("teachers-before", lambda: _ensemble(run), Ensemble)
     announce(run)
     return training_jobs(run, ensemble)

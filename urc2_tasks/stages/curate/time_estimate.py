@@ -1,19 +1,18 @@
 """What a run says before it starts work: about how long it will take, and what the LLM will cost."""
 
 import logging
-from dataclasses import dataclass
 
 import pandas as pd
 
-from urc2_tasks.config import Anchor, LlmSettings, Settings
 from urc2_tasks.core.throughput import expected_seconds
 from urc2_tasks.core.workspace import Run
-from urc2_tasks.models.llm.few_shot import MAX_ANCHORS
-from urc2_tasks.models.llm.prompts import BYTES_PER_TOKEN, PromptTemplate
-from urc2_tasks.models.llm.types import LlmRequest, Usage, within_cap
+from urc2_tasks.models.llm.types import Usage
+from urc2_tasks.stages.curate.llm.forecast import forecast
+from urc2_tasks.stages.curate.llm.job import queries_of
+from urc2_tasks.stages.curate.llm.run_llm import TRIAL, RunLlm, llms_of
+from urc2_tasks.stages.curate.llm.verdicts import spent_after_trial
 from urc2_tasks.stages.scope import to_judge
 from urc2_tasks.stages.snapshot import load_snapshot, start, with_texts
-from urc2_tasks.task import Task
 from urc2_tasks.teachers.resolve import ResolvedModels
 from urc2_tasks.teachers.score import distinct_texts, unscored
 from urc2_tasks.teachers.spec import Ensemble, Teacher
@@ -42,12 +41,9 @@ def model_seconds(run: Run) -> dict[str, float]:
     return {"training": sum(training), "scoring": sum(scoring), "refresh": _refresh(run, texts)}
 
 
-def llm_seconds(run: Run, prompt_tokens: float) -> float:
-    """For a local LLM to read prompts of this many tokens in all. 0 if the run has none."""
-    llm = run.frozen("sources", ResolvedModels).llm
-    if llm is None or run.settings.llm.backend != "transformers":
-        return 0.0
-    return expected_seconds(run, "llm", llm, prompt_tokens)
+def llm_seconds(llm: RunLlm, prompt_tokens: float) -> float:
+    """For a local LLM to read prompts of this many tokens in all. 0 for a served one."""
+    return 0.0 if llm.pinned.service else expected_seconds(llm.run, "llm", llm.pinned.llm, prompt_tokens)
 
 
 def _refresh(run: Run, texts: pd.DataFrame) -> float:
@@ -79,68 +75,32 @@ def announce(run: Run) -> None:
     if work := {name: seconds for name, seconds in model_seconds(run).items() if seconds}:
         parts = ", ".join(f"{name} {_duration(seconds)}" for name, seconds in work.items())
         log.info("The teachers will take about %s: %s.", _duration(sum(work.values())), parts)
-    if run.settings.llm.backend == "none":
+    if not (llms := llms_of(run)):
         return
     rows = load_snapshot(run, texts=False)
-    sample = rows[to_judge(run, rows)].iloc[:: max(1, len(rows) // SAMPLE)].head(SAMPLE)
-    if len(sample):
-        most, use = run.settings.llm.max_examples, _use(run, with_texts(run, sample))
-        log.info("Every %d examples of the LLM's lane of up to %d take %s.", len(sample), most, use)
+    sample = with_texts(run, rows[to_judge(run, rows)].iloc[:: max(1, len(rows) // SAMPLE)].head(SAMPLE))
+    for llm in llms if len(sample) else ():
+        most, use = llm.settings.max_examples, _use(llm, forecast(llm, sample, Usage()))
+        log.info("Every %d examples of %s's lane of up to %d take %s.", len(sample), llm.title, most, use)
 
 
-def announce_llm(run: Run, queries: pd.DataFrame) -> None:
-    if len(queries):
-        log.info("Asking the LLM about %d examples will take %s.", len(queries), _use(run, queries))
+def announce_llm(llm: RunLlm, stage: str, rows: pd.DataFrame) -> None:
+    queries = queries_of(llm, stage, rows)
+    spent = llm.spent_before if stage == TRIAL else spent_after_trial(llm, rows)
+    what = f"Trying {llm.title} on" if stage == TRIAL else f"Asking {llm.title} about"
+    log.info("%s %d examples will take %s.", what, len(queries), _use(llm, forecast(llm, queries, spent)))
 
 
-def _use(run: Run, queries: pd.DataFrame) -> str:
-    forecast = llm_forecast(run.settings, run.dataset.task, queries)
-    use = f"about {forecast.prompt_tokens + forecast.completion_tokens:,} tokens"
-    if seconds := llm_seconds(run, forecast.prompt_tokens):
+def _use(llm: RunLlm, usage: Usage) -> str:
+    use = f"about {usage.total:,} tokens"
+    if seconds := llm_seconds(llm, usage.prompt_tokens):
         return f"{use} and {_duration(seconds)}"
-    if forecast.cost is None:
+    if (cost := usage.cost(llm.settings)) is None:
         return f"{use} (set llm.prompt_price and llm.completion_price to see their cost)"
-    return f"{use} and cost about {forecast.cost:.4g}"
+    return f"{use} and cost about {cost:.4g}"
 
 
 def _duration(seconds: float) -> str:
     if seconds < 120:
         return f"{seconds:.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
-
-
-@dataclass(frozen=True)
-class Forecast:
-    prompt_tokens: int
-    completion_tokens: int
-    cost: float | None
-    """None without prices."""
-
-
-def llm_forecast(settings: Settings, task: Task, queries: pd.DataFrame) -> Forecast:
-    """For as many of the queries as the spending cap allows, if none has been answered before."""
-    llm, usage = settings.llm.under(settings.routing.policy), Usage()
-    if llm.backend != "none":
-        template = PromptTemplate(llm, task)
-        for texts in queries[task.text_columns].itertuples(index=False, name=None):
-            more = usage + _one_query(texts, llm, task, template)
-            if not within_cap(more, llm):
-                break
-            usage = more
-    return Forecast(usage.prompt_tokens, usage.completion_tokens, usage.cost(llm))
-
-
-def _one_query(texts: tuple[str, ...], llm: LlmSettings, task: Task, template: PromptTemplate) -> Usage:
-    # The shots that will be taken from the dataset are about as long as the query.
-    like = Anchor(texts=texts, label=task.classes[0])
-    anchors = llm.anchors or (like,) * min(MAX_ANCHORS, len(task.classes))
-    question = LlmRequest(texts, (*anchors, *[like] * llm.demonstrations))
-    lengths = (prompt.estimated_tokens for prompt in question.prompts(template))
-    prompt = next((n for n in lengths if n <= (llm.max_prompt_tokens or n)), None)
-    if prompt is None:
-        return Usage()
-    reply = round(len("".join(template.replies).encode()) / len(template.replies) / BYTES_PER_TOKEN) + 2
-    replies = len(template.rotations) if llm.reads_probabilities else llm.samples
-    if llm.backend == "openai":
-        return Usage(replies * prompt, replies * reply)
-    return Usage(replies * prompt, 0) if llm.reads_probabilities else Usage(prompt, replies * reply)

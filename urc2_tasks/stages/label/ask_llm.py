@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from urc2_tasks.artifacts import save_table
+from urc2_tasks.config.llm import MAIN_LLM
 from urc2_tasks.core.job import Job
 from urc2_tasks.core.workspace import Run
 from urc2_tasks.methods.arrays import Ints
@@ -114,12 +115,13 @@ def _jobs(run: Run, name: str, title: str, questions: Callable[[Labellers], list
 
         run.store.make(key, save)
     spent = Usage(*map(int, load_answers(run, *[TRIAL] * (name != TRIAL))[TOKENS].sum()))
+    pinned = sources.llms[MAIN_LLM]
     job = BatchLabelJob(
         title=title,
         output=run.key(name),
         questions=key,
         settings=run.settings.llm,
         group_size=run.settings.label.group_size,
-        **llm_fields(run, spent),
+        **llm_fields(run, pinned, spent + pinned.probed),
     )
     return [job]

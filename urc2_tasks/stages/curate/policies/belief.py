@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -13,16 +14,19 @@ from urc2_tasks.core.workspace import Run
 from urc2_tasks.errors import DamagedError
 from urc2_tasks.ledger import changes, pruning, runs
 from urc2_tasks.ledger.examples import rests_on_votes
-from urc2_tasks.ledger.results import curations
+from urc2_tasks.ledger.results import analyses, curations
 from urc2_tasks.ledger.review import votes
 from urc2_tasks.methods.arrays import Floats, Ints, Mask
 from urc2_tasks.methods.belief.policy import Judgement, llm_trial
-from urc2_tasks.methods.routing import Reason, suits_llm, top, why_doubtful
+from urc2_tasks.methods.routing import Reason, why_doubtful
 from urc2_tasks.methods.uncertainty import Uncertainty
 from urc2_tasks.stages.curate import acquisition
 from urc2_tasks.stages.curate.decisions import by_majority, credited, decisions_on, make_decisions
 from urc2_tasks.stages.curate.error_estimates import reliabilities
 from urc2_tasks.stages.curate.evidence import RunEvidence, freeze_evidence, rules_of
+from urc2_tasks.stages.curate.llm.run_llm import QUESTIONS, TRIAL, Plan, RunLlm, llms_of
+from urc2_tasks.stages.curate.llm.selection import trial_within_limits, worth_their_price
+from urc2_tasks.stages.curate.llm.verdicts import asked
 from urc2_tasks.stages.curate.policies.base import Fall, Policy
 from urc2_tasks.stages.curate.policies.exclusions import Exclusions
 from urc2_tasks.stages.review_state import ReviewBatch, ReviewState
@@ -54,11 +58,11 @@ class Belief(Policy):
         first.give(Reason.CONFLICTING_LABELS, rows["conflict"])
         first.give_the_rest(self._why_doubtful(rows, teachers))
 
-    def route(self, folder: Path, rows: pd.DataFrame, routing: pd.DataFrame, teachers: Floats) -> Ints:
+    def route(self, folder: Path, rows: pd.DataFrame, routing: pd.DataFrame, teachers: Floats) -> None:
         reasons, editable = routing["reason"].to_numpy(object), routing["reason"].isin(WEIGHED).to_numpy()
         routing["lane"] = np.where(reasons == Reason.CARRIED_OVER, "human", "none")
         if not editable.any():
-            return np.zeros(0, dtype=np.int64)
+            return
         sound = routing["out_of_sample"].to_numpy() & (rows["original_label"] >= 0) & ~rows["leaked"]
         in_rounds = ~rows["trusted"] & rows["round"].isin(rows.loc[editable, "round"].unique())
         judged = np.flatnonzero(sound & in_rounds)
@@ -67,18 +71,59 @@ class Belief(Policy):
         rules, doubt = rules_of(self.run.settings), np.full(len(rows), np.nan)
         doubt[judged] = Judgement(known, rules, editable[judged]).doubt
         routing["doubt"] = np.where(editable, doubt, np.nan)
-        lane = top(doubt, editable & suits_llm(reasons), self.llm_limit)
-        routing.loc[routing.index[lane], "lane"] = "llm"
-        if not len(lane):
-            return lane
-        # Dev comes first: a spending cap must not leave the LLM unmeasured, or spare dev the rule it tests.
-        like_lane = dev[suits_llm(self._why_doubtful(rows.iloc[dev], teachers[:, dev]))]
-        return np.concatenate([np.union1d(dev[llm_trial(known, rules.llm_trial)], like_lane), lane])
+
+    def llm_sample(self, evidence: RunEvidence, review: ReviewState) -> tuple[Ints, Ints]:
+        """Where every LLM is tried: positions in `evidence.dev` and in `evidence.rows`.
+
+        An LLM with tight limits gets the first of each.
+        """
+        size, editable = self.run.settings.routing.llm_trial, np.flatnonzero(evidence.judge(review).editable)
+        random = np.random.default_rng([self.run.settings.seed, 1])
+        return llm_trial(evidence.arrays, size), random.permutation(editable)[:size]
+
+    def llm_gains(
+        self, evidence: RunEvidence, review: ReviewState, name: str
+    ) -> tuple[Floats, Floats] | None:
+        """The wrong labels that asking this LLM is expected to save, or None if its trial shows it useless.
+
+        One array is for `evidence.rows`, and one for `evidence.dev` as if it were in the round.
+        """
+        judgement, dev = evidence.judge(review), evidence.arrays.trusted
+        return judgement.doubt, 1 - judgement.reliability.before_votes(dev)[np.arange(len(dev)), dev.given]
+
+    def plan_trial(self, llm: RunLlm) -> Plan:
+        evidence, review = self._before_trials, self._review_before_llms
+        if not evidence.has_belief:
+            return Plan(why_not="nothing_to_judge")
+        if not (len(evidence.dev) or review.budget or review.answers(evidence.rows["example_id"]).any()):
+            return Plan(why_not="cannot_count")
+        dev, examples = self.llm_sample(evidence, review)
+        return trial_within_limits(llm, evidence.dev.iloc[dev], evidence.rows.iloc[examples])
+
+    def plan_questions(self, llm: RunLlm) -> Plan:
+        if (trial := llm.plan(TRIAL)).why_not:
+            return trial
+        evidence, review = self._after_trials, self._review_before_llms
+        if (gains := self.llm_gains(evidence, review, llm.name)) is None:
+            return Plan(why_not="dropped")
+        examples = evidence.rows.assign(gain=np.where(evidence.judge(review).editable, gains[0], 0.0))
+        return worth_their_price(
+            llm, pd.concat([examples, evidence.dev.assign(gain=gains[1])], ignore_index=True)
+        )
 
     def llm_calls(self) -> pd.DataFrame:
         """An answer is evidence, and changes nothing by itself."""
         verdicts, words = self.evidence.verdicts, {"relabelled": "against_label", "confirmed": "for_label"}
         return verdicts.assign(outcome=verdicts["outcome"].replace(words))
+
+    def llm_trials(self) -> analyses.Rows:
+        verdicts = asked(self.evidence.verdicts)
+        for llm in llms_of(self.run):
+            tried = verdicts.loc[verdicts["source"] == llm.name, "trial"]
+            fate = llm.plan(QUESTIONS).why_not or "kept"
+            yield analyses.row(
+                "llm_trial", subject=llm.name, item=fate, x=(~tried).sum(), examples=tried.sum()
+            )
 
     def next_wave(self, review: ReviewState, *, anyone: bool) -> ReviewBatch:
         wave = ReviewBatch.of()
@@ -107,6 +152,18 @@ class Belief(Policy):
     def improves(self, fall: Fall, *, calmer: bool, promoted: bool) -> bool:
         method, tolerance = chosen_method(self.run.settings), self.run.settings.loop.nll_tolerance
         return promoted and (calmer or fall(SUBJECTS[method], "dev", method != "mean", "nll") > tolerance)
+
+    @cached_property
+    def _before_trials(self) -> RunEvidence:
+        return RunEvidence(self.run, stages=())
+
+    @cached_property
+    def _after_trials(self) -> RunEvidence:
+        return RunEvidence(self.run, stages=(TRIAL,))
+
+    @cached_property
+    def _review_before_llms(self) -> ReviewState:
+        return ReviewState.of(self.run)
 
     def _why_doubtful(self, rows: pd.DataFrame, teachers: Floats) -> np.ndarray:
         cuts, given = self.run.settings.routing, rows["original_label"].to_numpy()

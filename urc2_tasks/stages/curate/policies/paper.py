@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 
 from urc2_tasks.ledger.review import queue
-from urc2_tasks.methods.arrays import Floats, Ints
+from urc2_tasks.methods.arrays import Floats
 from urc2_tasks.methods.routing import Reason, lanes, route_paper
 from urc2_tasks.methods.uncertainty import Uncertainty
 from urc2_tasks.stages.curate.acquisition import llm_audit
 from urc2_tasks.stages.curate.decisions import by_majority, decisions_on, make_decisions
+from urc2_tasks.stages.curate.llm.run_llm import Plan, RunLlm
 from urc2_tasks.stages.curate.policies.base import Fall, Policy
 from urc2_tasks.stages.curate.policies.exclusions import Exclusions
 from urc2_tasks.stages.review_state import ReviewBatch, ReviewState
@@ -38,14 +39,20 @@ class Paper(Policy):
             *(teachers, measured, first.reasons == ""),
             share_cut=settings.routing.epistemic_share,
             min_margin=settings.routing.margin,
-            llm_limit=self.llm_limit,
+            llm_limit=0 if settings.llm.backend == "none" else settings.llm.max_examples,
             budget=first.budget,
         )
         first.give_the_rest(routed)
 
-    def route(self, folder: Path, rows: pd.DataFrame, routing: pd.DataFrame, teachers: Floats) -> Ints:
+    def route(self, folder: Path, rows: pd.DataFrame, routing: pd.DataFrame, teachers: Floats) -> None:
         routing["lane"] = lanes(routing["reason"].to_numpy(object))
-        return np.flatnonzero(routing["lane"] == "llm")
+
+    def plan_trial(self, llm: RunLlm) -> Plan:
+        return Plan()
+
+    def plan_questions(self, llm: RunLlm) -> Plan:
+        routing = self.run.store.table(self.run.key("routing"), columns=["example_id", "lane"])
+        return Plan(example_ids=routing.loc[routing["lane"] == "llm", "example_id"].tolist())
 
     def next_wave(self, review: ReviewState, *, anyone: bool) -> ReviewBatch:
         wave = ReviewBatch.of()

@@ -1,25 +1,32 @@
-"""The LLM's answers as evidence."""
+"""Each LLM's answers as evidence."""
+
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
+from urc2_tasks.config.llm import MAIN_LLM
+from urc2_tasks.core.workspace import Run
 from urc2_tasks.methods.arrays import Floats
-from urc2_tasks.stages.curate.adjudicate import load_verdicts
 from urc2_tasks.stages.curate.sources import Source
 
 
 class Llm(Source):
-    name = "llm"
+    def __init__(self, run: Run, name: str, verdicts: pd.DataFrame) -> None:
+        super().__init__(run)
+        self.name, self._answers = name, verdicts[verdicts["source"] == name].dropna(subset="probabilities")
+
+    @classmethod
+    def of(cls, run: Run, verdicts: pd.DataFrame) -> list[Self]:
+        return [cls(run, name, verdicts) for name in run.settings.llms]
 
     @property
     def title(self) -> str:
-        return self.run.settings.llm.model
+        return self.run.settings.llm.model if self.name == MAIN_LLM else self.name
 
     def probabilities(self, rows: pd.DataFrame) -> Floats:
-        answers = load_verdicts(self.run, rows).dropna(subset="probabilities")
         found = np.full((len(rows), len(self.run.dataset.task.classes)), np.nan, order="F")
-        if len(answers):
-            found[pd.Index(rows["example_id"]).get_indexer(answers["example_id"])] = list(
-                answers["probabilities"]
-            )
+        if len(answers := self._answers[self._answers["example_id"].isin(rows["example_id"])]):
+            places = pd.Index(rows["example_id"]).get_indexer(answers["example_id"])
+            found[places] = list(answers["probabilities"])
         return found
