@@ -1,4 +1,4 @@
-"""The vote model against its paper on ChaosNLI, and against crowd-kit and cleanlab on RTE."""
+"""The vote model against its paper on ChaosNLI, and against its rivals on RTE and simulated crowds."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -11,9 +11,11 @@ import typer
 from cleanlab.multiannotator import get_label_quality_multiannotator
 from crowdkit.aggregation import DawidSkene
 
+from benchmarks.crowds import CROWDS
 from benchmarks.quality import rounds
 from benchmarks.quality.policies import RULES
 from urc2_tasks.formats.vote_file import VoteTable, read_vote_table
+from urc2_tasks.methods.aggregation.dawid_skene import fit_voters
 from urc2_tasks.methods.aggregation.votes import Votes
 from urc2_tasks.methods.arrays import Floats, Ints
 from urc2_tasks.methods.belief.evidence import build_evidence, with_delivered
@@ -29,8 +31,9 @@ OURS, RIVALS = "urc2 votes", ("Dawid–Skene", "CROWDLAB")
 def main(
     data: Annotated[Path, typer.Argument(exists=True, help="Holds chaosnli, rte and snli-writer.")],
     draws: Annotated[int, typer.Option(min=2, help="Of three votes from each example's ten.")] = 20,
+    crowds: Annotated[int, typer.Option(min=2, help="Draws of each simulated crowd.")] = 6,
 ) -> None:
-    checks = dict([*against_paper(data), *against_rivals(data, draws)])
+    checks = dict([*against_paper(data), *against_rivals(data, draws), *on_crowds(crowds)])
     print(f"\nDelivered votes, on the examples that ChaosNLI relabelled\n{delivered(data).round(3)}\n")
     for check, passed in checks.items():
         print("pass" if passed else "FAIL", check)
@@ -75,6 +78,30 @@ def against_rivals(data: Path, draws: int) -> Iterator[tuple[str, bool]]:
     print(f"\nThe interval holds the share right by the gold labels for {covered} of {len(shown)} voters.")
 
 
+def on_crowds(draws: int) -> Iterator[tuple[str, bool]]:
+    found = {}
+    for name, crowd in CROWDS.items():
+        shape = crowd.examples, len(crowd.mix)
+        for seed in range(draws):
+            truth, votes = crowd.draw(seed)
+            scores = {
+                OURS: fit_voters(votes, *shape).posterior,
+                "Dawid–Skene": _dawid_skene(votes, shape[1]),
+                "Majority": votes.tally(*shape).astype(float),
+            }
+            found[name, seed] = {method: 100 * _accuracy(one, truth) for method, one in scores.items()}
+    right = pd.DataFrame(found).T
+    leads = right.rsub(right[OURS], axis=0).groupby(level=0, sort=False)
+    lead, table = leads.mean(), right.groupby(level=0, sort=False).mean()
+    table = table.assign(lead=lead["Dawid–Skene"], se=leads.sem()["Dawid–Skene"])
+    print(f"\nSimulated crowds, right in %, draws: {draws}\n{table.round(2).to_string()}")
+    for rival, least in {
+        "Dawid–Skene on any crowd": lead["Dawid–Skene"].min(),
+        "the majority on a one-sided crowd": lead["Majority"].filter(like="in one class").min(),
+    }.items():
+        yield f"At most half a point behind {rival}: {least:+.2f}", bool(least >= -0.5)
+
+
 def delivered(data: Path) -> pd.DataFrame:
     """Elsewhere the truth is the majority of these very votes, and so cannot judge them."""
     snli = rounds.snli(data)
@@ -108,16 +135,24 @@ def _accuracy(scores: Floats, truth: Ints) -> float:
     return float(np.mean(best[np.arange(len(truth)), truth] / best.sum(axis=1)))
 
 
+def _rows(votes: Votes) -> pd.DataFrame:
+    return pd.DataFrame({"task": votes.example, "worker": votes.voter, "label": votes.answer})
+
+
+def _dawid_skene(votes: Votes, classes: int) -> Floats:
+    found = DawidSkene().fit_predict_proba(_rows(votes))
+    return np.asarray(found.sort_index().reindex(columns=range(classes), fill_value=0))
+
+
 def _aggregate(poll: VoteTable) -> Iterator[tuple[str, Floats]]:
     """RTE comes without texts, so CROWDLAB gets two stand-ins for a classifier's probabilities."""
     votes, shares = poll.votes, poll.tally / poll.tally.sum(axis=1, keepdims=True)
-    rows = pd.DataFrame({"task": votes.example, "worker": votes.voter, "label": votes.answer})
-    dawid_skene = DawidSkene().fit_predict_proba(rows).sort_index().sort_index(axis=1).to_numpy()
+    dawid_skene = _dawid_skene(votes, len(poll.classes))
     yield OURS, FittedVotes(poll).posterior
     yield "urc2 votes, names withheld", FittedVotes(replace(poll, voters=[])).posterior
     yield "Majority", shares
     yield "Dawid–Skene", dawid_skene
-    wide = rows.pivot(index="task", columns="worker", values="label")
+    wide = _rows(votes).pivot(index="task", columns="worker", values="label")
     for name, model in {"vote shares": shares, "Dawid and Skene's posterior": dawid_skene}.items():
         found = get_label_quality_multiannotator(
             wide, model, return_detailed_quality=False, return_annotator_stats=False, verbose=False

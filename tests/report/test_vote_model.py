@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from benchmarks.crowds import CROWDS
 from tests import crowd, toy
 from tests.shared import public
 
@@ -41,8 +42,22 @@ def test_votes_writes_labels_voters_and_a_plot_with_no_ledger(urc2, home):
     assert labels.loc["'=1+1"].isna().all()
     voters = pd.read_csv("voters.csv", index_col="voter").loc[list(crowd.VOTERS)]
     np.testing.assert_allclose(voters["reliability"], 0.9, atol=0.04)
+    assert voters["habit_class"].isna().all()
+    assert "habit" not in printed
     assert ElementTree.parse("plot.svg").getroot().tag.endswith("}svg")
     assert not home.exists()
+
+
+def test_a_voter_who_swaps_two_classes_is_named(urc2):
+    votes = CROWDS["4 classes, one of 4 voters swaps two"].draw(100)[1]
+    voters, classes = np.array(crowd.VOTERS), np.array(["cat", "dog", "eel", "fox"])
+    rows = {"id": votes.example, "voter": voters[votes.voter], "label": classes[votes.answer]}
+    pd.DataFrame(rows).to_csv("v.csv", index=False)
+    printed = urc2("votes", "v.csv", "--voters", "voters.csv", "--draws", 0).out
+    assert "ann has a habit of voting dog where the class is cat" in printed
+    [ann] = pd.read_csv("voters.csv").dropna().itertuples()
+    assert (ann.voter, {ann.habit_class, ann.habit_vote}) == ("ann", {"cat", "dog"})
+    assert ann.others_rate < 0.2 < 0.5 < ann.habit_rate
 
 
 def test_single_votes_on_many_classes_get_labels_and_no_advice(urc2):

@@ -30,7 +30,9 @@ def votes(
     plot: Annotated[
         Path | None, Option(metavar="FILE.svg", help="Write the ternary plot. For three classes.")
     ] = None,
-    voters: Annotated[Path | None, Option(metavar="FILE", help="Write every voter's reliability.")] = None,
+    voters: Annotated[
+        Path | None, Option(metavar="FILE", help="Write every voter's reliability and habit.")
+    ] = None,
     target: Annotated[
         float, Option(min=0.5, max=0.999, help="The share of right labels that the advice aims at.")
     ] = 0.95,

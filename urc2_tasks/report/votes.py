@@ -18,6 +18,10 @@ from urc2_tasks.methods.arrays import Floats
 from urc2_tasks.report.words import counted
 
 WHOLE_MATRIX, BUSIEST = 5, 20
+HABIT = {
+    **dict.fromkeys(["voter", "habit_class", "habit_vote"], "str"),
+    **dict.fromkeys(["times", "of", "habit_rate", "others_rate"], "float64"),
+}
 
 
 @dataclass(frozen=True)
@@ -46,11 +50,32 @@ class FittedVotes:
         return pd.concat([pd.Series(voted.ids, name="id"), found], axis=1)
 
     def reliabilities(self) -> pd.DataFrame:
-        """The busiest voter first."""
+        """The busiest voter first, each with the habit that cost most votes."""
         fit, cast = self.voters, np.bincount(self.voted.votes.voter)
         rows = pd.DataFrame({"voter": self.voted.voters[: len(cast)], "votes": cast})
         rows = rows.assign(reliability=fit.accuracy, low=fit.low, high=fit.high).round(4)
-        return rows[cast > 0].sort_values(["votes", "voter"], ascending=[False, True])
+        clearest = self.habits().drop_duplicates("voter").drop(columns=["times", "of"])
+        return (
+            rows[cast > 0]
+            .merge(clearest.round(4), how="left", on="voter")
+            .sort_values(["votes", "voter"], ascending=[False, True])
+        )
+
+    def habits(self) -> pd.DataFrame:
+        voters, classes = self.voted.voters, self.voted.classes
+        rows = [
+            (
+                voters[one.voter],
+                classes[one.truth],
+                classes[one.answer],
+                one.times,
+                one.of,
+                one.rate,
+                one.others,
+            )
+            for one in self.voters.habits
+        ]
+        return pd.DataFrame(rows, columns=list(HABIT)).astype(HABIT)
 
 
 class Grid(NamedTuple):
@@ -173,6 +198,14 @@ def _voters(fit: FittedVotes) -> Report:
         ["voter", "votes", "reliability", "95% interval"],
         (
             [voter, f"{votes:,}", f"{reliability:.2f}", f"{low:.2f}–{high:.2f}"]
-            for voter, votes, reliability, low, high in rows.head(BUSIEST).itertuples(index=False)
+            for voter, votes, reliability, low, high, *_ in rows.head(BUSIEST).itertuples(index=False)
         ),
     )
+    habits = fit.habits()
+    for voter, truth, answer, times, of, rate, others in habits.head(BUSIEST).itertuples(index=False):
+        yield (
+            f"{voter} has a habit of voting {answer} where the class is {truth}: about {times:,.0f} times in "
+            f"{of:,.0f} ({rate:.0%}), against {others:.0%} for the other voters."
+        )
+    if len(habits) > BUSIEST:
+        yield f"And {counted(len(habits) - BUSIEST, 'more habit')}; --voters FILE has each voter's first."

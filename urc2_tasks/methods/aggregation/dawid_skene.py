@@ -1,24 +1,28 @@
 """How often each named voter is right, and how far voters agree.
 
-The model is Dawid and Skene's (1979), drawn together so that it needs few votes: a voter's accuracy on one
-class starts from their accuracy on all, which starts from the team's. The team shares one pattern of slips.
+The model is Dawid and Skene's (1979), shrunk so that it needs few votes. It is first fitted with one accuracy
+for each voter, which starts from the team's, and then with a confusion matrix for each.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from scipy.special import betaincinv, expit, logit, softmax
+from scipy.special import betaincinv, logit, softmax
 
+from urc2_tasks.methods.aggregation.confusions import with_confusions
+from urc2_tasks.methods.aggregation.habits import Habit, find_habits
 from urc2_tasks.methods.aggregation.votes import Votes
 from urc2_tasks.methods.arrays import Floats, Ints
 
 USUAL, MOST_TRUSTED = 0.8, 0.9
 """The team's accuracy before any vote, and the most that a voter is credited with for being in it."""
-LIKE_TEAM, LIKE_SELF = 5.0, 10.0
-"""How many votes it takes to outweigh the team's accuracy, and on one class the voter's own."""
+LIKE_TEAM = 5.0
+"""How many votes it takes to outweigh the team's accuracy."""
 LIKE_ANY = 3.0
-"""Imagined cases of each class and each kind of slip, so that one example cannot vouch for itself."""
+"""Imagined examples of each class, so that one example cannot vouch for itself."""
+MISLED = 0.05
+"""The first fit gives the steadier accuracies, unless voters who lean moved its class shares by this much."""
 SWEEPS, SETTLED = 100, 1e-3
 JOINTLY = 500
 """The intervals of this many of the busiest voters allow for the doubt about each other."""
@@ -35,6 +39,7 @@ class Voters:
     high: Floats
     checked: Ints
     """How many of each voter's votes something else bears on. With none, the figures are the prior's."""
+    habits: list[Habit]
 
 
 @dataclass(frozen=True)
@@ -62,23 +67,23 @@ def fit_voters(cast: Votes, examples: int, classes: int) -> Voters:
     """A lone vote tests nobody."""
     voters, votes = int(cast.voter.max(initial=-1)) + 1, cast.naming_classes()
     checked = np.flatnonzero(np.bincount(votes.example, minlength=examples) >= 2)
-    labellers = _SparseVotes(votes.among(checked), len(checked), voters, classes)
-    # Few votes cannot tell a rare class from a hard one, so classes differ only once the voters have settled.
-    plain, belief = labellers.settle(softmax(labellers.tally.toarray() * np.log(4 * classes), axis=1), False)
-    skill, accuracy = labellers.settle(belief, by_class=True)[0], plain.accuracy
-    posterior = _SparseVotes(votes, examples, voters, classes).belief(skill)
+    tested = votes.among(checked)
+    labellers = _SparseVotes(tested, len(checked), voters, classes)
+    skill = labellers.settle(softmax(labellers.tally.toarray() * np.log(4 * classes), axis=1))
+    plain = _SparseVotes(votes, examples, voters, classes).belief(skill)
+    posterior = with_confusions(votes, plain, skill.team)
+    moved = np.abs(labellers.skill(posterior[checked]).mix - skill.mix).sum() / 2
+    belief = (posterior if moved > MISLED else plain)[checked]
+    accuracy = labellers.skill(belief).accuracy
     worth = labellers.worth(belief, accuracy)
     low, high = (betaincinv(worth * accuracy, worth * (1 - accuracy), tail).astype(float) for tail in TAILS)
-    return Voters(posterior, accuracy, low, high, labellers.cast)
+    return Voters(posterior, accuracy, low, high, labellers.cast, find_habits(tested, posterior[checked]))
 
 
 @dataclass(frozen=True)
 class _Skill:
+    team: float
     accuracy: Floats
-    by_class: Floats
-    """(voters, true classes)."""
-    slips: Floats
-    """Where each true class's (rows) wrong votes go. The diagonal is 1."""
     mix: Floats
 
 
@@ -88,43 +93,29 @@ class _SparseVotes:
     def __init__(self, votes: Votes, examples: int, voters: int, classes: int) -> None:
         self._votes, self._voters, self._classes = votes, voters, classes
         self.cast, ones = np.bincount(votes.voter, minlength=voters), np.ones(len(votes))
-        self._heard = sparse.csr_array((ones, (votes.example, votes.voter)), shape=(examples, voters))
         self.tally = sparse.csr_array((ones, (votes.example, votes.answer)), shape=(examples, classes))
 
-    def settle(self, belief: Floats, by_class: bool) -> tuple[_Skill, Floats]:
+    def settle(self, belief: Floats) -> _Skill:
         """Expectation-maximisation."""
         for _ in range(SWEEPS):
-            skill = self._skill(belief, by_class)
+            skill = self.skill(belief)
             belief, before = self.belief(skill), belief
             if np.abs(belief - before).max(initial=0) < SETTLED:
                 break
-        return skill, belief
+        return skill
 
-    def _skill(self, belief: Floats, by_class: bool) -> _Skill:
+    def skill(self, belief: Floats) -> _Skill:
         votes, classes = self._votes, self._classes
-        right = np.zeros((self._voters, classes))
-        np.add.at(right, (votes.voter, votes.answer), belief[votes.example, votes.answer])
+        right = np.bincount(votes.voter, belief[votes.example, votes.answer], self._voters)
         weight = 1 / (self.cast + LIKE_TEAM)
-        team = min((USUAL + weight @ right.sum(axis=1)) / (1 + weight @ self.cast), MOST_TRUSTED)
-        accuracy = (right.sum(axis=1) + LIKE_TEAM * team) * weight
-        each, slips = np.tile(accuracy[:, None], classes), np.full((classes, classes), LIKE_ANY)
-        if by_class:
-            seen, overall = np.asarray(self._heard.T @ belief), (right.sum() + USUAL) / (len(votes) + 1)
-            ease = logit((right.sum(axis=0) + LIKE_SELF * overall) / (seen.sum(axis=0) + LIKE_SELF))
-            each = (right + LIKE_SELF * expit(logit(each) + ease - logit(overall))) / (seen + LIKE_SELF)
-            slips += (self.tally.T @ belief).T
-        np.fill_diagonal(slips, 0)
-        slips /= slips.sum(axis=1, keepdims=True)
-        np.fill_diagonal(slips, 1)
+        team = min((USUAL + weight @ right) / (1 + weight @ self.cast), MOST_TRUSTED)
         mix = (belief.sum(axis=0) + LIKE_ANY) / (len(belief) + LIKE_ANY * classes)
-        return _Skill(accuracy, each, slips, mix)
+        return _Skill(team, (right + LIKE_TEAM * team) * weight, mix)
 
     def belief(self, skill: _Skill) -> Floats:
-        votes = self._votes
-        logs = (
-            np.log(skill.mix) + self._heard @ np.log1p(-skill.by_class) + self.tally @ np.log(skill.slips).T
-        )
-        np.add.at(logs, (votes.example, votes.answer), logit(skill.by_class[votes.voter, votes.answer]))
+        votes, logs = self._votes, np.tile(np.log(skill.mix), (self.tally.shape[0], 1))
+        odds = logit(skill.accuracy) + np.log(self._classes - 1)
+        np.add.at(logs, (votes.example, votes.answer), odds[votes.voter])
         return np.asarray(softmax(logs, axis=1))
 
     def worth(self, belief: Floats, accuracy: Floats) -> Floats:
