@@ -14,7 +14,7 @@ from tests.review.people import Desk
 
 REPORTED = ("--set", "report.enabled=true")
 HOSTILE = "<script>alert(1)</script> $\\frac$ {{ 7*7 }} 猫"
-ALWAYS = {"reliability", "risk_coverage", "plane", "rounds"}
+ALWAYS = {"reliability", "risk_coverage", "plane", "rounds", "confusion_matrix"}
 
 
 def figures(html):

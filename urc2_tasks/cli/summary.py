@@ -14,6 +14,7 @@ from urc2_tasks.core.workspace import Workspace
 from urc2_tasks.ledger import datasets, runs, schedule, views
 from urc2_tasks.ledger.results import curations
 from urc2_tasks.report import labelling
+from urc2_tasks.report.by_class import ClassResults
 from urc2_tasks.report.words import METRICS, STOPS
 from urc2_tasks.stages.curate.drift import describe as describe_differences
 from urc2_tasks.task import SPLITS
@@ -29,6 +30,7 @@ def show_run(workspace: Workspace, run_id: int) -> None:
         summary = views.view(connection, "run_summary", run_id=run_id).iloc[0]
         lanes = views.counts(connection, "lane_decisions", ["lane", "reason", "outcome"], run_id=run_id)
         metrics = views.view(connection, "run_metrics", run_id=run_id)
+        by_class = ClassResults.read(connection, run_id)
         findings = list(describe_findings(connection, run.dataset.name, run_id))
         release = curations.release_of(connection, run.dataset, run_id)
         start = schedule.start_of(connection, run_id)
@@ -39,7 +41,7 @@ def show_run(workspace: Workspace, run_id: int) -> None:
     )
     show_frame(lanes)
     show_table(["split", "ensemble", *METRICS.values()], _metric_rows(metrics, chosen_method(run.settings)))
-    for line in findings:
+    for line in (*by_class.lines(), *by_class.warnings(), *findings):
         say(line)
     facts = describe(workspace.store, release.artifact)
     if release.temperature is not None:

@@ -13,7 +13,8 @@ from urc2_tasks.ledger import datasets, examples, views
 from urc2_tasks.ledger.datasets import Dataset, Event
 from urc2_tasks.ledger.db.database import Connection
 from urc2_tasks.ledger.results import curations, labellings
-from urc2_tasks.report.card import card_path, data_card
+from urc2_tasks.report.by_class import ClassResults
+from urc2_tasks.report.card import card_path, data_card, teachers_section
 
 LABEL_COLUMNS = ["original_label", "label", "weight", "lane", "reason", "decided_by", "decider", "outcome"]
 AsOf = int | str | None
@@ -48,8 +49,17 @@ def export(workspace: Workspace, name: str, path: Path, as_of: AsOf = None) -> i
         event.id,
     )
     with replacing(card_path(path)) as draft:
-        draft.write_text(card, "utf-8")
+        draft.write_text(card + _teachers(workspace, name, event), "utf-8")
     return len(rows)
+
+
+def _teachers(workspace: Workspace, name: str, event: Event) -> str:
+    """Those of the last curation that had published by then."""
+    with workspace.ledger.read() as connection:
+        runs = views.view(connection, "run_summary", dataset=name, kind="curate", state="published")
+        if (by_then := runs.loc[runs["event_id"] <= event.id, "run_id"]).empty:
+            return ""
+        return teachers_section(run_id := int(by_then.max()), ClassResults.read(connection, run_id))
 
 
 def _read(workspace: Workspace, dataset: Dataset, as_of: AsOf) -> tuple[pd.DataFrame, Event]:

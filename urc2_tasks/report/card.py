@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from urc2_tasks.errors import some
+from urc2_tasks.report.by_class import ClassResults
 from urc2_tasks.task import Task
 
 ORIGINS = {
@@ -86,6 +87,11 @@ def data_card(name: str, task: Task, rows: pd.DataFrame, export: Path, moment: s
         "```",
     ]
     return "\n".join(lines) + "\n"
+
+
+def teachers_section(run_id: int, results: ClassResults) -> str:
+    lines = [*results.warnings(_text), *results.lines(_text)]
+    return f"\n## The teachers of run {run_id}\n\n{' '.join(lines)}\n" if lines else ""
 
 
 def _text(text: str) -> str:

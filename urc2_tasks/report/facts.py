@@ -11,6 +11,7 @@ from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.ledger.db.database import Ledger
 from urc2_tasks.ledger.results import analyses, curations
 from urc2_tasks.ledger.review import queue
+from urc2_tasks.report.by_class import ClassResults
 from urc2_tasks.task import NO_LABEL
 
 DOTS = 4000
@@ -83,6 +84,10 @@ class Facts:
 
     def analysis(self, name: str, **equal: str) -> pd.DataFrame:
         return where(self._analyses, analysis=name, **equal)
+
+    @cached_property
+    def by_class(self) -> ClassResults:
+        return ClassResults.of(self._analyses)
 
     @cached_property
     def metrics(self) -> pd.DataFrame:

@@ -100,6 +100,7 @@ class Headline:
             yield "There is no dev or test set to compare the teachers on."
         else:
             yield from self._on_the_exam()
+        yield from self.facts.by_class.lines()
 
     def _on_the_exam(self) -> Iterator[str]:
         right: Any = self._exam.loc["accuracy"]

@@ -12,11 +12,11 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from urc2_tasks.methods.aggregation.bootstrap import STABLE
 from urc2_tasks.methods.aggregation.mixture import Mixture, border_lines, usual_votes
 from urc2_tasks.methods.arrays import Ints
-from urc2_tasks.report.drawing import BLUE, GREEN, GREY, ORANGE, label, panels, reach
+from urc2_tasks.report.drawing import BLUE, GREEN, GREY, ORANGE, WIDTH, label, panels, reach
 from urc2_tasks.report.facts import Facts
 from urc2_tasks.report.words import DECIDERS
 
-BARS = 15
+BARS, MATRIX = 15, 10
 CORNERS = np.array([[1, 0], [0.5, 0.75**0.5], [0, 0]])
 """Of the ternary plot, in the order of the classes."""
 COLOURS = {"human": BLUE, "replay": BLUE, "model": ORANGE, "llm": ORANGE, "operator": GREEN}
@@ -138,6 +138,36 @@ def confusions(facts: Facts) -> Figure | None:
     plot.barh(range(len(rows)), rows["value"], color=BLUE)
     plot.set_xlabel("share of the votes on that class")
     plot.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    return figure
+
+
+def confusion_matrix(facts: Facts) -> Figure | None:
+    """Of the released ensemble. With many classes: the worst, and those that they are most taken for."""
+    if not facts.by_class.splits:
+        return None
+    split, classes = facts.by_class.splits[-1], list(facts.dataset.task.classes)
+    cells = facts.analysis("class_confusion", split=split, phase="after", subject="ensemble")
+    cells = cells.assign(predicted=[classes[int(number)] for number in cells["x"]])
+    rows = columns = classes
+    if len(classes) > BARS:
+        rows = facts.by_class.worst_first(split)["item"].head(MATRIX).tolist()
+        others = cells[cells["item"].isin(rows) & ~cells["predicted"].isin(rows)]
+        columns = [*rows, *others.groupby("predicted")["examples"].sum().nlargest(MATRIX).index]
+    shares, sizes = (
+        cells.pivot(index="item", columns="predicted", values=name).reindex(index=rows, columns=columns)
+        for name in ("value", "examples")
+    )
+    figure, [[plot]] = panels(1, 1, 2.2 + 0.32 * len(rows), min(WIDTH, 4.2 + 0.45 * len(columns)))
+    plot.pcolormesh(shares.fillna(0), cmap="Blues", vmin=0, vmax=1, edgecolors="#e4e7eb", linewidth=0.5)
+    for y, x in np.argwhere(sizes.notna()):
+        colour = "white" if shares.to_numpy()[y, x] > 0.6 else "black"
+        plot.text(
+            x + 0.5, y + 0.5, f"{sizes.to_numpy()[y, x]:,.0f}", ha="center", va="center", color=colour, size=8
+        )
+    names = [label(name, 24) for name in columns]
+    plot.set_xticks(np.arange(len(columns)) + 0.5, names, rotation=40, ha="right", rotation_mode="anchor")
+    plot.set_yticks(np.arange(len(rows)) + 0.5, names[: len(rows)])
+    plot.set(xlabel="predicted", ylabel=f"label, on {split}", ylim=(len(rows), 0))
     return figure
 
 

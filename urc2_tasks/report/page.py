@@ -20,7 +20,12 @@ from urc2_tasks.report.headline import Headline
 POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'"
 FIGURES = (
     *(label_figures.flows, label_figures.votes_per_example, label_figures.two_sides),
-    *(label_figures.confusions, label_figures.reviewers, label_figures.ternary),
+    *(
+        label_figures.confusions,
+        label_figures.reviewers,
+        label_figures.ternary,
+        label_figures.confusion_matrix,
+    ),
     *(calibration_figures.reliability, calibration_figures.risk_coverage),
     *(uncertainty_figures.plane, uncertainty_figures.rounds, uncertainty_figures.resolved),
 )

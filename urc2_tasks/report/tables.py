@@ -77,6 +77,29 @@ def teachers(facts: Facts, split: str) -> Table:
     return Table([f"teacher, on {split}", "", "", *METRICS.values()], rows, 3)
 
 
+def by_class(facts: Facts, split: str) -> Table:
+    """The ensemble as released, and then each teacher's recall."""
+    results, phases = facts.by_class, facts.phases
+    columns = {
+        f"{measure}{f' {phase}' * (len(phases) > 1)}": results.get(f"class_{measure}", split, phase)
+        for measure in ("recall", "precision")
+        for phase in phases
+    }
+    for teacher in facts.run.settings.teachers:
+        columns[f"recall of {teacher.title}"] = results.get("class_recall", split, subject=teacher.title)
+    cells = [{one.item: one for one in its.itertuples()} for its in columns.values()]
+    classes: list[str] = list(facts.dataset.task.classes)
+    shown = classes if len(classes) <= MOST else results.worst_first(split)["item"].head(MOST).tolist()
+    rows = [[name, *(_share(its[name]) if name in its else "–" for its in cells)] for name in shown]
+    return Table([f"class, on {split}", *columns], rows, left_out=len(classes) - len(shown))
+
+
+def _share(row: Any) -> Figures:
+    return Figures(
+        f"{row.value:.0%} ({row.x:,.0f} of {row.examples:,.0f})", f"{row.low:.0%} to {row.high:.0%}"
+    )
+
+
 def versions(facts: Facts) -> Table:
     history = facts.views["teacher_history"].sort_values(["teacher", "phase"])
     rows = []

@@ -8,7 +8,7 @@ from alembic import op
 
 revision = "0008"
 down_revision = "0007"
-views = "116b9d210a64f677"
+views = "fb6971ce371f34d7"
 """The checksum of sql/views at this revision. To change a view, add a migration."""
 
 first = import_module("urc2_tasks.sql.migrations.versions.0001_ledger")

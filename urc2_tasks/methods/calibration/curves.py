@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import binomtest
+from scipy.stats import norm
 
 from urc2_tasks.methods.arrays import Floats, Ints, Mask
 from urc2_tasks.methods.calibration.temperature import BINS, FLOOR, bins_of, confidences
@@ -50,6 +50,14 @@ def _terms(probabilities: Floats, labels: Ints) -> Floats:
     return np.column_stack([correct, -np.log(np.maximum(given, FLOOR)), brier, *gaps])
 
 
+def wilson(hits: Ints | int, trials: Ints | int) -> tuple[Floats, Floats]:
+    """The 95% interval of each share. SciPy's takes one at a time, and a run may need 30,000."""
+    z = norm.ppf(0.975)
+    middle, reach = hits + z**2 / 2, z * np.sqrt(hits * (trials - hits) / trials + z**2 / 4)
+    low, high = ((middle + side * reach) / (trials + z**2) for side in (-1, 1))
+    return np.where(hits == 0, 0, low), np.where(hits == trials, 1, high)
+
+
 class Bin(NamedTuple):
     confidence: float
     accuracy: float
@@ -63,7 +71,7 @@ def reliability(confidence: Floats, correct: Mask) -> list[Bin]:
     bins, found = bins_of(confidence), []
     for within in (bins == number for number in np.unique(bins)):
         right, size = int(correct[within].sum()), int(within.sum())
-        low, high = binomtest(right, size).proportion_ci(method="wilson")
+        low, high = wilson(right, size)
         found.append(Bin(float(confidence[within].mean()), right / size, float(low), float(high), size))
     return found
 

@@ -1,6 +1,6 @@
 """The analyses of a run's teachers that its report shows, as rows for the ledger."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +9,7 @@ import pandas as pd
 
 from urc2_tasks.ledger.results.analyses import Rows, row
 from urc2_tasks.methods import uncertainty
-from urc2_tasks.methods.arrays import Mask
+from urc2_tasks.methods.arrays import Ints, Mask
 from urc2_tasks.methods.calibration import curves
 from urc2_tasks.methods.calibration.curves import METRICS, limits, resampled_quality
 from urc2_tasks.methods.calibration.temperature import confidences, quality
@@ -44,9 +44,18 @@ class Comparison:
     def analyses(self) -> Rows:
         yield from self._changes()
         yield from self._on_edits()
+        for number, name in enumerate(self.task.classes):
+            yield row("class_number", item=name, x=number)
         for name, phase in self.phases.items():
-            for found in (*self._curves(phase), *self._corpus(phase)):
+            for found in (*self._curves(phase), *self._corpus(phase), *self._classes(phase)):
                 yield found | {"phase": name}
+
+    def _classes(self, phase: Phase) -> Rows:
+        for split in phase.forms:
+            labels = phase.labels[phase.splits[split]]
+            for subject, predicted in phase.predictions(split, self.method).items():
+                for found in _by_class(labels, predicted, self.task.classes):
+                    yield found | {"split": split, "subject": subject}
 
     def _changes(self) -> Rows:
         """On the same rows, and by the labels from before: a run must not gain by editing its own exam."""
@@ -134,6 +143,28 @@ class Comparison:
                     phase.uncertainty.mean[position, one.labels[position]] for one in self.phases.values()
                 )
                 yield row("sample_edit", phase=name, example_id=example_id, x=old, value=new)
+
+
+def _by_class(labels: Ints, predicted: Ints, classes: Sequence[str]) -> Rows:
+    """A class with no example has no recall, and one that is never predicted no precision."""
+    correct = predicted == labels
+    right, sizes, named = (
+        np.bincount(one, minlength=len(classes)) for one in (labels[correct], labels, predicted)
+    )
+    for kind, totals in [("class_recall", sizes), ("class_precision", named)]:
+        some = np.flatnonzero(totals)
+        for n, low, high in zip(some, *curves.wilson(right[some], totals[some]), strict=True):
+            figures = {"x": right[n], "value": right[n] / totals[n], "low": low, "high": high}
+            yield row(kind, item=classes[n], examples=totals[n], **figures)
+    for (n, other), size in zip(
+        *np.unique(np.c_[labels, predicted], axis=0, return_counts=True), strict=True
+    ):
+        yield row("class_confusion", item=classes[n], x=other, value=size / sizes[n], examples=size)
+    yield row("balanced_accuracy", value=np.mean(right[sizes > 0] / sizes[sizes > 0]), examples=len(labels))
+    always = labels == sizes.argmax()
+    yield row(
+        "over_commonest", item=classes[sizes.argmax()], x=always.mean(), **_mean(1.0 * correct - always)
+    )
 
 
 def _selective(sure: Any, correct: Mask, seed: int, about: dict[str, str]) -> Rows:

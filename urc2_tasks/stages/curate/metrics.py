@@ -50,6 +50,12 @@ class Phase:
         forms = self.forms[split]
         return forms.get((SUBJECTS[method], method != "mean"), forms[ENSEMBLE, False])
 
+    def predictions(self, split: str, method: Method) -> dict[str, Ints]:
+        """The class that each teacher names, and the ensemble as released."""
+        raw = {subject: form for (subject, calibrated), form in self.forms[split].items() if not calibrated}
+        forms = raw | {ENSEMBLE: self.released(split, method)}
+        return {subject: form.argmax(axis=1) for subject, form in forms.items()}
+
     def _landscape(self, high_e: float) -> Iterator[Measure]:
         measured = self.uncertainty
         for split, where in self.splits.items():
