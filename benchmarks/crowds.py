@@ -19,7 +19,7 @@ def even(matrices: Floats, _: np.random.Generator) -> Floats:
 def own(matrices: Floats, random: np.random.Generator) -> Floats:
     """Each row is drawn from a Dirichlet distribution around the even one."""
     rows = random.gamma(5 * matrices)
-    return rows / rows.sum(axis=2, keepdims=True)
+    return np.asarray(rows / rows.sum(axis=2, keepdims=True))
 
 
 def swapping(matrices: Floats, _: np.random.Generator) -> Floats:

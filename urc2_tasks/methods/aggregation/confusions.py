@@ -68,7 +68,7 @@ def _from_two_starts(model: "_Model", plain: Floats) -> Floats:
 def _candidates(votes: Votes, plain: Floats) -> Ints:
     """The likeliest classes that got a vote, and then those that are most often voted beside them."""
     tally = sparse.csr_array((np.ones(len(votes)), (votes.example, votes.answer)), shape=plain.shape)
-    rank = tally @ (tally.T @ tally).toarray()
+    rank = np.asarray(tally @ (tally.T @ tally).toarray())
     rank /= 1 + rank.max()
     rank[votes.example, votes.answer] = 1 + plain[votes.example, votes.answer]
     most = min(int(np.clip(ENTRIES // len(votes), *CANDIDATES)), plain.shape[1])

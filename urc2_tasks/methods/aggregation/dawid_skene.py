@@ -108,7 +108,7 @@ class _SparseVotes:
         votes, classes = self._votes, self._classes
         right = np.bincount(votes.voter, belief[votes.example, votes.answer], self._voters)
         weight = 1 / (self.cast + LIKE_TEAM)
-        team = min((USUAL + weight @ right) / (1 + weight @ self.cast), MOST_TRUSTED)
+        team = min(float((USUAL + weight @ right) / (1 + weight @ self.cast)), MOST_TRUSTED)
         mix = (belief.sum(axis=0) + LIKE_ANY) / (len(belief) + LIKE_ANY * classes)
         return _Skill(team, (right + LIKE_TEAM * team) * weight, mix)
 

@@ -42,11 +42,11 @@ def find_habits(votes: Votes, belief: Floats) -> list[Habit]:
         (votes.voter[likely.row] * classes + likely.col) * classes + votes.answer[likely.row],
         return_inverse=True,
     )
-    times = np.bincount(cell, likely.data)
+    times = np.bincount(cell, likely.data).astype(float)
     voter, truth, answer = np.unravel_index(cells, (*shape, classes))
 
     def total(keys: Ints, values: Floats) -> Floats:
-        return np.bincount(keys, values)[keys]
+        return np.bincount(keys, values).astype(float)[keys]
 
     row, wrong = np.unique(cells // classes, return_inverse=True)[1], times * (truth != answer)
     seen, errors = total(row, times), total(row, wrong)

@@ -152,7 +152,7 @@ def _by_class(labels: Ints, predicted: Ints, classes: Sequence[str]) -> Rows:
         np.bincount(one, minlength=len(classes)) for one in (labels[correct], labels, predicted)
     )
     for kind, totals in [("class_recall", sizes), ("class_precision", named)]:
-        some = np.flatnonzero(totals)
+        some = np.flatnonzero(totals).tolist()
         for n, low, high in zip(some, *curves.wilson(right[some], totals[some]), strict=True):
             figures = {"x": right[n], "value": right[n] / totals[n], "low": low, "high": high}
             yield row(kind, item=classes[n], examples=totals[n], **figures)
@@ -161,10 +161,9 @@ def _by_class(labels: Ints, predicted: Ints, classes: Sequence[str]) -> Rows:
     ):
         yield row("class_confusion", item=classes[n], x=other, value=size / sizes[n], examples=size)
     yield row("balanced_accuracy", value=np.mean(right[sizes > 0] / sizes[sizes > 0]), examples=len(labels))
-    always = labels == sizes.argmax()
-    yield row(
-        "over_commonest", item=classes[sizes.argmax()], x=always.mean(), **_mean(1.0 * correct - always)
-    )
+    commonest = int(sizes.argmax())
+    always = labels == commonest
+    yield row("over_commonest", item=classes[commonest], x=always.mean(), **_mean(1.0 * correct - always))
 
 
 def _selective(sure: Any, correct: Mask, seed: int, about: dict[str, str]) -> Rows:
