@@ -20,7 +20,7 @@ def test_a_file_lies_over_its_profile_and_set_over_both(tmp_path, monkeypatch):
 def test_only_nli_gets_nli_teachers_and_prompts():
     nli, other = (load_settings("cpu", [], preset=preset) for preset in ("nli", None))
     assert all("nli" in teacher.model for teacher in nli.teachers)
-    assert all(teacher.embedding for teacher in other.teachers)
+    assert [teacher.kind for teacher in other.teachers] == ["embedding", "embedding", "ngrams"]
     assert nli.llm.anchors
     assert not other.llm.anchors
 

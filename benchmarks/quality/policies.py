@@ -11,8 +11,9 @@ from urc2_tasks.methods.arrays import Floats, Ints, Mask
 from urc2_tasks.methods.belief.acquisition import play_out
 from urc2_tasks.methods.belief.decision_rule import Rules
 from urc2_tasks.methods.belief.evidence import EvidenceSet, build_evidence
+from urc2_tasks.methods.belief.llm_value import llm_gains
 from urc2_tasks.methods.belief.policy import Judgement, llm_trial
-from urc2_tasks.methods.routing import Reason, route_paper, suits_llm, why_doubtful
+from urc2_tasks.methods.routing import Reason, route_paper
 from urc2_tasks.methods.self_consistency import NO_CLASS, accepted
 from urc2_tasks.methods.uncertainty import decompose
 
@@ -29,7 +30,7 @@ class Outcome:
 def review(data: Round, budget: int, seed: int, crowd: Crowd | None = None) -> Judgement:
     """The belief policy, from the models' probabilities to the last vote."""
     everyone = np.ones(len(data), dtype=bool)
-    start = Judgement(_case(data, seed), RULES, everyone)
+    start = Judgement(with_llm(data, budget, seed), RULES, everyone)
     return play_out(start, budget, (crowd or Crowd(data)).answer, ~everyone, seed)
 
 
@@ -64,20 +65,26 @@ def llm_for_all(data: Round) -> Outcome:
     return Outcome(np.where(verdicts == NO_CLASS, data.given, verdicts))
 
 
-def _case(data: Round, seed: int) -> EvidenceSet:
-    case = build_evidence(data.examples.teachers, data.given, data.dev.teachers, data.dev.labels, seed)
-    asked_dev = _suits_llm(data.dev)
-    asked_dev[llm_trial(case, RULES.llm_trial)] = True
-    return replace(
-        case,
-        examples=case.examples.with_source("llm", _answers(data.examples, _suits_llm(data.examples))),
-        trusted=case.trusted.with_source("llm", _answers(data.dev, asked_dev)),
-    )
+def with_llm(data: Round, budget: int, seed: int) -> EvidenceSet:
+    """The LLM answers its trial, and then wherever that shows an answer to be worth having."""
+    known = build_evidence(data.examples.teachers, data.given, data.dev.teachers, data.dev.labels, seed)
+    if np.isnan(data.examples.llm).all() or not (len(data.dev) or budget):
+        return known
+    sample = np.random.default_rng([seed, 1]).permutation(len(data))[: RULES.llm_trial]
+    asked = np.isin(np.arange(len(data)), sample)
+    asked_dev = np.isin(np.arange(len(data.dev)), llm_trial(known, RULES.llm_trial))
 
+    def answered() -> EvidenceSet:
+        return replace(
+            known,
+            examples=known.examples.with_source("llm", _answers(data.examples, asked)),
+            trusted=known.trusted.with_source("llm", _answers(data.dev, asked_dev)),
+        )
 
-def _suits_llm(rows: Scored) -> Mask:
-    cut, margin = ROUTING.epistemic_share, ROUTING.margin
-    return suits_llm(why_doubtful(rows.teachers, rows.labels, share_cut=cut, min_margin=margin))
+    if gains := llm_gains(Judgement(answered(), RULES, np.ones(len(data), dtype=bool)), "llm"):
+        asked |= gains[0] >= LLM.min_gain
+        asked_dev |= gains[1] >= LLM.min_gain
+    return answered()
 
 
 def _answers(rows: Scored, asked: Mask) -> Floats:

@@ -10,6 +10,7 @@ from urc2_tasks.methods.belief.acquisition import play_out
 from urc2_tasks.methods.belief.decision_rule import Rules
 from urc2_tasks.methods.belief.evidence import EvidenceSet, build_evidence
 from urc2_tasks.methods.belief.policy import Judgement
+from urc2_tasks.methods.kernel_ridge import Features
 
 RULES = Rules(
     caution=2,
@@ -72,3 +73,28 @@ def simulate(examples=600, *, dev=300, classes=3, mix=None, errors=0.15, skill=2
         seed,
     )
     return Simulated(case, truth, random)
+
+
+def by_region(examples=1500, *, dev=150, regions=30, misled=0.25, seed=0):
+    """Texts lie in regions of one class each. The labeller takes whole regions for another class, and the
+    teachers, who learnt from its labels, do the same."""
+    random, mix = np.random.default_rng(seed), np.full(3, 1 / 3)
+    region = random.integers(regions, size=examples + dev)
+    truth = region % 3
+    usual = (truth + (region < misled * regions)) % 3
+    teachers, given = scores(usual, mix, 2.0, random), slipped(usual, 0.03, 3, random)[:examples]
+    vectors = random.standard_normal((regions, 24))[region] + 0.6 * random.standard_normal((len(region), 24))
+    known = build_evidence(teachers[:, :examples], given, teachers[:, examples:], truth[examples:], seed)
+    views = [vectors, random.standard_normal(vectors.shape)]
+    return Simulated(replace(known, features=Features.of(views, 2)), truth[:examples], random)
+
+
+def with_sources(world, **answer):
+    """Each function gives a source's answers from the true classes. -1 is no answer."""
+    known, sure = world.evidence, np.vstack([np.eye(len(world.evidence.mix)), world.evidence.mix * np.nan])
+    examples, trusted = known.examples, known.trusted
+    for name, of in answer.items():
+        answers = sure[of(np.append(world.truth, trusted.given))]
+        examples = examples.with_source(name, answers[: len(examples)])
+        trusted = trusted.with_source(name, answers[len(examples) :])
+    return replace(world, evidence=replace(known, examples=examples, trusted=trusted))

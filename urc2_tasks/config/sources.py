@@ -8,7 +8,16 @@ from urc2_tasks.config.base import Section
 from urc2_tasks.config.llm import MAIN_LLM, LlmSettings
 
 MEASURES = (
-    *(MAIN_LLM, "teachers", "label", "voters", "teachers_lure", "label_lure"),
+    *(
+        MAIN_LLM,
+        "teachers",
+        "label",
+        "voters",
+        "teachers_lure",
+        "label_lure",
+        "label_by_region",
+        "label_by_source",
+    ),
     *("voter_accuracy", "attention", "reliability", "reliability_low", "reliability_high"),
 )
 """The names that `source_reliability` has for itself."""

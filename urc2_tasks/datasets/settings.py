@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 """A dataset's name is also a folder and part of an Airflow Asset's name."""
+LANGUAGE_SAMPLE = 1000
 
 
 def check_name(name: str) -> None:
@@ -80,7 +81,8 @@ def _layers(workspace: Workspace, name: str, config: str | None, overrides: Sequ
 def _build(workspace: Workspace, name: str, layers: Layers, default_profile: str | None) -> Settings:
     with workspace.ledger.read() as connection:
         dataset, before = datasets.find(connection, name), kept_suites(connection, name)
-        settings = layers.build(dataset.task.preset if dataset else None, default_profile)
+        texts = examples.some_texts(connection, dataset, LANGUAGE_SAMPLE) if dataset else ()
+        settings = layers.build(dataset.task.preset if dataset else None, default_profile, texts)
         for key, suite in settings.validation:
             if suite and suite != getattr(before, key):
                 columns = (

@@ -1,6 +1,6 @@
 """Examples: adding deliveries, moving examples between splits, and reading labels at any event."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from typing import Any, Literal
 
@@ -70,6 +70,16 @@ def states(
 def count(connection: Connection, dataset: Dataset) -> int:
     """Of all that were ever delivered."""
     return connection.execute(select(func.count()).where(examples.c.dataset_id == dataset.id)).scalar_one()
+
+
+def some_texts(connection: Connection, dataset: Dataset, about: int) -> Iterator[str]:
+    """The starts of texts from all over the dataset. The ledger is read only once they are asked for."""
+    step, starts = count(connection, dataset) // about + 1, contents.c["text_a", "text_b"]
+    query = select(*(func.substr(text, 1, 1000) for text in starts)).select_from(examples.join(contents))
+    for row in connection.execute(
+        query.where(examples.c.dataset_id == dataset.id, examples.c.id % step == 0)
+    ):
+        yield from row
 
 
 def has_trusted_dev(connection: Connection, dataset: Dataset, event_id: int | None = None) -> bool:

@@ -107,8 +107,3 @@ def why_doubtful(
     reasons[some[disagree]] = Reason.TEACHERS_DISAGREE.value
     reasons[against.all(axis=0)] = Reason.TEACHERS_AGAINST_LABEL.value
     return reasons
-
-
-def suits_llm(reasons: NDArray[np.object_]) -> Mask:
-    """An LLM cannot settle what is ambiguous."""
-    return np.isin(reasons, [Reason.TEACHERS_DISAGREE, Reason.TEACHERS_AGAINST_LABEL])

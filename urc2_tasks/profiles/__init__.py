@@ -1,7 +1,7 @@
 """Settings in layers: defaults, the task's preset, a profile, the user's file, then single overrides."""
 
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from copy import deepcopy
 from difflib import get_close_matches
 from functools import cache
@@ -16,12 +16,15 @@ from urc2_tasks.config import Settings, TeacherSettings
 from urc2_tasks.config.sources import INHERITED
 from urc2_tasks.config.validation import read_suite
 from urc2_tasks.errors import InputError, did_you_mean
+from urc2_tasks.methods.language import is_english
 from urc2_tasks.models.nvidia import has_gpu
 from urc2_tasks.storage import Credentials, check_url, fetched, is_url, open_url
 from urc2_tasks.teachers.spec import Files, ModelName, kinds
 
 PROFILES = ("cpu", "gpu", "paper")
 PRESETS = ("nli",)
+ENGLISH = {"embedding": "intfloat/e5-small-v2"}
+MULTILINGUAL = {"embedding": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"}
 
 Table = dict[str, Any]
 
@@ -49,7 +52,8 @@ class Layers(BaseModel):
         keys = {override.partition("=")[0].strip() for override, _ in self.overrides}
         return name in self.file.get(section, ()) or bool(keys & {key, section})
 
-    def build(self, preset: str | None, default: str | None = None) -> Settings:
+    def build(self, preset: str | None, default: str | None = None, texts: Iterable[str] = ()) -> Settings:
+        """`texts` are a sample of the dataset's, by which the profile's encoder is chosen."""
         own = deepcopy(self.file)
         name = own.pop("profile", None) or default or ("gpu" if has_gpu() else "cpu")
         if name not in PROFILES:
@@ -58,6 +62,8 @@ class Layers(BaseModel):
                 + did_you_mean(str(name), PROFILES)
             )
         profile = _bundled(name)
+        if "teachers" not in own and not is_english(texts):
+            profile["teachers"] = [MULTILINGUAL if one == ENGLISH else one for one in profile["teachers"]]
         for_presets = {key: profile.pop(key, {}) for key in PRESETS}
         layers = [_bundled(preset), profile, for_presets[preset]] if preset else [profile]
         values: Table = {}

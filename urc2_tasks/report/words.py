@@ -124,15 +124,18 @@ def decided(outcome: str, decided_by: str, decider: str) -> str:
 def trial(row: Mapping[Any, Any]) -> str:
     """Of a row of `gate_evidence`."""
     verdict = "evidence" if row["passed"] else "no evidence"
-    whose = "the LLM's" if row["kind"] == "llm_audit" else "such"
-    return f"{TRIALS[row['kind']].format(**row)}: {verdict} that {whose} edits help."
+    kind, _, group = row["kind"].partition(": ")
+    whose, which = "the LLM's" if kind == "llm_audit" else "such", f" ({group})" * bool(group)
+    return f"{TRIALS[kind].format(**row)}{which}: {verdict} that {whose} edits help."
 
 
 LLM_TRIALS = {
     "kept": "was tried on {tried} and kept. After that it was worth asking about {asked:,}",
     "dropped": "was dropped: its trial on {tried} showed it to be of no use",
     "cannot_count": "was not tried: with no trusted dev set and no votes, its answers could not count",
+    "answered_earlier": "was not asked again: its answers from earlier in the chain still count",
     "nothing_to_judge": "was not tried: no label was open to change",
+    "no_trial": "was not tried: routing.llm_trial is 0, or half of its limits allow no example",
     "no_examples_allowed": "was not tried: its max_examples is 0",
 }
 

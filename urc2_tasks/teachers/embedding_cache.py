@@ -1,7 +1,7 @@
 """Sentence embeddings, kept by encoder and text so that no job or run embeds a text twice."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -46,16 +46,19 @@ class EmbeddingCache:
         """
         names = [text_hash(*parts) for parts in made_from or zip(texts)]
         wanted = dict(zip(names, texts, strict=True))
-        found: dict[str, np.ndarray] = {}
-        for part, rows in self._parts():
-            keys = rows["key"].tolist()
-            if any(key in wanted and key not in found for key in keys):
-                found = {key: row for key, row in self._load(part, keys) if key in wanted} | found
+        found = self._found(wanted)
         new = sorted(wanted.keys() - found.keys())
         for start in range(0, len(new), PART_ROWS):
             keys = new[start : start + PART_ROWS]
             found.update(zip(keys, self._add(keys, [wanted[key] for key in keys]), strict=True))
         return np.array([found[name] for name in names], np.float32)
+
+    def stored(self, texts: Sequence[str]) -> np.ndarray:
+        """The same with no encoder: a text that was never embedded, or was erased, gets zeros."""
+        names = list(map(text_hash, texts))
+        found = self._found(set(names))
+        blank = np.zeros_like(next(iter(found.values()), np.zeros(1)))
+        return np.array([found.get(name, blank) for name in names], np.float32)
 
     def missing(self, texts: Sequence[str]) -> list[str]:
         known = {key for _, rows in self._parts() for key in rows["key"].tolist()}
@@ -76,6 +79,14 @@ class EmbeddingCache:
             with local_copy(self.store, self.encoder) as encoder:
                 cut |= too_long(encoder, unknown, device=self.device)
         return np.array([not cut.isdisjoint(row) for row in zip(*columns, strict=True)], dtype=bool)
+
+    def _found(self, wanted: Container[str]) -> dict[str, np.ndarray]:
+        found: dict[str, np.ndarray] = {}
+        for part, rows in self._parts():
+            keys = rows["key"].tolist()
+            if any(key in wanted and key not in found for key in keys):
+                found = {key: row for key, row in self._load(part, keys) if key in wanted} | found
+        return found
 
     def _parts(self) -> Iterator[tuple[str, pd.DataFrame]]:
         for part in self.store.finished_under(self._prefix):

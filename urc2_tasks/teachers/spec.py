@@ -95,6 +95,8 @@ class Teacher(BaseModel):
     needs_torch: ClassVar[bool] = False
     has_own_folds: ClassVar[bool] = False
     """Whether it scores the rows that it trained on out of sample. If not, a model is trained per fold."""
+    has_vectors: ClassVar[bool] = False
+    """Whether it places texts by their likeness, which lets a vote teach about the texts around it."""
     has_prior_knowledge: ClassVar[bool] = False
     """Whether it knows more of the classes than the dataset's labels tell, and so can help a labelling."""
     scores_version: ClassVar[tuple[str, ...]] = ()
@@ -126,6 +128,10 @@ class Teacher(BaseModel):
     @abstractmethod
     def score(self, request: ScoreRequest) -> tuple[Floats, Mask | bool]:
         """Each row's probabilities in the order of the task's classes, and which rows were truncated."""
+
+    def vectors(self, store: Store, texts: Texts) -> Iterator[np.ndarray]:
+        """With `has_vectors`: an array for each field of texts that it has scored. It loads no torch."""
+        raise NotImplementedError
 
     def epochs(self, settings: Settings, rows: int) -> int:
         return settings.training.epochs

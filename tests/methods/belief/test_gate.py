@@ -10,9 +10,11 @@ from urc2_tasks.methods.belief.gate import (
     LEAST_AUDIT,
     RISK,
     Audit,
+    Edits,
     collapsing,
     dev_trial,
     draw_audit,
+    groups_of,
     is_as_hard,
     lower_bound,
 )
@@ -64,7 +66,26 @@ def test_an_easier_dev_set_is_noticed():
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 3)), min_size=1), st.floats(0, 1))
 def test_no_class_loses_more_than_its_share(pairs, max_loss):
     before, after = np.array(pairs).T
-    held = collapsing(before, after, 4, max_loss)
+    held = collapsing(before, after, np.bincount(before, minlength=4), max_loss)
     least = (1 - max_loss) * np.bincount(before, minlength=4)
     assert (np.bincount(np.where(held, before, after), minlength=4) >= least).all()
     assert held.any() == (np.bincount(after, minlength=4) < least).any()
+
+
+@pytest.mark.parametrize("wrong", [0.1, 0.5])
+def test_dev_passes_a_rule_that_breaks_as_many_as_it_fixes_no_more_often_than_stated(wrong):
+    random, overrules, passed = np.random.default_rng(0), 0.1, 0
+    edits_of_wrong = overrules * (1 - wrong) / wrong
+    for _ in range(1000):
+        edits = random.random(3000) < np.where(random.random(3000) < wrong, edits_of_wrong, overrules)
+        passed += dev_trial(edits, random.random(200) < overrules, 1.0).passes
+    assert passed <= 1000 * RISK * 1.3
+
+
+def test_the_groups_share_one_risk_and_each_holds_some_of_the_edits():
+    random = np.random.default_rng(0)
+    edits = Edits(random.integers(3, size=600), random.integers(3, size=600), random.random(600))
+    whole, *others = groups_of(edits, changed := edits.given != edits.proposed)
+    assert (whole.holds(edits) == changed).all()
+    assert sum(group.risk for group in others) == pytest.approx(whole.risk)
+    assert all(20 <= group.holds(edits).sum() < changed.sum() for group in others)

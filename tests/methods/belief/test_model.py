@@ -14,6 +14,7 @@ from urc2_tasks.methods.aggregation.votes import DROP, KEEP_HARD, SKIP
 from urc2_tasks.methods.belief.error_estimate import PosteriorSamples
 from urc2_tasks.methods.belief.evidence import build_evidence
 from urc2_tasks.methods.belief.model import LABEL, PRIORS, VOTERS, Reliability, ReliabilityFit
+from urc2_tasks.methods.belief.teaching import teach
 
 seeds = st.integers(0, 2**32 - 1)
 
@@ -31,7 +32,8 @@ def arbitrary(teachers, seed, order=None):
     )
     answers = random.choice([*order, KEEP_HARD, DROP, SKIP], 25)
     votes = cast(random.integers(examples, size=25), answers, random.integers(3, size=25))
-    return case, votes, ReliabilityFit(case, votes, np.arange(examples))
+    case = teach(case, votes, np.arange(examples))
+    return case, votes, ReliabilityFit(case.examples, case.mix, votes)
 
 
 @given(ensembles(), seeds)
@@ -128,7 +130,7 @@ def test_the_llm_gets_the_weight_that_it_earns_on_dev(kind, weight):
     world.evidence = replace(
         world.evidence, examples=silent, trusted=world.evidence.trusted.with_source("llm", answers[kind])
     )
-    measured = world.judge().reliability.weights["llm"]
+    measured = world.judge().evidence.weights["llm"]
     assert measured == pytest.approx(weight, abs=0.25 if weight else 0.05)
 
 

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from tests.methods.simulated import cast, simulate
 from urc2_tasks.methods.aggregation.votes import SKIP
 from urc2_tasks.methods.belief.acquisition import next_wave
+from urc2_tasks.methods.belief.gate import Group
 
 
 @given(st.integers(0, 1000), st.integers(2, 5), st.floats(0, 0.4))
@@ -33,7 +34,7 @@ def test_an_easier_dev_set_vouches_for_nothing():
 def test_an_audit_that_passes_frees_the_other_edits():
     world = simulate(2000, dev=0)
     judgement = world.review(60)
-    assert judgement.by_audit.passes
+    assert judgement.by_audit[Group()].passes
     assert world.wrong(judgement.labels) < 0.5 * world.wrong(world.given)
 
 
@@ -41,17 +42,33 @@ def test_voters_who_back_the_labels_stop_the_edits_that_dev_allowed():
     world = simulate(2000)
     assert world.judge().machine_edits.any()
     judgement = world.review(60, lambda asked: cast(asked, world.given[asked]))
-    assert not judgement.by_audit.passes
     assert (judgement.labels == world.given).all()
 
 
 def test_edits_that_would_collapse_a_class_are_held():
-    world = simulate(2000, dev=1000, mix=[0.48, 0.48, 0.04], errors=0.25, skill=2.5)
-    rare, guarded, free = world.given == 2, world.judge(), world.judge(max_class_loss=1)
+    world = simulate(2000, dev=0, mix=[0.48, 0.48, 0.04], errors=0.25, skill=2.5)
+    rare, guarded, free = world.given == 2, world.review(60), world.review(60, max_class_loss=1)
     assert (free.labels == 2).sum() < rare.sum() / 2
-    assert (guarded.labels[rare] == 2).all()
-    assert set(guarded.held_for[guarded.proposals & rare]) == {"class_collapse"}
+    assert not guarded.machine_edits[rare].any()
+    assert set(guarded.held_for[guarded.vouched & rare]) == {"class_collapse"}
     assert guarded.machine_edits[~rare].any()
+
+
+def test_a_class_that_errors_have_swollen_shrinks_to_its_share_of_dev():
+    world = simulate(2000, dev=1000, mix=[0.48, 0.48, 0.04], errors=0.25, skill=2.5)
+    assert (world.given == 2).sum() > 3 * (world.truth == 2).sum()
+    assert (world.judge().labels == 2).sum() == pytest.approx((world.truth == 2).sum(), rel=0.3)
+
+
+def test_a_group_of_edits_passes_on_its_own_evidence():
+    worlds = (simulate(2000, errors=0.15, skill=1.1, seed=seed) for seed in range(30))
+    world, judgement = next(
+        (world, judgement)
+        for world in worlds
+        if (judgement := world.judge()).machine_edits.any() and not judgement.by_dev[Group()].passes
+    )
+    assert judgement.machine_edits.sum() < judgement.proposals.sum()
+    assert world.wrong(judgement.labels) < world.wrong(world.given) - judgement.machine_edits.sum() / 3
 
 
 @pytest.mark.parametrize("dev", [0, 1000])

@@ -51,7 +51,8 @@ def test_a_run_gives_the_labels_of_the_maths_and_explains_them(workspace, urc2):
     [summary] = urc2.sql("SELECT * FROM run_summary").itertuples()
     lanes = urc2.sql("SELECT * FROM lane_decisions WHERE split = 'train'")
     assert 0 < summary.votes <= 60
-    assert summary.human_lane == (lanes["lane"] == "human").sum() == (lanes["decided_by"] == "replay").sum()
+    after_votes = lanes["decided_by"].isin(["replay", "belief"])
+    assert summary.human_lane == (lanes["lane"] == "human").sum() == after_votes.sum()
     assert lanes["doubt"].between(0, 1).all()
     assert lanes["out_of_sample"].all()
     assert urc2.sql("SELECT * FROM queue").empty
@@ -92,9 +93,9 @@ def test_without_dev_only_the_random_audit_opens_the_gate(urc2):
     assert set(urc2.sql("SELECT held_for FROM proposals")["held_for"]) == {"no_evidence"}
     urc2(*REPLAY, "--set", "review.budget=40")
     [audit] = urc2.sql("SELECT * FROM gate_evidence").itertuples()
-    assert (audit.kind, audit.examples, audit.passed) == ("audit", 20, 1)
+    assert (audit.kind, audit.examples, audit.passed) == ("audit", 30, 1)
     chances = urc2.sql("SELECT sampling_chance FROM requests WHERE reason = 'audit'")["sampling_chance"]
-    assert chances.tolist() == [pytest.approx(20 / len(urc2.sql("SELECT * FROM audited")))] * 20
+    assert chances.tolist() == [pytest.approx(30 / len(urc2.sql("SELECT * FROM audited")))] * 30
     assert "model" in set(urc2.labels("crowd")["decided_by"])
     assert set(urc2.sql("SELECT state FROM proposals WHERE run_id = 1")["state"]) == {"superseded"}
 

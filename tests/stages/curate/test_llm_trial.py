@@ -65,7 +65,8 @@ def server():
 def gains(monkeypatch):
     """They rise with the number in an example's id, alike in the round and in dev. `useless` is dropped."""
 
-    def by_id(self, evidence, review, name):
+    def by_id(self, name):
+        evidence = self._after_trials[0]
         assert evidence.verdicts["trial"].all()
         assert evidence.arrays.trusted.sources[name].any()
         found = tuple(
@@ -73,7 +74,7 @@ def gains(monkeypatch):
         )
         return None if name == "useless" else found
 
-    monkeypatch.setattr(Belief, "llm_gains", by_id)
+    monkeypatch.setattr(Belief, "gains_of", by_id)
 
 
 def lane(urc2):
@@ -126,6 +127,23 @@ def test_an_example_is_asked_about_if_its_gain_is_worth_its_price(urc2, server, 
     order = [(number < 80, -(number % 10)) for number in later]
     assert order == sorted(order)
     assert len({is_train for is_train, _ in order}) == 2
+
+
+def test_an_llm_that_answers_at_random_is_dropped_after_its_trial(urc2, server):
+    rows = configure(urc2, server)
+    server.model = knowing(rows.assign(truth=np.random.default_rng(0).choice(CLASSES, len(rows))))
+    urc2(*crowd.REPLAY, "--set", "routing.llm_trial=30")
+    assert urc2.sql(TRIALS).to_numpy().tolist() == [["llm", "dropped", 60, 0]]
+    assert len(server.requests) == 60
+
+
+def test_a_chains_later_runs_use_its_answers_and_pay_for_no_more(urc2, server, monkeypatch):
+    configure(urc2, server)
+    monkeypatch.setattr(Belief, "improves", lambda *_, **__: True)
+    urc2(*crowd.REPLAY, "--set", "loop.max_iterations=2", "--set", "review.budget=10")
+    assert urc2.sql(TRIALS)["item"].tolist() == ["kept", "answered_earlier"]
+    assert len(server.requests) == len(set(map(about, server.requests)))
+    assert urc2.sql("SELECT value FROM source_reliability WHERE measure = 'llm'")["value"].gt(0.5).sum() == 2
 
 
 def test_nothing_is_spent_on_answers_that_cannot_count(urc2, server, home):

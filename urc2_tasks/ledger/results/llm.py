@@ -24,6 +24,19 @@ def tokens_before(connection: Connection, chain_id: int, run_id: int, source: st
     return int(prompt), int(completion)
 
 
+def answered_before(connection: Connection, chain_id: int, run_id: int, source: str) -> pd.DataFrame:
+    """One LLM's answers in the chain's earlier runs, oldest first, each with the hash of the text it read."""
+    calls = t.llm_calls
+    routed = and_(t.routings.c.run_id == calls.c.run_id, t.routings.c.example_id == calls.c.example_id)
+    query = select(*calls.c["run_id", "example_id", "probabilities"], t.revisions.c.text_hash).select_from(
+        calls.join(t.runs, t.runs.c.id == calls.c.run_id)
+        .join(t.routings, routed)
+        .join(t.revisions, t.revisions.c.id == t.routings.c.revision_id)
+    )
+    query = query.where(t.runs.c.chain_id == chain_id, t.runs.c.id < run_id, calls.c.source == source)
+    return read_frame(connection, query.where(calls.c.probabilities.is_not(None)).order_by(calls.c.run_id))
+
+
 def unbilled_runs(connection: Connection, dataset: Dataset, run_id: int) -> list[str]:
     """The folders of earlier runs that ended before they could record their calls."""
     recorded = exists().where(t.llm_calls.c.run_id == t.runs.c.id)

@@ -10,12 +10,17 @@ from urc2_tasks.methods.arrays import Floats, Ints, Mask
 from urc2_tasks.methods.belief.decision_rule import Decisions
 from urc2_tasks.methods.belief.gate import LEAST_AUDIT, Audit, draw_audit
 from urc2_tasks.methods.belief.policy import Judgement
+from urc2_tasks.methods.kernel_ridge import NOISE
 from urc2_tasks.methods.routing import top
 
 LEAST_WAVE = 10
 """A smaller one is not worth a reviewer's trip."""
 FIRST_VOTES = 50
 """Are asked for whatever they seem to be worth, since only votes can show that."""
+LEAST_CHECK = 15
+"""The size of an audit that only has to catch a dev set which misleads."""
+CHOICE, MOST_CANDIDATES = 6, 3000
+"""What a vote teaches is weighed among this many examples for each vote of the wave."""
 
 
 def vote_value(decisions: Decisions, standing: Ints, bias: Floats, accuracy: float, room: Ints) -> Floats:
@@ -58,10 +63,16 @@ def next_wave(judgement: Judgement, number: int, budget: int, barred: Mask, urge
     size = -(-budget // max(waves_left, 1))
     room = np.where(judgement.editable & ~barred, np.minimum(decisions.room, waves_left), 0)
     bias = judgement.reliability.bias(judgement.evidence.examples)
-    value = vote_value(decisions, judgement.labels, bias, judgement.reliability.accuracy, room)
     fresh = (room > 0) & ~decisions.answered
-
-    audit = _audit(judgement, fresh, budget, random)
+    # The audit comes last, as it speaks only for the edits that the models propose when it is drawn.
+    audit, audit_size = None, _audit_size(judgement, fresh, budget)
+    standing = np.where(judgement.proposals & (audit_size > 0), decisions.favoured, judgement.labels)
+    value = vote_value(decisions, standing, bias, judgement.reliability.accuracy, room)
+    if audit_size and (waves_left == 1 or budget - audit_size < LEAST_WAVE):
+        pool = np.flatnonzero(judgement.proposals & fresh)
+        audit, size = draw_audit(pool, decisions.favoured[pool], audit_size, random), budget
+    elif audit_size:
+        size = max(-(-(budget - audit_size) // (waves_left - 1)), size * (audit_size < size), LEAST_WAVE)
     chosen = audit.sample if audit else np.zeros(0, dtype=np.int64)
 
     def left(among: Mask) -> Mask:
@@ -71,7 +82,7 @@ def next_wave(judgement: Judgement, number: int, budget: int, barred: Mask, urge
     worth = (room > 0) & ((value >= rules.min_gain) | (len(judgement.votes) < FIRST_VOTES))
     spots = min(int(rules.random_share * size), max(size - len(chosen), 0))
     # Doubt only breaks ties between votes that are worth nothing.
-    best = top(value + 1e-6 * judgement.doubt, left(worth), size - len(chosen) - spots)
+    best = _most_telling(judgement, value + 1e-6 * judgement.doubt, left(worth), size - len(chosen) - spots)
     chosen = np.append(chosen, best)
     pool = np.flatnonzero(left(fresh))
     spot_checks = random.permutation(pool)[: spots if len(best) else 0]
@@ -95,9 +106,32 @@ def play_out(
     return judgement
 
 
-def _audit(judgement: Judgement, fresh: Mask, budget: int, random: np.random.Generator) -> Audit | None:
-    """Once, and only when there are too many proposals to ask about each."""
-    pool, size = np.flatnonzero(judgement.proposals & fresh), min(judgement.rules.audit, budget // 2)
-    if judgement.audit or size < LEAST_AUDIT or len(pool) <= size:
-        return None
-    return draw_audit(pool, judgement.decisions.favoured[pool], size, random)
+def _audit_size(judgement: Judgement, fresh: Mask, budget: int) -> int:
+    """0 once there has been one, and where the votes that are left can cover every proposal."""
+    proposals, total = judgement.proposals & fresh, budget + len(judgement.votes)
+    if judgement.audit or proposals.sum() <= budget:
+        return 0
+    only_checks_dev = (proposals & ~judgement.vouched).sum() <= budget
+    wanted = max(total // 10, LEAST_CHECK) if only_checks_dev else total * 3 // 4
+    size = min(judgement.rules.audit, wanted, budget)
+    return size if size >= LEAST_AUDIT else 0
+
+
+def _most_telling(judgement: Judgement, value: Floats, among: Mask, count: int) -> Ints:
+    """A vote is worth more where it teaches about other doubtful examples, and less near one just chosen."""
+    learner, candidates = judgement.evidence.learner, top(value, among, min(CHOICE * count, MOST_CANDIDATES))
+    if learner is None or len(candidates) <= count or count > MOST_CANDIDATES / 2:
+        return top(value, among, count)
+    covariance, own = learner.covariance(candidates), value[candidates]
+    variance = np.maximum(np.diag(covariance), 1e-6).astype(float)
+    reach = (np.square(covariance) @ own - variance**2 * own).clip(0) / (variance + NOISE)
+    reach /= max(reach.mean(), 1e-12)
+    # A pivoted Cholesky factor of the covariance gives the variance that each choice leaves.
+    left, factors, chosen = variance.copy(), np.zeros((count, len(own)), np.float32), np.zeros(count, int)
+    for n in range(count):
+        worth = own * (1 + reach * np.square(left / variance))
+        worth[chosen[:n]] = -1
+        chosen[n] = best = worth.argmax()
+        factors[n] = (covariance[best] - factors[:n, best] @ factors[:n]) / np.sqrt(left[best] + NOISE)
+        left = np.maximum(left - np.square(factors[n]), 0)
+    return candidates[chosen]

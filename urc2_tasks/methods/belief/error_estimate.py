@@ -5,6 +5,7 @@ from the given labels, and errors that the teachers share are rarely voted on. A
 as it shows how many mistakes the teachers make in all.
 """
 
+from dataclasses import replace
 from itertools import accumulate
 
 import numpy as np
@@ -89,7 +90,7 @@ class Outlook:
 
     def __init__(self, judgement: Judgement) -> None:
         self._rules, measured = judgement.rules, judgement.reliability
-        self._reliability = Reliability(measured.weights, np.append(measured.attention, np.inf), measured.mix)
+        self._reliability = replace(measured, attention=np.append(measured.attention, np.inf))
         room = np.where(judgement.editable, judgement.decisions.room, 0)
         bias = measured.bias(judgement.evidence.examples)
         value = vote_value(judgement.decisions, judgement.labels, bias, measured.accuracy, room)

@@ -10,10 +10,12 @@ from urc2_tasks.methods.aggregation.mixture import Mixture, fit_mixture
 from urc2_tasks.methods.arrays import Floats, Ints, Mask, by_class
 from urc2_tasks.methods.belief.label_noise import class_mix, fit_noise
 from urc2_tasks.methods.calibration.pooling import fit_pool, log_of, pooled_out_of_fold
+from urc2_tasks.methods.kernel_ridge import Features, KernelRidge
 
-TEACHERS = "teachers"
+TEACHERS, REGION, GROUPS = "teachers", "label_by_region", "label_by_source"
 LEAST_SAID = 1e-3
 """A source's near-certainty says no more than this."""
+SAMPLE = 20_000
 
 
 @dataclass(frozen=True)
@@ -33,9 +35,13 @@ class Evidence:
     def __len__(self) -> int:
         return len(self.given)
 
-    def __getitem__(self, rows: Ints | Mask) -> Self:
+    def __getitem__(self, rows: Ints | Mask | slice) -> Self:
         sources = {name: by_class(table[rows]) for name, table in self.sources.items()}
         return type(self)(self.given[rows], by_class(self.label[rows]), sources)
+
+    def __add__(self, more: Self) -> Self:
+        sources = {name: np.vstack([table, more.sources[name]]) for name, table in self.sources.items()}
+        return type(self)(np.append(self.given, more.given), np.vstack([self.label, more.label]), sources)
 
     def with_source(self, name: str, probabilities: Floats) -> Self:
         """NaN stands for no answer."""
@@ -51,6 +57,26 @@ class EvidenceSet:
     examples: Evidence
     trusted: Evidence
     mix: Floats
+    expected: Floats
+    """Log-probabilities of the given label, as the teachers predict it: for the examples, then for dev."""
+    fixed: Mask
+    """The examples whose `label` table holds delivered votes, and so is not fitted again."""
+    features: Features | None = None
+    """Of the texts, in the order of `expected`."""
+    columns: tuple[Ints, ...] = ()
+    """Each of the user's columns that puts the examples into groups, such as their vendors."""
+
+
+@dataclass(frozen=True)
+class TaughtEvidence:
+    """The same tables once trusted examples and votes have taught them. Each is ready for a weight of 1."""
+
+    examples: Evidence
+    trusted: Evidence
+    mix: Floats
+    weights: Mapping[str, float]
+    """Those that are already in the tables of the LLMs and other labellers."""
+    learner: KernelRidge | None
 
 
 def build_evidence(
@@ -62,10 +88,14 @@ def build_evidence(
     logits = log_of(pool.apply(teachers))
     noise = fit_noise(logits, given, calibrated=calibrated)
     dev = log_of(pooled_out_of_fold(dev_teachers, dev_labels, seed))
+    rows = slice(None, None, len(given) // SAMPLE + 1)
+    of_labels = fit_pool(teachers[:, rows], given[rows]) if calibrated else pool
     return EvidenceSet(
         Evidence(given, np.log(noise.likelihood), {TEACHERS: noise.sharpness * logits}),
         Evidence(dev_labels, np.log(noise.confusion.T[dev_labels]), {TEACHERS: dev}),
         class_mix(given, teachers.shape[2]),
+        log_of(np.vstack([of_labels.apply(teachers), of_labels.apply(dev_teachers)])),
+        np.zeros(len(given), dtype=bool),
     )
 
 
@@ -84,6 +114,7 @@ def with_delivered(evidence: EvidenceSet, examples: Ints, trusted: Ints, seed: i
         evidence,
         examples=_joined(evidence.examples, examples, mixture, alike),
         trusted=_joined(evidence.trusted, trusted, mixture, alike),
+        fixed=examples.sum(axis=1) > 0,
     )
 
 

@@ -4,8 +4,8 @@
 
 An attentive voter names the true class with log-odds h. Otherwise the vote goes to a class that the teachers
 favour (by e) or that the label names (by f), since what misleads one reader misleads the next. Each voter is
-attentive for a share of their votes, and answers at random in the rest. All of these are fitted to the votes,
-which are asked for by what is already known, so the likelihood needs no sampling weights.
+attentive for a share of their votes, and answers at random or by habit in the rest. All of these are fitted
+to the votes, which are asked for by what is already known, so the likelihood needs no sampling weights.
 """
 
 from collections.abc import Iterator, Mapping
@@ -16,21 +16,23 @@ from scipy.optimize import minimize
 from scipy.special import expit, softmax
 
 from urc2_tasks.methods.aggregation.votes import Votes
-from urc2_tasks.methods.arrays import Floats, Ints, normalised, rows_of, sums_by
-from urc2_tasks.methods.belief.evidence import TEACHERS, Evidence, EvidenceSet
+from urc2_tasks.methods.arrays import Floats, normalised, rows_of, sums_by
+from urc2_tasks.methods.belief.evidence import REGION, TEACHERS, Evidence
+from urc2_tasks.methods.belief.habits import Habits, find_habits
 
 LABEL, VOTERS, TEACHERS_BIAS, LABEL_BIAS = "label", "voters", "teachers_lure", "label_lure"
 """The names of c, h, e and f."""
 PRIORS = {
     TEACHERS: (1.0, 0.25),
     LABEL: (0.0, 3.0),
+    REGION: (1.0, 0.5),
     VOTERS: (2.0, 1.0),
     TEACHERS_BIAS: (0.5, 0.25),
     LABEL_BIAS: (1.0, 1.0),
 }
 """The mean and spread of each weight's normal prior, which take teachers and labels as they appear."""
-UNMEASURED = (0.0, 0.5)
-"""That of any other source: worthless until it is measured."""
+MEASURED = (1.0, 0.25)
+"""That of any other table, which comes with the weight that it has earned so far."""
 ATTENTION, ATTENTION_SPREAD = 3.0, 2.0
 """The prior of a voter's attention, in log-odds."""
 UNSEEN = 1e-3
@@ -47,6 +49,7 @@ class Reliability:
     attention: Floats
     """Each voter's, in log-odds."""
     mix: Floats
+    habits: Habits | None = None
 
     @property
     def accuracy(self) -> float:
@@ -63,6 +66,10 @@ class Reliability:
         belief[voted] = normalised(np.log(belief[voted]) + each.logs())[0]
         return belief
 
+    def guesses(self, votes: Votes) -> Floats | float:
+        """The chance of each vote under each true class, from a voter who is not attentive."""
+        return self.habits.chances(votes) if self.habits else 1 / len(self.mix)
+
     def bias(self, evidence: Evidence) -> Floats:
         """Where a voter's slips go."""
         by_teachers, by_label = self.weights[TEACHERS_BIAS], self.weights[LABEL_BIAS]
@@ -72,21 +79,24 @@ class Reliability:
 
 
 class ReliabilityFit:
-    """The posterior of the reliabilities.
+    """The posterior of the reliabilities."""
 
-    `trial` lists the trusted examples that every source was asked about, whatever their labels.
-    """
-
-    def __init__(self, evidence: EvidenceSet, votes: Votes, trial: Ints) -> None:
+    def __init__(self, evidence: Evidence, mix: Floats, votes: Votes) -> None:
         votes, voters = votes.naming_classes(), int(votes.voter.max(initial=-1)) + 1
         voted, rows = np.unique(votes.example, return_inverse=True)
-        self._evidence, self._votes = evidence.examples[voted], replace(votes, example=rows)
-        self._trial, self._mix = evidence.trusted[trial], evidence.mix
-        self._others = [name for name in evidence.examples.sources if name != TEACHERS]
-        self.names = [TEACHERS, LABEL, *self._others, VOTERS, TEACHERS_BIAS, LABEL_BIAS]
-        priors = [PRIORS.get(name, UNMEASURED) for name in self.names]
+        self._evidence, self._votes = evidence[voted], replace(votes, example=rows)
+        self._mix = mix
+        self.names = [*evidence.sources, LABEL, VOTERS, TEACHERS_BIAS, LABEL_BIAS]
+        priors = [PRIORS.get(name, MEASURED) for name in self.names]
         self._centre, self._spread = np.array(priors + [(ATTENTION, ATTENTION_SPREAD)] * voters).T
+        self._habits: Habits | None = None
         self._values = self._likeliest()
+        for _ in range(2):  # At first the weights have explained some of the habits away.
+            best = self._reliability(self._values)
+            if (habits := find_habits(self._votes, *self._each_alone(best), best.attention)) is None:
+                break
+            self._habits = habits
+            self._values = self._likeliest()
         self.best = self._reliability(self._values)
 
     def draws(self, count: int, random: np.random.Generator) -> tuple[list[Reliability], Floats]:
@@ -117,17 +127,28 @@ class ReliabilityFit:
         `drawn` are equally likely weights. Attention is drawn for each voter, given the other votes.
         """
         best, votes, classes = self.best, self._votes, len(self._mix)
-        each = _Votes(best, self._evidence, votes)
-        others = normalised(np.log(best.belief(self._evidence, votes)[votes.example] / each.likelihood))[0]
+        others, careful = self._each_alone(best)
+        guessed = (others * best.guesses(votes)).sum(axis=1)
+        lucky = np.full(len(best.attention), 1 / classes)
+        if best.habits:
+            lucky = best.habits.accuracies(len(lucky), self._mix)
         grid = np.linspace(-4, 3, 71)
-        heeds, careful = expit(ATTENTION + ATTENTION_SPREAD * grid), (others * each.careful).sum(axis=1)
-        chances = np.outer(careful, heeds) + (1 - heeds) / classes
+        heeds = expit(ATTENTION + ATTENTION_SPREAD * grid)
+        chances = np.outer((others * careful).sum(axis=1), heeds) + np.outer(guessed, 1 - heeds)
         posterior = softmax(sums_by(votes.voter, np.log(chances), len(best.attention)) - grid**2 / 2, axis=1)
         shares = np.array([random.choice(heeds, DRAWS, p=its) for its in posterior]).reshape(-1, DRAWS)
         attentive = random.choice([one.accuracy for one in drawn], DRAWS)
-        low, high = np.quantile(1 / classes + shares * (attentive - 1 / classes), TAILS, axis=1)
-        value = 1 / classes + expit(best.attention) * (best.accuracy - 1 / classes)
+        low, high = np.quantile(lucky[:, None] + shares * (attentive - lucky[:, None]), TAILS, axis=1)
+        value = lucky + expit(best.attention) * (best.accuracy - lucky)
         return np.column_stack([value, np.minimum(low, value), np.maximum(high, value)])
+
+    def _each_alone(self, reliability: Reliability) -> tuple[Floats, Floats]:
+        """For each vote, the belief without it, and its chance from an attentive voter."""
+        each, belief = (
+            _Votes(reliability, self._evidence, self._votes),
+            reliability.belief(self._evidence, self._votes),
+        )
+        return normalised(np.log(belief[self._votes.example] / each.likelihood + 1e-300))[0], each.careful
 
     def _likeliest(self) -> Floats:
         # The true class is the one that most people name. Otherwise bad labels and bad voters look alike.
@@ -149,18 +170,11 @@ class ReliabilityFit:
         return np.asarray(min(fits, key=lambda fit: fit.fun).x * self._spread)
 
     def _reliability(self, values: Floats) -> Reliability:
-        return Reliability(dict(zip(self.names, values, strict=False)), values[len(self.names) :], self._mix)
+        weights = dict(zip(self.names, values, strict=False))
+        return Reliability(weights, values[len(self.names) :], self._mix, self._habits)
 
     def _loss(self, values: Floats) -> tuple[float, Floats]:
-        reliability, trial = self._reliability(values), self._trial
-        value, slopes, by_attention = _vote_likelihood(reliability, self._evidence, self._votes)
-        logits = sum(
-            (reliability.weights[name] * trial.sources[name] for name in self._others), trial.teachers
-        )
-        (predicted, totals), truth = normalised(logits), (np.arange(len(trial)), trial.given)
-        value += (logits[truth] - totals).sum()
-        for name in self._others:
-            slopes[name] += trial.sources[name][truth].sum() - (predicted * trial.sources[name]).sum()
+        value, slopes, by_attention = _vote_likelihood(self._reliability(values), self._evidence, self._votes)
         distance = (values - self._centre) / self._spread
         gradient = np.append([slopes[name] for name in self.names], by_attention)
         return distance @ distance / 2 - value, distance / self._spread - gradient
@@ -180,7 +194,8 @@ class _Votes:
         self.attention = expit(reliability.attention)[votes.voter]
         # A line search may try an attention and an accuracy that both round to 1.
         guessing = np.maximum(1 - self.attention, np.finfo(float).eps)
-        self.likelihood = self.attention[:, None] * self.careful + (guessing / self.classes)[:, None]
+        self.guesses = reliability.guesses(votes)
+        self.likelihood = self.attention[:, None] * self.careful + guessing[:, None] * self.guesses
 
     def logs(self) -> Floats:
         """Of all the votes on each example."""
@@ -216,7 +231,7 @@ def _vote_likelihood(
     surprise = explained - explained.sum(axis=1, keepdims=True) * sourced
     per_vote = rows_of(belief, votes.example) * each.attention[:, None] / each.likelihood
     careful = per_vote * each.careful
-    heed = (1 - each.attention) * (careful.sum(axis=1) - per_vote.sum(axis=1) / each.classes)
+    heed = (1 - each.attention) * (careful.sum(axis=1) - (per_vote * each.guesses).sum(axis=1))
     accuracy = careful[each.answers].sum() - reliability.accuracy * careful.sum()
     careful[each.answers] = 0
     slopes = {name: (surprise * table).sum() for name, table in evidence.sources.items()}

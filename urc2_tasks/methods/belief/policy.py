@@ -1,6 +1,6 @@
 """The belief policy: what follows from the evidence and the votes so far."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,9 +9,19 @@ from scipy.special import softmax
 from urc2_tasks.methods.aggregation.votes import Votes
 from urc2_tasks.methods.arrays import Floats, Ints, Mask
 from urc2_tasks.methods.belief.decision_rule import Decisions, Rules
-from urc2_tasks.methods.belief.evidence import EvidenceSet
-from urc2_tasks.methods.belief.gate import Audit, Trial, collapsing, dev_trial, is_as_hard
+from urc2_tasks.methods.belief.evidence import GROUPS, REGION, Evidence, EvidenceSet, TaughtEvidence
+from urc2_tasks.methods.belief.gate import (
+    Audit,
+    Edits,
+    Group,
+    Trial,
+    collapsing,
+    dev_trial,
+    groups_of,
+    is_as_hard,
+)
 from urc2_tasks.methods.belief.model import Reliability, ReliabilityFit
+from urc2_tasks.methods.belief.teaching import teach
 from urc2_tasks.methods.routing import top
 from urc2_tasks.methods.uncertainty import entropy
 
@@ -24,7 +34,7 @@ def llm_trial(evidence: EvidenceSet, size: int) -> Ints:
 
 @dataclass(frozen=True)
 class Judgement:
-    evidence: EvidenceSet
+    known: EvidenceSet
     rules: Rules
     editable: Mask
     """The other examples only help to measure the sources."""
@@ -37,11 +47,15 @@ class Judgement:
 
     @property
     def given(self) -> Ints:
-        return self.evidence.examples.given
+        return self.known.examples.given
+
+    @cached_property
+    def evidence(self) -> TaughtEvidence:
+        return teach(self.known, self.votes, llm_trial(self.known, self.rules.llm_trial))
 
     @cached_property
     def fit(self) -> ReliabilityFit:
-        return ReliabilityFit(self.evidence, self.votes, llm_trial(self.evidence, self.rules.llm_trial))
+        return ReliabilityFit(self.evidence.examples, self.evidence.mix, self.votes)
 
     @property
     def reliability(self) -> Reliability:
@@ -64,47 +78,67 @@ class Judgement:
 
     @cached_property
     def dev_is_alike(self) -> bool:
-        sets = self.evidence.trusted, self.evidence.examples
-        return all(map(len, sets)) and is_as_hard(*(softmax(rows.teachers, axis=1) for rows in sets))
+        """By the teachers alone, which have learnt from neither side's truth."""
+        sides = np.split(np.exp(self.known.expected), [len(self.given)])
+        return all(map(len, sides)) and is_as_hard(sides[1], sides[0])
 
     @cached_property
-    def by_audit(self) -> Trial | None:
-        return self.audit.trial(self.votes, self.given) if self.audit else None
+    def by_audit(self) -> dict[Group, Trial]:
+        """Its groups are tested only if the whole fails."""
+        if not (self.audit and (whole := self.audit.trial(self.votes, self.given))):
+            return {}
+        if whole.passes:
+            return {Group(): whole}
+        trials = {
+            group: self.audit.trial(self.votes, self.given, group.holds(self._audited), group.risk)
+            for group in groups_of(self._audited, self._audited.proposed != self.given)
+        }
+        return {group: trial for group, trial in trials.items() if trial}
 
     @cached_property
-    def by_dev(self) -> Trial | None:
-        """Votes have gone to the surest edits, so the rule is judged by the edits that are left."""
+    def by_dev(self) -> dict[Group, Trial]:
+        """Votes have taken some edits away, so the rule is judged by those that are left."""
         if not self.dev_is_alike:
-            return None
-        trusted = self.evidence.trusted
-        picks = Decisions(self.reliability.before_votes(trusted), trusted.given, Votes(), self.rules).favoured
-        accuracy = float(np.mean(trusted.teachers.argmax(axis=1) == trusted.given))
-        return dev_trial(self.proposals, picks != trusted.given, accuracy)
+            return {}
+        trusted, edits, trials = self.evidence.trusted, self._tested_on_dev, {}
+        on_dev, unvoted = self._edits(trusted), self.editable & ~self.decisions.answered
+        models = sum(table for name, table in trusted.sources.items() if name not in (REGION, GROUPS))
+        right, classes = float(np.mean(np.argmax(models, axis=1) == trusted.given)), len(self.known.mix)
+        # Where the models and a label are wrong alike, there is no edit.
+        accuracy = right / max(right + (1 - right) * (classes - 2) / (classes - 1), 1e-9)
+        for group in groups_of(edits, unvoted & (edits.proposed != edits.given)):
+            made = (group.holds(edits) & unvoted)[group.could_hold(edits)]
+            overruled = group.holds(on_dev)[group.could_hold(on_dev)]
+            trials[group] = dev_trial(made, overruled, accuracy, group.risk)
+        return trials
 
     @cached_property
-    def dev_vouches(self) -> bool:
+    def dev_is_refuted(self) -> bool:
         """An audit that goes against the proposals outweighs dev, also in the runs that follow."""
         earlier = self.earlier_audit.trial(self.votes, self.given) if self.earlier_audit else None
-        refuted = any(audit and audit.for_label >= audit.for_edit for audit in (self.by_audit, earlier))
-        return bool(self.by_dev and self.by_dev.passes and not refuted)
+        audits = self.by_audit.get(Group()), earlier
+        return any(audit and audit.for_label >= audit.for_edit for audit in audits)
 
     @cached_property
     def vouched(self) -> Mask:
         """The proposals that evidence supports. An audit speaks only for those that it was drawn from."""
-        covered = np.full(len(self.given), self.dev_vouches)
-        if self.audit and self.by_audit and self.by_audit.passes:
-            covered[self.audit.examples] |= (
-                self.decisions.favoured[self.audit.examples] == self.audit.proposed
-            )
+        covered = np.zeros(len(self.given), dtype=bool)
+        if self.by_dev and not self.dev_is_refuted:
+            covered = self._passed(self.by_dev, self._tested_on_dev)
+        if self.audit and self.by_audit:
+            edits = self._drawn(self.doubt) if self.by_audit[Group()].passes else self._audited
+            covered |= self._passed(self.by_audit, edits)
         return np.asarray(self.proposals & covered)
 
     @cached_property
     def machine_edits(self) -> Mask:
         so_far = self.given if self.earlier_labels is None else self.earlier_labels
-        after = np.where(self.vouched, self.decisions.favoured, so_far)
-        return self.vouched & ~collapsing(
-            self.given, after, len(self.evidence.mix), self.rules.max_class_loss
-        )
+        after, classes = np.where(self.vouched, self.decisions.favoured, so_far), len(self.known.mix)
+        sizes = np.bincount(self.given, minlength=classes).astype(float)
+        if self.dev_is_alike:  # A class that wrong labels have swollen may shrink to its share of dev.
+            counts = np.bincount(self.known.trusted.given, minlength=classes) + 1
+            sizes = np.minimum(sizes, (counts + 2 * np.sqrt(counts)) / len(self.known.trusted) * len(after))
+        return self.vouched & ~collapsing(self.given, after, sizes, self.rules.max_class_loss)
 
     @cached_property
     def labels(self) -> Ints:
@@ -114,6 +148,43 @@ class Judgement:
     @cached_property
     def held_for(self) -> np.ndarray:
         """Why the gate holds a proposal back."""
-        audit = self.by_audit
+        audit = self.by_audit.get(Group())
         why = "no_evidence" if audit is None else "not_audited" if audit.passes else "audit_failed"
         return np.where(self.vouched, "class_collapse", why)
+
+    def _edits(self, evidence: Evidence) -> Edits:
+        belief, rows = self.reliability.before_votes(evidence), np.arange(len(evidence))
+        proposed = Decisions(belief, evidence.given, Votes(), self.rules).favoured
+        return Edits(evidence.given, proposed, belief[rows, proposed] - belief[rows, evidence.given])
+
+    def _passed(self, trials: dict[Group, Trial], edits: Edits) -> Mask:
+        """Those of these edits that are in a group which passed, and that the belief still favours."""
+        held = (group.holds(edits) for group, trial in trials.items() if trial.passes)
+        passed = np.any([np.zeros(len(self.given), dtype=bool), *held], axis=0)
+        return np.asarray(passed & (edits.proposed == self.decisions.favoured))
+
+    def _drawn(self, sureness: Floats) -> Edits:
+        """The edits that the audit was drawn from."""
+        proposed = self.given.copy()
+        if self.audit:
+            proposed[self.audit.examples] = self.audit.proposed
+        return Edits(self.given, proposed, sureness)
+
+    @cached_property
+    def _audited(self) -> Edits:
+        """As sure as they were without the audit's votes, which must not choose the groups that they test."""
+        votes = self.votes
+        others = ~np.isin(votes.example, self.audit.sample if self.audit else [])
+        before = replace(self, votes=Votes(votes.example[others], votes.voter[others], votes.answer[others]))
+        return self._drawn(before._edits(before.evidence.examples).sureness)
+
+    @cached_property
+    def _tested_on_dev(self) -> Edits:
+        """The rule without any table that says much less on dev than on the round."""
+        examples, trusted = self.evidence.examples, self.evidence.trusted
+        tested = {
+            name: table
+            for name, table in examples.sources.items()
+            if 2 * trusted.sources[name].any(axis=1).mean() >= table.any(axis=1).mean()
+        }
+        return self._edits(replace(examples, sources=tested))

@@ -40,9 +40,9 @@ def train_linear(
     require_rows(train)
     texts = [[*first, *second] for first, second in zip(train.texts, dev.texts, strict=True)]
     features, dev_features = np.split(_features(_embed(embed, texts)), [len(train)])
-    mass, axes = _mass(train, len(classes)), Axes.of(features)
+    mass, axes = class_mass(train, len(classes)), Axes.of(features)
     history, best, whole = _search(features, mass, axes, dev_features, dev)
-    keys, fitted = _keys(train.texts[0]), []
+    keys, fitted = fold_keys(train.texts[0]), []
     for left_out in range(FOLDS):
         progress(left_out, FOLDS)
         rows = keys % FOLDS != left_out
@@ -52,7 +52,7 @@ def train_linear(
     heads = np.stack([*fitted, whole])
     folder.mkdir(parents=True, exist_ok=True)
     np.savez(folder / FILE_NAME, heads=heads, seen=np.unique(keys))
-    log_probabilities = _cross_fitted(heads, _head_numbers(dev.texts[0], keys), dev_features)
+    log_probabilities = _cross_fitted(heads, head_numbers(dev.texts[0], keys), dev_features)
     return TrainingResult(
         steps=len(history),
         best_step=best + 1,
@@ -68,7 +68,7 @@ def score_linear(embed: Embed, folder: Path, texts: Texts, *, by_fold: bool = Fa
     """With `by_fold` no row gets the head of all rows, so that unseen ones are scored no better."""
     with np.load(folder / FILE_NAME, allow_pickle=False) as saved:
         heads = saved["heads"]
-        numbers = _keys(texts[0]) % FOLDS if by_fold else _head_numbers(texts[0], saved["seen"])
+        numbers = fold_keys(texts[0]) % FOLDS if by_fold else head_numbers(texts[0], saved["seen"])
     vectors = _embed(embed, texts)
     probabilities = np.empty((len(numbers), heads.shape[1]), np.float32)
     for start in range(0, len(numbers), BLOCK_ROWS):
@@ -82,7 +82,7 @@ def _embed(embed: Embed, texts: Texts) -> list[np.ndarray]:
     return np.split(embed([text for column in texts for text in column]), len(texts))
 
 
-def _mass(train: LabelledRows, classes: int) -> np.ndarray:
+def class_mass(train: LabelledRows, classes: int) -> np.ndarray:
     """Each row's weight, shared out over the classes."""
     targets = np.eye(classes)[train.labels] if train.targets is None else train.targets
     mass: np.ndarray = targets * train.weights[:, None]
@@ -97,13 +97,13 @@ def _features(vectors: list[np.ndarray]) -> np.ndarray:
     return np.hstack([u, v, np.abs(u - v), u * v * u.shape[1] ** 0.5])
 
 
-def _keys(texts: Sequence[str]) -> np.ndarray:
+def fold_keys(texts: Sequence[str]) -> np.ndarray:
     digests = (hashlib.blake2b(fold(text).encode(), digest_size=8).digest() for text in texts)
     return np.frombuffer(b"".join(digests), dtype="<u8")
 
 
-def _head_numbers(first_texts: Sequence[str], seen: np.ndarray) -> np.ndarray:
-    keys = _keys(first_texts)
+def head_numbers(first_texts: Sequence[str], seen: np.ndarray) -> np.ndarray:
+    keys = fold_keys(first_texts)
     return np.where(np.isin(keys, seen), keys % FOLDS, FOLDS)
 
 

@@ -1,9 +1,7 @@
 """A run's estimates of wrong labels, by round and by the user's columns, and the gate's evidence."""
 
-import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
-from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -11,19 +9,17 @@ from scipy.special import expit
 
 from urc2_tasks.core.workspace import Run
 from urc2_tasks.formats.io.cells import as_text
-from urc2_tasks.ledger import examples
 from urc2_tasks.ledger.db.database import Connection
 from urc2_tasks.ledger.results import findings
 from urc2_tasks.methods.arrays import Floats
 from urc2_tasks.methods.belief.error_estimate import Outlook, PosteriorSamples, interval, wrong_by_group
-from urc2_tasks.methods.belief.gate import Audit
+from urc2_tasks.methods.belief.gate import Audit, Group
 from urc2_tasks.methods.belief.model import VOTERS, Reliability
 from urc2_tasks.methods.belief.policy import Judgement
+from urc2_tasks.stages.curate.context import names_sources, user_cells
 from urc2_tasks.stages.curate.evidence import LLM, RunEvidence, votes_on
 from urc2_tasks.stages.review_state import ReviewState
 
-MOST_VALUES, LONGEST, FEWEST_EACH = 2000, 100, 3
-"""A column with more values, longer ones, or fewer examples for each on average, names no source."""
 OF_A_VOTER = ("attention", "reliability", "reliability_low", "reliability_high")
 PLAYED_EVERY = 5
 """Playing out more votes costs most, so it is done in one of this many worlds."""
@@ -31,19 +27,16 @@ PLAYED_EVERY = 5
 
 def by_source(run: Run, rows: pd.DataFrame, chances: Floats, totals: Floats) -> pd.DataFrame:
     """`totals` has a column of draws for each round, in the order in which `rows` first name them."""
-    with run.ledger.read() as connection:
-        extras = examples.extras(connection, run.dataset, rows["revision_id"].tolist())
-    parse = cache(json.loads)
-    cells = [parse(extras.get(revision, "{}")) for revision in rows["revision_id"].tolist()]
+    cells = user_cells(run, rows)
     found, (rounds, names) = [], pd.factorize(rows["round"])
     for n, name in enumerate(names):
         its = np.flatnonzero(rounds == n)
         for attribute in dict.fromkeys(key for row in its for key in cells[row]):
             values = [as_text(cells[row].get(attribute)) for row in its]
             groups, sources = pd.factorize(pd.Series(values, dtype=object))
-            if attribute == "round" or (groups < 0).any() or sources.str.len().max() > LONGEST:
+            if attribute == "round" or (groups < 0).any():
                 continue
-            if len(sources) <= min(MOST_VALUES, len(its) / FEWEST_EACH):
+            if names_sources(sources, len(its)):
                 value, low, high = wrong_by_group(chances[its], groups, totals[:, n], run.settings.seed).T
                 about = {"round": name, "attribute": attribute, "source": sources.str.replace("\0", "\ufffd")}
                 found.append(
@@ -74,16 +67,28 @@ def record_findings(connection: Connection, run: Run) -> None:
 def _trials(
     evidence: RunEvidence, review: ReviewState, judgement: Judgement | None
 ) -> Iterator[dict[str, object]]:
-    trials = {"audit": judgement.by_audit, "dev": judgement.by_dev} if judgement else {}
+    if judgement:
+        classes = evidence.run.dataset.task.classes
+        for kind, trials in [("audit", judgement.by_audit), ("dev", judgement.by_dev)]:
+            counts = kind == "audit" or not judgement.dev_is_refuted
+            # A group is shown where it is what let edits through.
+            whole = trials.get(Group())
+            for group, trial in trials.items():
+                if trial is whole or (trial.passes and counts and not (whole and whole.passes)):
+                    name = kind if trial is whole else f"{kind}: {_edits_of(group, classes)}"
+                    yield {"kind": name, **asdict(trial), "passed": trial.passes and counts}
     drawn = review.audited[review.audited["kind"] == LLM]
     if len(drawn):
         given = drawn["example_id"].map(evidence.routed.set_index("example_id")["original_label"])
         audit = Audit(np.arange(len(drawn)), drawn["label"].to_numpy(int), len(drawn))
-        trials["llm_audit"] = audit.trial(votes_on(drawn, review.votes)[0], given.to_numpy(int))
-    for kind, trial in trials.items():
-        if trial:
-            passed = judgement.dev_vouches if judgement and kind == "dev" else trial.passes
-            yield {"kind": kind, **asdict(trial), "passed": passed}
+        if found := audit.trial(votes_on(drawn, review.votes)[0], given.to_numpy(int)):
+            yield {"kind": "llm_audit", **asdict(found), "passed": found.passes}
+
+
+def _edits_of(group: Group, classes: Sequence[str]) -> str:
+    if group.source is None:
+        return f"the surest {group.share:.0%}"
+    return f"from {classes[group.source]}" + ("" if group.target is None else f" to {classes[group.target]}")
 
 
 def _held(evidence: RunEvidence, judgement: Judgement) -> pd.DataFrame:
@@ -138,7 +143,10 @@ def reliabilities(
 ) -> pd.DataFrame:
     """The weights that the decisions rest on, and what they make of each voter who has named a class."""
     measured, voters = judgement.reliability, votes_on(evidence.rows, review.votes)[1]
-    weights = {name: value for name, value in measured.weights.items() if name != VOTERS}
+    earned = judgement.evidence.weights
+    weights = {
+        name: value * earned.get(name, 1) for name, value in measured.weights.items() if name != VOTERS
+    }
     found: list[tuple[object, ...]] = [(name, None, value) for name, value in weights.items()]
     found.append(("voter_accuracy", None, measured.accuracy))
     accuracies = judgement.fit.voter_accuracies(drawn, np.random.default_rng(0))

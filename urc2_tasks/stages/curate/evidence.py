@@ -1,6 +1,6 @@
 """A run's evidence on each example: teachers' scores, the given label, other sources and the votes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -21,6 +21,7 @@ from urc2_tasks.methods.belief.label_noise import class_mix
 from urc2_tasks.methods.belief.policy import Judgement
 from urc2_tasks.registry import discover
 from urc2_tasks.stages.curate import sources
+from urc2_tasks.stages.curate.context import source_columns, text_features
 from urc2_tasks.stages.curate.llm.run_llm import STAGES
 from urc2_tasks.stages.curate.llm.verdicts import asked, load_verdicts
 from urc2_tasks.stages.review_state import ReviewState
@@ -28,6 +29,7 @@ from urc2_tasks.stages.snapshot import load_snapshot, start
 
 SIDES = ("examples", "trusted")
 ACTIONS = {task.KEEP_HARD: KEEP_HARD, task.DROP: DROP, task.SKIP: SKIP}
+EXPECTED, GROUP = "expected", "group"
 GATE, LLM = "gate", "llm"
 """The kinds of audit."""
 
@@ -49,11 +51,15 @@ def freeze_evidence(
     tally[votes["row"], votes["label"]] = votes["votes"]
     known = build_evidence(teachers[:, judged], given[judged], teachers[:, dev], given[dev], seed)
     known = with_delivered(known, tally[judged], tally[dev], seed)
-    for side, evidence, where in zip(SIDES, (known.examples, known.trusted), (judged, dev), strict=True):
-        tables = {TEACHERS: evidence.teachers, "label": evidence.label}
-        columns = {f"{name}{n}": one for name, table in tables.items() for n, one in enumerate(table.T)}
-        save_table(folder, pd.DataFrame({"position": where, "given": evidence.given, **columns}), side)
-    return known
+    columns = source_columns(run, rows.iloc[judged])
+    own = {"fixed": known.fixed} | {f"{GROUP}{n}": groups for n, groups in enumerate(columns)}
+    sides = (known.examples, known.trusted), (judged, dev), np.split(known.expected, [len(judged)])
+    for side, evidence, where, expected in zip(SIDES, *sides, strict=True):
+        tables = {TEACHERS: evidence.teachers, "label": evidence.label, EXPECTED: expected}
+        values = {f"{name}{n}": one for name, table in tables.items() for n, one in enumerate(table.T)}
+        table = pd.DataFrame({"position": where, "given": evidence.given, **values})
+        save_table(folder, table.assign(**own) if evidence is known.examples else table, side)
+    return replace(known, features=text_features(run, rows.iloc[np.append(judged, dev)]), columns=columns)
 
 
 @dataclass(frozen=True)
@@ -94,8 +100,18 @@ class RunEvidence:
 
     @cached_property
     def arrays(self) -> EvidenceSet:
-        examples, trusted = map(self._side, SIDES)
-        return EvidenceSet(examples, trusted, class_mix(examples.given, self.classes))
+        tables = [self.run.store.table(self.run.key("routing"), side) for side in SIDES]
+        (examples, trusted), own = map(self._side, tables), tables[0]
+        # A run of schema 0007 stored neither, and its labels' table stays as it is.
+        expected = EXPECTED if f"{EXPECTED}0" in own else TEACHERS
+        fixed = own.get("fixed", pd.Series(True, own.index))
+        return EvidenceSet(
+            *(examples, trusted, class_mix(examples.given, self.classes)),
+            np.vstack([self._table(table, expected) for table in tables]),
+            fixed.to_numpy(bool),
+            text_features(self.run, pd.concat([self.rows, self.dev])),
+            tuple(own[name].to_numpy() for name in own.columns if name.startswith(GROUP)),
+        )
 
     def among(self, example_ids: "pd.Series[int] | pd.Index") -> Mask:
         return self.rows["example_id"].isin(example_ids).to_numpy()
@@ -111,14 +127,17 @@ class RunEvidence:
         spoke = ([name for name, table in tables.items() if table[n].any()] for n in range(rows.sum()))
         return [", ".join(titles + others) for others in spoke]
 
+    def editable(self, review: ReviewState) -> Mask:
+        weighed = self.rows["doubt"].notna() & ~self.rows["erased"]
+        return np.asarray(weighed & ~self.among(review.rulings["example_id"]))
+
     def judge(self, review: ReviewState) -> Judgement:
         rows, earlier = self.rows, self._drawn(review.audited_earlier)
         heard = earlier.loc[review.answers(earlier["example_id"]) > 0, "run_id"]
         return Judgement(
             self.arrays,
             rules_of(self.run.settings),
-            editable=(rows["doubt"].notna() & ~rows["erased"]).to_numpy()
-            & ~self.among(review.rulings["example_id"]),
+            editable=self.editable(review),
             votes=votes_on(rows, review.votes)[0],
             audit=self._audit(self._drawn(review.audited)),
             earlier_audit=self._audit(earlier[earlier["run_id"] == max(heard, default=0)]),
@@ -146,17 +165,15 @@ class RunEvidence:
             "position"
         ].to_numpy()
 
-    def _side(self, side: str) -> Evidence:
-        table = self.run.store.table(self.run.key("routing"), side)
-        teachers, label = (
-            by_class(table[[f"{name}{n}" for n in range(self.classes)]].to_numpy())
-            for name in (TEACHERS, "label")
-        )
+    def _table(self, table: pd.DataFrame, name: str) -> Floats:
+        return by_class(table[[f"{name}{n}" for n in range(self.classes)]].to_numpy())
+
+    def _side(self, table: pd.DataFrame) -> Evidence:
+        teachers, label = self._table(table, TEACHERS), self._table(table, "label")
         evidence = Evidence(table["given"].to_numpy(), label, {TEACHERS: teachers})
         for source in self._sources:
-            evidence = evidence.with_source(
-                source.name, source.probabilities(self.routed.iloc[table["position"]])
-            )
+            answers = source.probabilities(self.routed.iloc[table["position"]])
+            evidence = evidence.with_source(source.name, answers)
         return evidence
 
 

@@ -16,6 +16,7 @@ from urc2_tasks.ledger.results import curations, eval_sets, teachers
 from urc2_tasks.ledger.results.curations import Release
 from urc2_tasks.ledger.review import queue
 from urc2_tasks.stages.curate.calibrate import Calibration
+from urc2_tasks.stages.curate.context import SPACE
 from urc2_tasks.stages.curate.decide import curated, load_decisions
 from urc2_tasks.stages.curate.error_estimates import record_findings
 from urc2_tasks.stages.curate.new_class import reopen_likely_members
@@ -84,6 +85,7 @@ def publish(run: Run) -> Release:
         while not _commit(run):
             log.info("An example has just been erased, so the release is written again.")
     finish_erasures_after(run)
+    run.store.remove(run.key(SPACE))
     move_latest(run.ledger, run.store, run.dataset)
     report_after_publishing(run, complete_analyses)
     if keep := run.settings.refresh.keep_runs:

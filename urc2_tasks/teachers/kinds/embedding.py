@@ -1,8 +1,11 @@
 """A cross-fitted linear head on a frozen sentence encoder."""
 
 import time
+from collections.abc import Iterator
 from functools import partial
 from itertools import chain
+
+import numpy as np
 
 from urc2_tasks.artifacts import Store
 from urc2_tasks.config import Settings
@@ -22,6 +25,7 @@ FIT_OPERATIONS = 2e6
 class LinearTeacher(Teacher):
     needs_torch = True
     has_own_folds = True
+    has_vectors = True
     scores_version = ("counts cuts",)
 
     def train(self, request: TrainRequest) -> TrainingResult:
@@ -49,6 +53,9 @@ class LinearTeacher(Teacher):
                 return score_linear(
                     partial(embed, base, device=device, progress=progress), head, texts
                 ), False
+
+    def vectors(self, store: Store, texts: Texts) -> Iterator[np.ndarray]:
+        return map(EmbeddingCache(store, self.dataset, self.base, "cpu").stored, texts)
 
     def training_seconds(self, run: Run, texts: Texts) -> float:
         rate = measured(run.store, "fit", self.base, run.settings.device) or FIT_OPERATIONS / NOMINAL["cpu"]

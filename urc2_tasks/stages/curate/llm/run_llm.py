@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
+import pandas as pd
 from pydantic import BaseModel
 
 from urc2_tasks.config import LlmSettings
@@ -58,6 +59,22 @@ class RunLlm:
         with self.run.ledger.read() as connection:
             used = Usage(*calls.tokens_before(connection, self.run.record.chain_id, self.run.id, self.name))
         return used + self.pinned.probed
+
+    @cached_property
+    def earlier_answers(self) -> pd.DataFrame:
+        """Those of the chain's earlier runs. New demonstrations would have them all paid for again."""
+        run = self.run
+        with run.ledger.read() as connection:
+            found = calls.answered_before(connection, run.record.chain_id, run.id, self.name)
+        alike = [
+            one for one in set(found["run_id"]) if run.dataset.at_run(one).class_ids == run.dataset.class_ids
+        ]
+        return found[found["run_id"].isin(alike)].astype({"example_id": int, "text_hash": str})
+
+    def answered_earlier(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Those of these rows of the snapshot, with the `probabilities`."""
+        found = rows[["example_id", "text_hash"]].astype({"text_hash": str}).merge(self.earlier_answers)
+        return found.drop_duplicates("example_id", keep="last")
 
     def key(self, artifact: str) -> str:
         return self.run.key(self._own(artifact))

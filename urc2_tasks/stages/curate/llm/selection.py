@@ -17,7 +17,8 @@ def trial_within_limits(llm: RunLlm, dev: pd.DataFrame, examples: pd.DataFrame) 
     rows = pd.concat([part.assign(depth=np.arange(len(part)) / max(len(part), 1)) for part in parts])
     rows = with_texts(llm.run, rows[~rows["erased"]].sort_values("depth", kind="stable"))
     doubled = [usage + usage for usage in expected_usage(llm, rows)]
-    return Plan(example_ids=_dev_first(rows.head(affordable(llm, doubled, llm.spent_before))))
+    sample = _dev_first(rows.head(affordable(llm, doubled, llm.spent_before)))
+    return Plan(example_ids=sample, why_not=None if sample else "no_trial")
 
 
 def worth_their_price(llm: RunLlm, rows: pd.DataFrame) -> Plan:
@@ -29,7 +30,8 @@ def worth_their_price(llm: RunLlm, rows: pd.DataFrame) -> Plan:
     tried = rows["example_id"].isin(llm.plan(TRIAL).example_ids)
     in_lane = int((tried & ~rows["trusted"]).sum())
     gains = (rows["gain"] >= settings.min_gain) & (rows["gain"] > 0)
-    rows = with_texts(llm.run, rows[gains & ~tried & ~rows["erased"]])
+    answered = rows["example_id"].isin(llm.answered_earlier(rows)["example_id"])
+    rows = with_texts(llm.run, rows[gains & ~tried & ~answered & ~rows["erased"]])
     usages = expected_usage(llm, rows)
     rows = rows.assign(
         usage=np.array(usages, dtype=object), price=np.array([one.cost(settings) or 0.0 for one in usages])

@@ -16,7 +16,8 @@ from urc2_tasks.ledger import changes, pruning, runs
 from urc2_tasks.ledger.examples import rests_on_votes
 from urc2_tasks.ledger.results import analyses, curations
 from urc2_tasks.ledger.review import votes
-from urc2_tasks.methods.arrays import Floats, Ints, Mask
+from urc2_tasks.methods.arrays import Floats, Mask
+from urc2_tasks.methods.belief.llm_value import llm_gains
 from urc2_tasks.methods.belief.policy import Judgement, llm_trial
 from urc2_tasks.methods.routing import Reason, why_doubtful
 from urc2_tasks.methods.uncertainty import Uncertainty
@@ -41,6 +42,7 @@ WEIGHED = [
     *(Reason.TEACHERS_AGAINST_LABEL, Reason.CONFLICTING_LABELS),
 ]
 """The reasons of the examples whose labels the belief may change."""
+MOST_DEV = 10_000
 
 
 class Belief(Policy):
@@ -67,29 +69,13 @@ class Belief(Policy):
         in_rounds = ~rows["trusted"] & rows["round"].isin(rows.loc[editable, "round"].unique())
         judged = np.flatnonzero(sound & in_rounds)
         dev = np.flatnonzero(sound & rows["trusted"] & (rows["split"] == "dev"))
+        # Copies of one text would count as several tests of the gate's rule.
+        dev = dev[~rows["twin"].iloc[dev].duplicated().to_numpy()]
+        dev = dev[:: len(dev) // MOST_DEV + 1]
         known = freeze_evidence(self.run, folder, rows, teachers, judged, dev)
         rules, doubt = rules_of(self.run.settings), np.full(len(rows), np.nan)
         doubt[judged] = Judgement(known, rules, editable[judged]).doubt
         routing["doubt"] = np.where(editable, doubt, np.nan)
-
-    def llm_sample(self, evidence: RunEvidence, review: ReviewState) -> tuple[Ints, Ints]:
-        """Where every LLM is tried: positions in `evidence.dev` and in `evidence.rows`.
-
-        An LLM with tight limits gets the first of each.
-        """
-        size, editable = self.run.settings.routing.llm_trial, np.flatnonzero(evidence.judge(review).editable)
-        random = np.random.default_rng([self.run.settings.seed, 1])
-        return llm_trial(evidence.arrays, size), random.permutation(editable)[:size]
-
-    def llm_gains(
-        self, evidence: RunEvidence, review: ReviewState, name: str
-    ) -> tuple[Floats, Floats] | None:
-        """The wrong labels that asking this LLM is expected to save, or None if its trial shows it useless.
-
-        One array is for `evidence.rows`, and one for `evidence.dev` as if it were in the round.
-        """
-        judgement, dev = evidence.judge(review), evidence.arrays.trusted
-        return judgement.doubt, 1 - judgement.reliability.before_votes(dev)[np.arange(len(dev)), dev.given]
 
     def plan_trial(self, llm: RunLlm) -> Plan:
         evidence, review = self._before_trials, self._review_before_llms
@@ -97,19 +83,32 @@ class Belief(Policy):
             return Plan(why_not="nothing_to_judge")
         if not (len(evidence.dev) or review.budget or review.answers(evidence.rows["example_id"]).any()):
             return Plan(why_not="cannot_count")
-        dev, examples = self.llm_sample(evidence, review)
-        return trial_within_limits(llm, evidence.dev.iloc[dev], evidence.rows.iloc[examples])
+        answered = llm.answered_earlier(evidence.routed)
+        if (
+            evidence.rows["round"]
+            .isin(evidence.rows.loc[evidence.among(answered["example_id"]), "round"])
+            .all()
+        ):
+            return Plan(why_not="answered_earlier")
+        size, random = self.run.settings.routing.llm_trial, np.random.default_rng([self.run.settings.seed, 1])
+        dev = evidence.dev.iloc[llm_trial(evidence.arrays, size)]
+        unasked = evidence.editable(review) & ~evidence.among(answered["example_id"])
+        examples = evidence.rows.iloc[random.permutation(np.flatnonzero(unasked))[:size]]
+        return trial_within_limits(llm, dev[~dev["example_id"].isin(answered["example_id"])], examples)
 
     def plan_questions(self, llm: RunLlm) -> Plan:
         if (trial := llm.plan(TRIAL)).why_not:
             return trial
-        evidence, review = self._after_trials, self._review_before_llms
-        if (gains := self.llm_gains(evidence, review, llm.name)) is None:
+        evidence, judgement = self._after_trials
+        if (gains := self.gains_of(llm.name)) is None:
             return Plan(why_not="dropped")
-        examples = evidence.rows.assign(gain=np.where(evidence.judge(review).editable, gains[0], 0.0))
+        examples = evidence.rows.assign(gain=np.where(judgement.editable, gains[0], 0.0))
         return worth_their_price(
             llm, pd.concat([examples, evidence.dev.assign(gain=gains[1])], ignore_index=True)
         )
+
+    def gains_of(self, name: str) -> tuple[Floats, Floats] | None:
+        return llm_gains(self._after_trials[1], name)
 
     def llm_calls(self) -> pd.DataFrame:
         """An answer is evidence, and changes nothing by itself."""
@@ -158,8 +157,9 @@ class Belief(Policy):
         return RunEvidence(self.run, stages=())
 
     @cached_property
-    def _after_trials(self) -> RunEvidence:
-        return RunEvidence(self.run, stages=(TRIAL,))
+    def _after_trials(self) -> tuple[RunEvidence, Judgement]:
+        evidence = RunEvidence(self.run, stages=(TRIAL,))
+        return evidence, evidence.judge(self._review_before_llms)
 
     @cached_property
     def _review_before_llms(self) -> ReviewState:

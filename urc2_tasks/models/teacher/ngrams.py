@@ -1,0 +1,145 @@
+"""A teacher for any language or script: ridge regression on TF-IDF character n-grams, cross-fitted.
+
+Its folds are those of `linear.py`. N-grams are hashed, so that the saved model holds no piece of any text.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+from scipy.special import log_softmax
+from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
+from sklearn.preprocessing import normalize
+from sklearn.utils.extmath import randomized_svd
+
+from urc2_tasks.methods.calibration.stacking import Term, fit_weights
+from urc2_tasks.models.teacher.data import LabelledRows, Texts, TrainingResult, collapse, require_rows
+from urc2_tasks.models.teacher.linear import BLOCK_ROWS, FOLDS, class_mass, fold_keys, head_numbers
+from urc2_tasks.task import Progress
+
+FILE_NAME = "ngrams.npz"
+LENGTHS, BUCKETS = (2, 5), 2**20
+MOST_COLUMNS, FEWEST_COLUMNS, MOST_WEIGHTS = 50_000, 4000, 2**21
+"""The commonest n-grams are kept, and fewer of them when there are many classes."""
+PENALTY, STEPS = 1.0, 15
+SAMPLE = 10_000
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    columns: np.ndarray
+    idf: np.ndarray
+
+    @classmethod
+    def of(cls, texts: Texts, most: int) -> Self:
+        sample = [column[:: len(column) // (5 * SAMPLE) + 1] for column in texts]
+        frequency = np.bincount(_counts(sample).indices, minlength=len(texts) * BUCKETS)
+        # A first bucket that is always there keeps the matrix from being empty.
+        shared = np.union1d(np.flatnonzero(frequency > 1), [0])
+        columns = np.sort(shared[np.argsort(-frequency[shared], kind="stable")[:most]])
+        return cls(columns, (1 + np.log((1 + len(sample[0])) / (1 + frequency[columns]))).astype(np.float32))
+
+    def features(self, texts: Texts) -> sparse.csr_array:
+        starts = range(0, max(len(texts[0]), 1), BLOCK_ROWS)
+        blocks = ([column[start : start + BLOCK_ROWS] for column in texts] for start in starts)
+        counts = sparse.csr_array(sparse.vstack([_counts(block)[:, self.columns] for block in blocks]))
+        counts.data = (1 + np.log(counts.data)) * self.idf[counts.indices]
+        return sparse.csr_array(normalize(counts)) if counts.nnz else counts
+
+
+def train_ngrams(
+    classes: Sequence[str], train: LabelledRows, dev: LabelledRows, folder: Path, *, progress: Progress
+) -> TrainingResult:
+    train, dev = train.counted(), dev.counted()
+    require_rows(train)
+    most = int(np.clip(MOST_WEIGHTS // len(classes), FEWEST_COLUMNS, MOST_COLUMNS))
+    vocabulary, keys = Vocabulary.of(train.texts, most), fold_keys(train.texts[0])
+    features, mass = vocabulary.features(train.texts), class_mass(train, len(classes)).astype(np.float32)
+    heads = np.empty((FOLDS + 1, len(vocabulary.columns), len(classes)), np.float16)
+    for left_out in range(FOLDS + 1):
+        progress(left_out, FOLDS + 1)
+        rows = keys % FOLDS != left_out
+        heads[left_out] = _ridge(features[rows], mass[rows])
+    progress(FOLDS + 1, FOLDS + 1)
+    rows = np.arange(0, len(train), len(train) // SAMPLE + 1)
+    outputs = _outputs(heads, keys[rows] % FOLDS, features[rows])
+    prior = np.log((mass.sum(axis=0) + 0.1) / mass.sum())
+    terms = [Term(outputs, 4, 5, 0), Term(np.broadcast_to(prior, outputs.shape), 1, 0.5, 0)]
+    scale, power = fit_weights(terms, np.arange(len(rows)), 0.0, mass[rows] / train.weights[rows, None])
+    saved = {"heads": heads, "seen": np.unique(keys), "scale": scale, "bias": power * prior}
+    np.savez(folder / FILE_NAME, columns=vocabulary.columns, idf=vocabulary.idf, **saved)
+    on_dev = _log_probabilities(folder, dev.texts, by_fold=False)
+    nll = dev.nll(on_dev) if len(dev) else None
+    return TrainingResult(
+        steps=1,
+        best_step=1,
+        dev_nll=nll,
+        history=[{"step": 1} | ({} if nll is None else {"dev_nll": nll})],
+        precision="fp32",
+        stopped_early=False,
+        problem=collapse(dev, on_dev, classes),
+    )
+
+
+def score_ngrams(folder: Path, texts: Texts, *, by_fold: bool = False) -> np.ndarray:
+    return np.asarray(np.exp(_log_probabilities(folder, texts, by_fold)), np.float32)
+
+
+def latent_vectors(texts: Sequence[str], width: int) -> np.ndarray:
+    """The main directions of the n-grams (latent semantic analysis). They rest on no label."""
+    vocabulary, step = Vocabulary.of([texts], MOST_COLUMNS), len(texts) // (2 * SAMPLE) + 1
+    sample = vocabulary.features([texts[::step]])
+    directions = randomized_svd(sample, min(width, *sample.shape), n_iter=2, random_state=0)[2]
+    blocks = (vocabulary.features([texts[n : n + BLOCK_ROWS]]) for n in range(0, len(texts), BLOCK_ROWS))
+    return np.vstack([block @ directions.T for block in ([sample] if step == 1 else blocks)])
+
+
+def _counts(texts: Texts) -> sparse.csr_array:
+    """Each word is cut into n-grams once, however often it occurs."""
+    hasher = HashingVectorizer(
+        analyzer="char_wb",
+        ngram_range=LENGTHS,
+        n_features=BUCKETS,
+        alternate_sign=False,
+        norm=None,
+        dtype=np.float32,
+    )
+    fields = []
+    for column in texts:
+        words = CountVectorizer(analyzer=str.split, dtype=np.float32)
+        counts = words.fit_transform([*column, "_"])[:-1]  # It refuses texts that are all empty.
+        fields.append(counts @ hasher.transform(words.get_feature_names_out()))
+    return sparse.csr_array(sparse.hstack(fields, format="csr"))
+
+
+def _ridge(features: sparse.csr_array, mass: np.ndarray) -> np.ndarray:
+    """By conjugate gradients, for all classes at once."""
+    weights = mass.sum(axis=1, keepdims=True)
+    residual = features.T @ (mass - weights * mass.sum(axis=0) / max(weights.sum(), 1e-9))
+    head, direction, size = np.zeros_like(residual), residual.copy(), np.square(residual).sum(axis=0)
+    for _ in range(STEPS):
+        image = features.T @ (weights * (features @ direction)) + PENALTY * direction
+        step = size / np.maximum((direction * image).sum(axis=0), 1e-20)
+        head += step * direction
+        residual -= step * image
+        size, before = np.square(residual).sum(axis=0), size
+        direction = residual + size / np.maximum(before, 1e-20) * direction
+    return np.asarray(head)
+
+
+def _outputs(heads: np.ndarray, numbers: np.ndarray, features: sparse.csr_array) -> np.ndarray:
+    outputs = np.empty((len(numbers), heads.shape[2]))
+    for number, head in enumerate(heads):
+        outputs[numbers == number] = features[numbers == number] @ head.astype(np.float32)
+    return outputs
+
+
+def _log_probabilities(folder: Path, texts: Texts, by_fold: bool) -> np.ndarray:
+    with np.load(folder / FILE_NAME, allow_pickle=False) as saved:
+        numbers = fold_keys(texts[0]) % FOLDS if by_fold else head_numbers(texts[0], saved["seen"])
+        features = Vocabulary(saved["columns"], saved["idf"]).features(texts)
+        logits = saved["scale"] * _outputs(saved["heads"], numbers, features) + saved["bias"]
+    return np.asarray(log_softmax(logits, axis=1))
