@@ -124,8 +124,13 @@ def _scored(pairs: pd.DataFrame, teachers: Sequence[pd.DataFrame], llm: pd.DataF
 def _votes(file: Path, pairs: pd.DataFrame) -> tuple[Ints, Ints]:
     cast = pd.read_csv(file)
     cast = cast[cast["id"].isin(pairs.index)]
-    rows, turns = pairs.index.get_indexer(pd.Index(cast["id"])), cast.groupby("id").cumcount().to_numpy()
-    votes, voters = np.full((2, len(pairs), turns.max() + 1), NO_VOTE)
-    votes[rows, turns] = _positions(cast["label"])
+    return vote_cells(cast, pairs.index, _positions(cast["label"]))
+
+
+def vote_cells(cast: pd.DataFrame, ids: pd.Index, answers: Ints) -> tuple[Ints, Ints]:
+    """The `votes` and `voters` of a `Round`."""
+    rows, turns = ids.get_indexer(pd.Index(cast["id"])), cast.groupby("id").cumcount().to_numpy()
+    votes, voters = np.full((2, len(ids), turns.max() + 1), NO_VOTE)
+    votes[rows, turns] = answers
     voters[rows, turns] = pd.factorize(cast["voter"], sort=True)[0]
     return votes, voters

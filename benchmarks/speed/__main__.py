@@ -24,6 +24,7 @@ class Row(StrEnum):
     ledger = auto()
     labels = auto()
     routing = auto()
+    waves = auto()
     dag = auto()
     scale = auto()
 
