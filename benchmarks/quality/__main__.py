@@ -12,12 +12,13 @@ from benchmarks.quality import rounds, tables
 from benchmarks.quality.comparison import compare
 from benchmarks.quality.estimates import simulate
 from benchmarks.quality.plot import plot
-from benchmarks.quality.stress import stress, verified
+from benchmarks.quality.stress import good_llms, stress, verified
 
 
 class Part(StrEnum):
     COMPARISON = "comparison"
     STRESS = "stress"
+    LLMS = "llms"
     VERIFIED = "verified"
     ESTIMATES = "estimates"
 
@@ -40,6 +41,7 @@ def main(
     parts: dict[Part, tuple[Callable[[], pd.DataFrame], Callable[[pd.DataFrame], tables.Tables]]] = {
         Part.COMPARISON: (lambda: compare(snli, seeds), tables.of_comparison),
         Part.STRESS: (lambda: stress(snli, seeds), tables.of_stress),
+        Part.LLMS: (lambda: good_llms(snli, seeds), tables.of_good_llms),
         Part.VERIFIED: (lambda: verified(rounds.anli(data), seeds), tables.of_verified),
         Part.ESTIMATES: (lambda: simulate(snli, rounds.snli_trusted(data), simulations), tables.of_estimates),
     }

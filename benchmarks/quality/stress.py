@@ -1,7 +1,8 @@
-"""The belief policy when one of its sources fails it, and on labels that need no repair."""
+"""The belief policy when a source fails it, with a very good LLM, and on labels that need no repair."""
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,8 @@ from benchmarks.quality import policies, rivals
 from benchmarks.quality.rounds import CLASSES, NO_VOTE, Round
 from benchmarks.quality.scores import BUDGETS, Record, score, votes_for
 from urc2_tasks.methods.arrays import Floats, Mask
+
+LLM_ACCURACIES, FEW_VOTES = (1.0, 0.97, 1 / 3), 60
 
 
 def stress(data: Round, seeds: int) -> pd.DataFrame:
@@ -30,6 +33,26 @@ def verified(data: Round, seeds: int) -> pd.DataFrame:
     ]
     records.append({"condition": "cleanlab flags", "budget": 0, "seed": 0} | score(data, flagged))
     return pd.DataFrame(records)
+
+
+def good_llms(data: Round, seeds: int) -> pd.DataFrame:
+    """LLMs that slip to a random class, with dev and no votes, and with no dev and a few votes."""
+    records = []
+    for accuracy, has_dev, seed in product(LLM_ACCURACIES, (True, False), range(seeds)):
+        its = with_simulated_llm(data.shuffled(seed), accuracy, seed)
+        judgement = policies.review(
+            its if has_dev else replace(its, dev=its.dev[:0]), FEW_VOTES * (not has_dev), seed
+        )
+        asked = judgement.known.examples.sources["llm"].any(axis=1).sum()
+        about = {"accuracy": accuracy, "dev": has_dev, "seed": seed, "asked": asked}
+        records.append(about | score(data, policies.Outcome(judgement.labels, len(judgement.votes))))
+    return pd.DataFrame(records)
+
+
+def with_simulated_llm(data: Round, accuracy: float, seed: int) -> Round:
+    random, truth = np.random.default_rng([seed, 4]), np.append(data.truth, data.dev.labels)
+    slips = (random.random(len(truth)) >= accuracy) * random.integers(1, len(CLASSES), len(truth))
+    return _with_llm(data, np.eye(len(CLASSES))[(truth + slips) % len(CLASSES)])
 
 
 def _at_each_budget(condition: str, data: Round, seed: int) -> Iterator[Record]:

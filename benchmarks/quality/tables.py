@@ -29,6 +29,16 @@ def of_stress(records: pd.DataFrame) -> Tables:
         yield f"Wrong labels that the belief leaves, by budget: {name}", table.reset_index()
 
 
+def of_good_llms(records: pd.DataFrame) -> Tables:
+    columns = {name: (name, "mean") for name in ("votes", "asked", "wrong")} | {
+        "worst seed": ("wrong", "max")
+    }
+    yield (
+        "With a simulated LLM",
+        records.groupby(["accuracy", "dev"], sort=False).agg(**columns).reset_index(),
+    )
+
+
 def of_verified(records: pd.DataFrame) -> Tables:
     shares = records.assign(share=100 * records["changed"] / records[list(CLASSES)].sum(axis=1))
     columns = {

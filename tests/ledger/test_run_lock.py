@@ -41,6 +41,8 @@ def test_a_worker_that_comes_back_is_refused(workspace, application, urc2):
     assert application.acquire("airflow", "next")
     with pytest.raises(RunEndedError, match="cancelled"):
         CURATE.before_review[-1].jobs(run)
+    with pytest.raises(RunEndedError, match="cancelled"):
+        CURATE.review(run, None)
     assert urc2.sql("SELECT * FROM lane_decisions").empty
 
 

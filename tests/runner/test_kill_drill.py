@@ -80,19 +80,19 @@ def undo(urc2, server):
 def erase(urc2, server):
     published(urc2)
     urc2("report", "crowd")
-    urc2(*crowd.RUN, code=3)
+    urc2(*crowd.RUN, "--set=review.min_gain=0", code=3)
     return "erase", "crowd", "x7", "--yes"
 
 
 def backup(urc2, server):
     published(urc2)
-    urc2(*crowd.RUN, code=3)
+    urc2(*crowd.RUN, "--set=review.min_gain=0", code=3)
     return "backup", "home/safe"
 
 
 def restore(urc2, server):
     published(urc2)
-    urc2(*crowd.RUN, code=3)
+    urc2(*crowd.RUN, "--set=review.min_gain=0", code=3)
     urc2("backup", "safe")
     return "restore", "safe"
 

@@ -32,7 +32,7 @@ from urc2_tasks.models.teacher.data import TrainingResult
 from urc2_tasks.teachers.spec import Teacher
 
 
-class Ngrams(Teacher):
+class Bayes(Teacher):
     setting = PositiveInt
 
     length: int
@@ -80,7 +80,7 @@ sys.exit(worker.main(sys.argv[1]) or "torch" in sys.modules)
 """
 SETTINGS = """
 profile = "cpu"
-teachers = [{ngrams = 4}]
+teachers = [{bayes = 4}]
 folds = 2
 review.budget = 0
 loop.max_iterations = 1
@@ -92,14 +92,14 @@ report.enabled = false
 def added_kind():
     """The checkout stays as it is: the package of kinds gets a second folder."""
     Path("added").mkdir()
-    Path("added/ngrams.py").write_text(KIND)
+    Path("added/bayes.py").write_text(KIND)
     kinds.__path__.append(str(Path("added").resolve()))
     try:
         forget_kinds()
         yield
     finally:
         kinds.__path__.pop()
-        sys.modules.pop(f"{kinds.__name__}.ngrams", None)
+        sys.modules.pop(f"{kinds.__name__}.bayes", None)
         forget_kinds()
 
 
@@ -128,11 +128,11 @@ def test_a_kind_in_one_new_file_curates_in_job_processes_and_predicts(urc2, home
     rows.assign(id=rows.index, split=["train"] * 90 + ["dev"] * 30).to_csv("rows.csv", index=False)
     urc2("ingest", "toy", "rows.csv", "--labels", ",".join(toy.CLASSES))
     run = ("run", "toy", "--config", "settings.toml")
-    assert "teachers.0.ngrams: no such setting" in urc2(*run, code=2).err
+    assert "teachers.0.bayes: no such setting" in urc2(*run, code=2).err
 
     with added_kind():
-        assert "ngrams: Input should be greater" in urc2(*run, "--set=teachers.0.ngrams=-1", code=2).err
-        assert "no word is that long" in urc2("doctor", *run[1:], "--set=teachers.0.ngrams=10", code=1).out
+        assert "bayes: Input should be greater" in urc2(*run, "--set=teachers.0.bayes=-1", code=2).err
+        assert "no word is that long" in urc2("doctor", *run[1:], "--set=teachers.0.bayes=10", code=1).out
         assert "training 30 min" in urc2(*run).err
         urc2("predict", "toy", "new.csv", "out.csv")
     assert len(list(home.glob("artifacts/jobs/*.json"))) == 2
@@ -142,9 +142,9 @@ def test_a_kind_in_one_new_file_curates_in_job_processes_and_predicts(urc2, home
     believed = np.stack(released["teacher_probabilities"][list(map(str, range(90)))]).argmax(axis=1)
     assert believed.tolist() == [0, 1, 2] * 30
     versions = urc2.sql("SELECT kind, spec FROM teacher_versions")
-    assert {(kind, json.loads(its)["length"]) for kind, its in versions.to_numpy()} == {("ngrams", 4)}
+    assert {(kind, json.loads(its)["length"]) for kind, its in versions.to_numpy()} == {("bayes", 4)}
     assert pd.read_csv("out.csv")["label"].tolist() == ["green", "blue"]
-    assert "no teachers of the kind 'ngrams'" in urc2("predict", "toy", "new.csv", "other.csv", code=2).err
+    assert "no teachers of the kind 'bayes'" in urc2("predict", "toy", "new.csv", "other.csv", code=2).err
 
 
 @pytest.mark.parametrize(

@@ -58,8 +58,9 @@ def test_the_large_profiles_run_on_tiny_models(urc2, tmp_path, profile, llm):
     run(urc2, *models, *small, *cuts, "new_head_steps=0", config=profile)
 
     asked = urc2.sql("SELECT * FROM lane_decisions WHERE lane = 'llm'")
-    assert asked["outcome"].tolist() == ["no_consensus"] * 2
-    assert [len(json.loads(answers)) for answers in asked["llm_answers"]] == [3, 3]
+    count = 2 if profile == "paper" else 1  # The belief policy drops a random model after its trial.
+    assert asked["outcome"].tolist() == ["no_consensus"] * count
+    assert [len(json.loads(answers)) for answers in asked["llm_answers"]] == [3] * count
     assert len(urc2.sql("SELECT * FROM teacher_versions WHERE parent_id IS NOT NULL")) >= 3
     assert urc2.sql("SELECT state, profile FROM run_summary").to_numpy().tolist() == [["published", profile]]
 

@@ -60,8 +60,8 @@ def teach(known: EvidenceSet, votes: Votes, trial: Ints) -> TaughtEvidence:
         informed = lesson.informed(prior)[:size]
         noise = fit_confusion(informed, given[:size], np.exp(label[:size]))
         label = _likelier_label(known, lesson, informed, noise)
-    if len(known.trusted):  # Without them, the models' idea of the truth comes mostly from the labels.
-        expected = _expected_labels(known, prior @ noise.matrix, others)
+    # Without trusted examples, the models' idea of the truth comes mostly from the labels.
+    if len(known.trusted) and (expected := _expected_labels(known, prior @ noise.matrix, others)) is not None:
         tables[REGION] = by_region(prior, expected, noise.matrix) * ~lesson.fixed[:, None]
     if (of_groups := by_groups(informed, given[:size], noise, known.columns)).any():
         tables[GROUPS] = np.vstack([of_groups * ~known.fixed[:, None], np.zeros_like(known.trusted.label)])
@@ -147,11 +147,13 @@ def _text_terms(known: EvidenceSet, lesson: _Lesson) -> tuple[KernelRidge | None
     ]
 
 
-def _expected_labels(known: EvidenceSet, implied: Floats, sources: dict[str, Floats]) -> Floats:
-    """The chance of each given label. It is the `implied` one, unless the text or a source predicts more."""
+def _expected_labels(known: EvidenceSet, implied: Floats, sources: dict[str, Floats]) -> Floats | None:
+    """The chance of each given label, if the text or a source clearly predicts it better than `implied`."""
     size = len(known.examples)
     complete = [table for table in sources.values() if table[:size].any(axis=1).mean() >= COMPLETE]
     terms = [Term(np.log(implied), 1, 1), *(Term(table, 0, 1, 0) for table in [known.expected, *complete])]
     rows = np.arange(0, size, size // SAMPLE + 1)
-    weights = fit_weights(terms, rows, 0.0, np.eye(len(known.mix))[known.examples.given[rows]])
-    return normalised(weighted(terms, weights))[0]
+    labels = np.eye(len(known.mix))[known.examples.given[rows]]
+    expected = normalised(weighted(terms, fit_weights(terms, rows, 0.0, labels)))[0]
+    gain = evidence_of(expected[rows], labels) - evidence_of(implied[rows], labels)
+    return expected if gain > CLEAR_GAIN else None

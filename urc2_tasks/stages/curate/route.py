@@ -43,6 +43,7 @@ def plan_questions(run: Run) -> list[Job]:
 
 
 def _llm_jobs(run: Run, stage: str, choose: Callable[[RunLlm], Plan]) -> list[Job]:
+    run.check_in()  # A run that has ended meanwhile must spend nothing.
     jobs, routed = [], cache(partial(load_routed, run))
     for llm in llms_of(run):
         plan = llm.freeze_plan(stage, partial(choose, llm))
