@@ -75,7 +75,8 @@ class Reliability:
         by_teachers, by_label = self.weights[TEACHERS_BIAS], self.weights[LABEL_BIAS]
         logits = by_teachers * evidence.teachers + (1 - by_teachers) * np.log(self.mix)
         logits[np.arange(len(evidence)), evidence.given] += by_label
-        return normalised(logits)[0]
+        # A line search may try a lure under which every other class rounds to 0.
+        return np.maximum(normalised(logits)[0], 1e-100)
 
 
 class ReliabilityFit:
