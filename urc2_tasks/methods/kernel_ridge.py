@@ -19,7 +19,7 @@ LANDMARKS = 2000
 """With more training rows, the function is built on this many of them (Nyström's method)."""
 TRIAL_ROWS = 800
 NEAR, MOST_COPIES = 0.9, 100
-SHARES = (0.0, 0.5, 1.0)
+LESSER_SHARES = (0.5, 0.0)
 BLOCK = 4096
 MOST_CELLS, FEWEST_WIDTH = 20_000_000, 256
 
@@ -155,7 +155,7 @@ def _best_shares(features: Features, rows: Ints, targets: Floats) -> Floats:
     best = np.ones(len(views))
     least = error(best) if len(views) > 1 else 0.0
     for view in range(len(views)):
-        for share in SHARES[-2::-1]:
+        for share in LESSER_SHARES:
             tried = np.where(np.arange(len(best)) == view, share, best)
             if np.count_nonzero(best) < 2 or (found := error(tried)) >= least:
                 break

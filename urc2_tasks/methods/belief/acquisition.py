@@ -119,9 +119,10 @@ def _audit_size(judgement: Judgement, fresh: Mask, budget: int) -> int:
 
 def _most_telling(judgement: Judgement, value: Floats, among: Mask, count: int) -> Ints:
     """A vote is worth more where it teaches about other doubtful examples, and less near one just chosen."""
-    learner, candidates = judgement.evidence.learner, top(value, among, min(CHOICE * count, MOST_CANDIDATES))
-    if learner is None or len(candidates) <= count or count > MOST_CANDIDATES / 2:
+    learner = judgement.evidence.learner
+    if learner is None or not 0 < count < among.sum() or count > MOST_CANDIDATES / 2:
         return top(value, among, count)
+    candidates = top(value, among, min(CHOICE * count, MOST_CANDIDATES))
     covariance, own = learner.covariance(candidates), value[candidates]
     variance = np.maximum(np.diag(covariance), 1e-6).astype(float)
     reach = (np.square(covariance) @ own - variance**2 * own).clip(0) / (variance + NOISE)

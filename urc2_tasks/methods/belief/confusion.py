@@ -12,6 +12,7 @@ from scipy import sparse
 from scipy.special import softmax
 
 from urc2_tasks.methods.arrays import Floats, Ints, sums_by
+from urc2_tasks.methods.belief.label_noise import class_mix
 
 CONCENTRATIONS = (2.0, 8.0, 32.0, 1e4)
 """How many errors of a class it takes to outweigh the overall pattern. The likeliest is used."""
@@ -60,7 +61,7 @@ def _fit(
 ) -> Confusion:
     size, classes = prior.shape
     answered = sparse.csr_array((np.ones(size), (answers, np.arange(size))), shape=(classes, size))
-    mix = (np.bincount(answers, minlength=classes) + 1) / (size + classes)
+    mix = class_mix(answers, classes)
     prior, likelihood = np.ascontiguousarray(prior), np.ascontiguousarray(likelihood)
     for sweep in range(sweeps):
         own = prior * likelihood
@@ -108,7 +109,7 @@ def _own_rates(prior: Floats, answers: Ints, likelihood: Floats, matrix: Floats,
     right = wrong[own]
     wrong[own] = 0
     logs = np.log(wrong @ (scales * FACTORS) + right[:, None] * scales[answers])
-    sums = np.column_stack([np.bincount(groups, column) for column in logs.T])
+    sums = sums_by(groups, logs, groups.max() + 1)
     priors = softmax(-np.square(np.log(FACTORS) / GROUP_SPREADS[:, None]) / 2, axis=1)
     likeliest = np.log(softmax(sums, axis=1) @ priors.T + 1e-300).sum(axis=0).argmax()
     shares = softmax(sums[groups] - logs + np.log(priors[likeliest] + 1e-300), axis=1)

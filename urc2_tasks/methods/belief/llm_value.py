@@ -1,4 +1,4 @@
-"""Which examples measure an LLM, and what its answer on each of the others is expected to save."""
+"""Whether an LLM has passed its trial, and what its answer on each example is expected to save."""
 
 import numpy as np
 from scipy import stats

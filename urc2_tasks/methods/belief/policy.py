@@ -110,6 +110,8 @@ class Judgement:
             made = (group.holds(edits) & unvoted)[group.could_hold(edits)]
             overruled = group.holds(on_dev)[group.could_hold(on_dev)]
             trials[group] = dev_trial(made, overruled, accuracy, group.risk)
+            if trials[Group()].passes:  # All edits come first, and hold every other group.
+                break
         return trials
 
     @cached_property

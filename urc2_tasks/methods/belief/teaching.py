@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from urc2_tasks.methods.aggregation.votes import Votes
-from urc2_tasks.methods.arrays import Floats, Ints, Mask, by_class, normalised, sums_by
+from urc2_tasks.methods.arrays import Floats, Ints, Mask, by_class, normalised
 from urc2_tasks.methods.belief.confusion import (
     CLEAR_GAIN,
     Confusion,
@@ -82,9 +82,9 @@ class _Lesson:
     @classmethod
     def of(cls, known: EvidenceSet, votes: Votes) -> "_Lesson":
         votes, size, classes = votes.naming_classes(), len(known.examples), len(known.mix)
-        voted, places = np.unique(votes.example, return_inverse=True)
+        voted = np.unique(votes.example)
         odds = np.log(VOTER_ACCURACY / (1 - VOTER_ACCURACY) * (classes - 1))
-        of_votes = normalised(odds * sums_by(places, np.eye(classes)[votes.answer], len(voted)))[0]
+        of_votes = normalised(odds * votes.among(voted).tally(len(voted), classes))[0]
         rows = np.append(voted, size + np.arange(len(known.trusted)))
         fixed = np.append(known.fixed, np.zeros(len(known.trusted), dtype=bool))
         seen = np.vstack([of_votes, np.eye(classes)[known.trusted.given]])

@@ -71,10 +71,10 @@ def _trials(
         classes = evidence.run.dataset.task.classes
         for kind, trials in [("audit", judgement.by_audit), ("dev", judgement.by_dev)]:
             counts = kind == "audit" or not judgement.dev_is_refuted
-            # A group is shown where it is what let edits through.
+            # Other groups are tested only where the whole fails, and shown where they let edits through.
             whole = trials.get(Group())
             for group, trial in trials.items():
-                if trial is whole or (trial.passes and counts and not (whole and whole.passes)):
+                if trial is whole or (trial.passes and counts):
                     name = kind if trial is whole else f"{kind}: {_edits_of(group, classes)}"
                     yield {"kind": name, **asdict(trial), "passed": trial.passes and counts}
     drawn = review.audited[review.audited["kind"] == LLM]

@@ -84,15 +84,12 @@ class Belief(Policy):
         if not (len(evidence.dev) or review.budget or review.answers(evidence.rows["example_id"]).any()):
             return Plan(why_not="cannot_count")
         answered = llm.answered_earlier(evidence.routed)
-        if (
-            evidence.rows["round"]
-            .isin(evidence.rows.loc[evidence.among(answered["example_id"]), "round"])
-            .all()
-        ):
+        rounds, is_answered = evidence.rows["round"], evidence.among(answered["example_id"])
+        if rounds.isin(rounds[is_answered]).all():
             return Plan(why_not="answered_earlier")
         size, random = self.run.settings.routing.llm_trial, np.random.default_rng([self.run.settings.seed, 1])
         dev = evidence.dev.iloc[llm_trial(evidence.arrays, size)]
-        unasked = evidence.editable(review) & ~evidence.among(answered["example_id"])
+        unasked = evidence.editable(review) & ~is_answered
         examples = evidence.rows.iloc[random.permutation(np.flatnonzero(unasked))[:size]]
         return trial_within_limits(llm, dev[~dev["example_id"].isin(answered["example_id"])], examples)
 
