@@ -31,8 +31,8 @@ SAMPLED = 20_000
 """About so many votes at most choose a strength."""
 EACH_SLIP = 0.1
 """The fewest imagined cases of each slip. With fewer, two like examples would vouch for each other."""
-CLEARLY, SUSPECT = 8.0, 0.4
-"""What a class made of noise can gain in log-likelihood, and too large a share of majorities to overrule."""
+CLEARLY, PER_EXAMPLE = 8.0, 0.01
+"""What a class made of noise can gain in log-likelihood, and what one that is nearly empty adds to that."""
 SWEEPS, GAIN = 60, 0.1
 """The fit ends with the first sweep that adds less than this to the leave-one-out log-likelihood."""
 
@@ -53,16 +53,15 @@ def with_confusions(votes: Votes, plain: Floats, team: float) -> Floats:
 
 
 def _from_two_starts(model: "_Model", plain: Floats) -> Floats:
-    """From the shares of the votes, the fit can make a class out of noise where nearly all examples have one.
+    """One accuracy can explain voters who lean by giving all examples one class, so the shares are preferred.
 
-    One accuracy, though, can explain voters who lean by giving all examples one class. So the more majorities
-    the fit from `plain` overrules, the less the other must gain.
+    But where nearly all do have one class, the fit from the shares makes another out of noise. There the
+    votes on an example agree little more than their voters' own class mixes explain.
     """
-    shares = model.shares()
-    (belief, fit), (other, its_fit) = model.settle(plain), model.settle(shares)
-    chosen = np.take_along_axis(shares, belief.argmax(axis=1, keepdims=True), axis=1)[:, 0]
-    overruled = np.mean((chosen < shares.max(axis=1))[model.checked[:, 0]])
-    return other if its_fit - fit > CLEARLY * (1 - overruled / SUSPECT) else belief
+    from_plain, from_shares = model.settle(plain), model.settle(model.shares())
+    examples_differ = from_shares[1] - model.independent() > CLEARLY + PER_EXAMPLE * model.checked.sum()
+    usual, other = (from_shares, from_plain) if examples_differ else (from_plain, from_shares)
+    return other[0] if other[1] - usual[1] > CLEARLY else usual[0]
 
 
 def _candidates(votes: Votes, plain: Floats) -> Ints:
@@ -138,6 +137,13 @@ class _Model:
     def shares(self) -> Floats:
         named = self._gather @ self._right
         return np.asarray(named / np.maximum(named.sum(axis=1, keepdims=True), 1))
+
+    def independent(self) -> float:
+        """The leave-one-out log-likelihood, were each voter to answer without a look at the example."""
+        counted = self.checked[self._votes.example, 0]
+        keys = self._answer_keys[counted, 0]
+        alike, cast = (np.bincount(one)[one] - 1 for one in (keys, keys // self._classes))
+        return float(np.log((alike + 0.5) / (cast + 0.5 * self._classes)).sum())
 
     def settle(self, belief: Floats) -> tuple[Floats, float]:
         fit = -np.inf
