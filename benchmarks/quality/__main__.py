@@ -10,7 +10,6 @@ import typer
 
 from benchmarks.quality import rounds, tables
 from benchmarks.quality.comparison import compare
-from benchmarks.quality.estimates import simulate
 from benchmarks.quality.plot import plot
 from benchmarks.quality.stress import good_llms, stress, verified
 
@@ -20,7 +19,6 @@ class Part(StrEnum):
     STRESS = "stress"
     LLMS = "llms"
     VERIFIED = "verified"
-    ESTIMATES = "estimates"
 
 
 class RoundName(StrEnum):
@@ -34,7 +32,6 @@ def main(
     name: Annotated[RoundName, typer.Option("--round")] = RoundName.FIRST,
     only: Annotated[list[Part] | None, typer.Option(help="By default, every part.")] = None,
     seeds: Annotated[int, typer.Option(min=1)] = 5,
-    simulations: Annotated[int, typer.Option(min=1, help="Rounds on which to check the estimates.")] = 200,
     cache: Annotated[Path | None, typer.Option(help="For round2's probabilities. By default, --out.")] = None,
 ) -> None:
     snli = rounds.snli(data, name, cache or out)
@@ -43,7 +40,6 @@ def main(
         Part.STRESS: (lambda: stress(snli, seeds), tables.of_stress),
         Part.LLMS: (lambda: good_llms(snli, seeds), tables.of_good_llms),
         Part.VERIFIED: (lambda: verified(rounds.anli(data), seeds), tables.of_verified),
-        Part.ESTIMATES: (lambda: simulate(snli, rounds.snli_trusted(data), simulations), tables.of_estimates),
     }
     out.mkdir(parents=True, exist_ok=True)
     for part in only or Part:

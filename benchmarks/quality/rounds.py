@@ -85,14 +85,6 @@ def snli(data: Path, name: str = "round1", cache: Path | None = None) -> Round:
     )
 
 
-def snli_trusted(data: Path) -> Scored:
-    """Dev and test together."""
-    folder = data / "snli-writer"
-    pairs = pd.concat([_pairs(folder / f"{split}.jsonl") for split in ("dev", "test")])
-    teachers = [_published(folder, model) for model in posteriors.TEACHERS]
-    return _scored(pairs, teachers, _published(folder, posteriors.LLM))
-
-
 def anli(data: Path) -> Round:
     """ANLI's dev sets as one round without a dev set. Every label was verified, so it is the truth."""
     folder = data / "anli"

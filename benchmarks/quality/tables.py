@@ -51,22 +51,6 @@ def of_verified(records: pd.DataFrame) -> Tables:
     yield "Verified ANLI labels that are changed", table.reset_index()
 
 
-def of_estimates(records: pd.DataFrame) -> Tables:
-    checked = records.assign(
-        covered=records["real"].between(records["low"], records["high"]),
-        width=records["high"] - records["low"],
-    )
-    planted = checked["planted"] > 0
-    groups = {"all": checked, "real only": checked[~planted], "real and planted": checked[planted]}
-    columns = {name: (name, "mean") for name in ("real", "estimate", "covered", "width")}
-    table = (
-        pd.concat(groups, names=["errors"])
-        .groupby(["quantity", "errors"], sort=False)
-        .agg(rounds=("seed", "size"), **columns, widest=("width", "max"))
-    )
-    yield "Estimates in simulated rounds", table.sort_index().reset_index()
-
-
 def _against(usual: pd.DataFrame, best: pd.DataFrame) -> pd.DataFrame:
     ours = usual[usual["workflow"] == BELIEF].set_index("budget")
     table = ours[["wrong"]].assign(**{"fixed per broken": ours["fixed"] / ours["broken"]})

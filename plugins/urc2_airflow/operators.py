@@ -1,7 +1,8 @@
 """The short steps of a run, which work on the Airflow worker beside the ledger."""
 
+import logging
 from datetime import timedelta
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import BaseOperator, Context
 
@@ -11,6 +12,10 @@ from urc2_airflow.driver import driving
 from urc2_airflow.forms import checked_params
 from urc2_airflow.links import ReportLink, report_url
 from urc2_airflow.ownership import no_pointless_retries
+
+if TYPE_CHECKING:
+    from urc2_tasks.core.workspace import Run
+    from urc2_tasks.ledger.runs import Kind
 
 
 class ShortOperator(BaseOperator):
@@ -46,13 +51,14 @@ class PublishOperator(ShortOperator):
     operator_extra_links = (ReportLink(),)
     report_url = ""
 
-    def __init__(self, *, releases: bool, **options: Any) -> None:
+    def __init__(self, *, kind: "Kind", **options: Any) -> None:
         """A labelling's Asset wakes `urc2_ingest`, which finds the labels due for curation."""
-        assets = {"inlets": [RELEASES], "outlets": [RELEASES]} if releases else {"outlets": [LABELLINGS]}
+        assets = (
+            {"outlets": [LABELLINGS]} if kind == "label" else {"inlets": [RELEASES], "outlets": [RELEASES]}
+        )
         super().__init__(**assets | options)
 
     def execute(self, context: Context) -> list[dict[str, Any]]:
-        from urc2_tasks.core.releases import describe
         from urc2_tasks.report import labelling
 
         with driving(context) as driver:
@@ -64,15 +70,12 @@ class PublishOperator(ShortOperator):
             )
         self.report_url = report_url(run.dataset.name, run.id)
         self.log.info("Report: %s", self.report_url)
-        if release is None:
+        if run.record.kind == "label":
             self.log.info("%s", "\n".join(labelling.lines(*labelling.read(run.ledger, run.dataset, run.id))))
+        else:
+            self._announce(context, run)
+        if release is None:
             return []
-        facts = describe(run.store, release.artifact)
-        # A task that was cleared must not start the training DAGs a second time.
-        announced = context["inlet_events"][RELEASES].after(run.record.created_at.isoformat())
-        if not any((event.extra or {}).get("url") == facts["url"] for event in announced):
-            context["outlet_events"][RELEASES].add(release_asset(run.dataset.name), extra=facts)
-        self.log.info("Release: %s", facts["url"])
         if release.stop_reason:
             self.log.info("The chain ends here: %s", release.stop_reason)
             return []
@@ -82,3 +85,30 @@ class PublishOperator(ShortOperator):
             "replay_votes": context["params"]["replay_votes"],
         }
         return [{"trigger_run_id": f"after_run_{run.folder}", "conf": conf}]
+
+    def _announce(self, context: Context, run: "Run") -> None:
+        """The run's certificate, and the release that it has made the latest, if it has."""
+        from urc2_tasks.core.releases import describe
+        from urc2_tasks.ledger.results import certificates, curations
+        from urc2_tasks.report.certificates import statement
+
+        with run.ledger.read() as connection:
+            found = certificates.of_run(connection, run.dataset, run.id)
+            released = (
+                run.id if run.record.kind == "curate" else certificates.freed_release(connection, run.id)
+            )
+            release = curations.release_of(connection, run.dataset, released) if released else None
+        if found:
+            self.log.log(
+                logging.WARNING if found.met is False else logging.INFO, "%s", " ".join(statement(found))
+            )
+        if release is None:
+            return
+        facts = describe(run.store, release.artifact)
+        # A task that was cleared must not start the training DAGs a second time.
+        announced = context["inlet_events"][RELEASES].after(run.record.created_at.isoformat())
+        if not (found and found.held) and not any(
+            (event.extra or {}).get("url") == facts["url"] for event in announced
+        ):
+            context["outlet_events"][RELEASES].add(release_asset(run.dataset.name), extra=facts)
+        self.log.info("Release: %s", facts["url"])

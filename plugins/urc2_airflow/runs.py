@@ -20,7 +20,7 @@ def pipeline_dag(pipeline: Pipeline, description: str, runbook: str | None, para
             ReviewSensor(task_id="wait_for_review"),
             *([ApprovalSensor(task_id="wait_for_approval")] if pipeline.approver else []),
             *_tasks(pipeline.after_review),
-            publish := PublishOperator(task_id="publish", releases=pipeline is CURATE),
+            publish := PublishOperator(task_id="publish", kind=pipeline.kind),
         )
         if pipeline is CURATE:
             trigger_curation("next_pass", publish)

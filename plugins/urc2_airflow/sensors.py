@@ -19,6 +19,14 @@ if TYPE_CHECKING:
     from urc2_tasks.ledger.runs import Kind
     from urc2_tasks.runner.run_lock import RunRequest
 
+FIELDS = {
+    "person": "label.person",
+    "votes": "certify.votes",
+    "round": "certify.round",
+    "target": "review.target_error",
+}
+"""The settings that a form may have a field for."""
+
 
 class RunLockSensor(BaseSensorOperator):
     """Checks the form, then starts the ledger's run once the dataset is free. Returns the run's id."""
@@ -97,8 +105,9 @@ def _request(
     # What counts is the GPU of the job's container, not this worker's.
     profile = "gpu" if options.gpus else None if options.runner == "local" else "cpu"
     overrides = [*(form["set"] or ()), *["dry_run=true"] * form["dry_run"]]
-    if person := typed(form.get("person")):
-        overrides.append(f"label.person={json.dumps(person, ensure_ascii=False)}")
+    for field, key in FIELDS.items():
+        if value := typed(form[field]) if isinstance(form.get(field), str) else form.get(field):
+            overrides.append(f"{key}={json.dumps(value, ensure_ascii=False)}")
     settings = settings_for(workspace, name, typed(form["config"]), overrides, profile)
     if replay := typed(form["replay_votes"]):
         recorded_votes(workspace.store, dataset, replay, settings.intake.encoding)

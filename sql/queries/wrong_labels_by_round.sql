@@ -1,5 +1,5 @@
--- How many wrong labels is each round thought to have left, by the latest run that judged it?
-SELECT round, run_id, examples, value AS wrong, low, high
+-- How many wrong labels does each round have left, by the latest run that judged or certified it?
+SELECT round, run_id, examples, value AS wrong, low, high, certified
 FROM (
     SELECT e.*, ROW_NUMBER() OVER (PARTITION BY e.round ORDER BY e.run_id DESC) AS recency
     FROM error_estimates e

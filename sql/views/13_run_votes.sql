@@ -6,11 +6,12 @@ JOIN voters vo ON vo.dataset_id = ru.dataset_id
 JOIN votes v ON v.voter_id = vo.id
 LEFT JOIN releases re ON re.run_id = ru.id
 LEFT JOIN labellings lb ON lb.run_id = ru.id
+LEFT JOIN certifications ce ON ce.run_id = ru.id
 LEFT JOIN requests rq ON rq.id = v.request_id
 LEFT JOIN events verifying ON verifying.id = rq.event_id AND verifying.kind = 'verify'
 WHERE v.source NOT IN ('undo', 'ruling')
   AND CASE WHEN verifying.id IS NOT NULL THEN rq.run_id = ru.id ELSE
-    ru.kind IN ('curate', 'label')
+    ru.kind IN ('curate', 'label', 'certify')
     AND ru.state NOT IN ('failed', 'cancelled')
     AND v.id <= COALESCE(ru.vote_cutoff, v.id)
     AND v.id > (
@@ -21,7 +22,7 @@ WHERE v.source NOT IN ('undo', 'ruling')
   END
   AND NOT EXISTS (
     SELECT 1 FROM revocations r
-    WHERE r.vote_id = v.id AND r.event_id <= COALESCE(re.event_id, lb.event_id, r.event_id)
+    WHERE r.vote_id = v.id AND r.event_id <= COALESCE(re.event_id, lb.event_id, ce.event_id, r.event_id)
   )
   AND NOT EXISTS (
     SELECT 1
@@ -33,6 +34,6 @@ WHERE v.source NOT IN ('undo', 'ruling')
       AND later.id <= COALESCE(ru.vote_cutoff, later.id)
       AND NOT EXISTS (
         SELECT 1 FROM revocations r
-        WHERE r.vote_id = later.id AND r.event_id <= COALESCE(re.event_id, lb.event_id, r.event_id)
+        WHERE r.vote_id = later.id AND r.event_id <= COALESCE(re.event_id, lb.event_id, ce.event_id, r.event_id)
       )
   )

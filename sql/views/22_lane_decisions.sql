@@ -36,7 +36,7 @@ LEFT JOIN classes cl ON cl.id = de.class_id
 LEFT JOIN requests rq ON rq.example_id = rt.example_id AND rq.id = (
     SELECT MIN(q.id) FROM requests q
     -- The + keeps SQLite from reading all of the run's requests for each example.
-    WHERE q.example_id = rt.example_id AND +q.run_id = rt.run_id AND q.reason <> 'llm_audit'
+    WHERE q.example_id = rt.example_id AND +q.run_id = rt.run_id AND q.reason NOT IN ('llm_audit', 'check', 'recheck')
 )
 LEFT JOIN held_edits he ON he.run_id = rt.run_id AND he.example_id = rt.example_id
 LEFT JOIN llm_calls lc ON lc.run_id = rt.run_id AND lc.example_id = rt.example_id AND NOT EXISTS (

@@ -10,10 +10,15 @@ SELECT
     ru.created_at AS started_at,
     ru.ended_at,
     ru.review_deadline,
-    COALESCE(lb.examples, COALESCE(pr.routings, 0) + (SELECT COUNT(*) FROM routings r WHERE r.run_id = ru.id)) AS examples,
+    COALESCE(
+        lb.examples,
+        (SELECT b.examples FROM bounds b WHERE b.run_id = ru.id AND b.scope = 'all' AND ru.kind = 'certify'),
+        COALESCE(pr.routings, 0) + (SELECT COUNT(*) FROM routings r WHERE r.run_id = ru.id)
+    ) AS examples,
     (SELECT COUNT(*) FROM routings r WHERE r.run_id = ru.id AND r.lane = 'llm') AS llm_lane,
     (
-        SELECT COUNT(DISTINCT q.example_id) FROM requests q WHERE q.run_id = ru.id AND q.reason <> 'llm_audit'
+        SELECT COUNT(DISTINCT q.example_id) FROM requests q
+        WHERE q.run_id = ru.id AND q.reason NOT IN ('llm_audit', 'check', 'recheck')
     ) AS human_lane,
     (SELECT COUNT(*) FROM run_votes v WHERE v.run_id = ru.id) AS votes,
     ru.unanswered,
@@ -48,7 +53,7 @@ SELECT
         WHEN EXISTS (SELECT 1 FROM undos u WHERE u.run_id = ru.id AND u.whole) THEN 'whole'
         WHEN EXISTS (SELECT 1 FROM undos u WHERE u.run_id = ru.id) THEN 'part'
     END AS undone,
-    COALESCE(re.event_id, lb.event_id) AS event_id,
+    COALESCE(re.event_id, lb.event_id, ce.event_id) AS event_id,
     ru.settings,
     ru.code_version,
     ru.kind,
@@ -57,6 +62,7 @@ FROM runs ru
 JOIN datasets ds ON ds.id = ru.dataset_id
 LEFT JOIN releases re ON re.run_id = ru.id
 LEFT JOIN labellings lb ON lb.run_id = ru.id
+LEFT JOIN certifications ce ON ce.run_id = ru.id
 LEFT JOIN prunings pr ON pr.run_id = ru.id
 LEFT JOIN (
     SELECT

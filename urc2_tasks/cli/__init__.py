@@ -54,6 +54,7 @@ for command in (
     airflow.up,
     data.ingest,
     runs.run,
+    runs.certify,
     labelling.label,
     labelling.rank_llms,
     runs.configure,

@@ -1,11 +1,15 @@
 """A run's findings in plain words."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+from urc2_tasks.cli.output import say, show_table
 from urc2_tasks.ledger import views
 from urc2_tasks.ledger.db.database import Connection
-from urc2_tasks.report.words import about, trial
+from urc2_tasks.ledger.results.certificates import Certificate
+from urc2_tasks.report import certificates
+from urc2_tasks.report.checks import Checks
+from urc2_tasks.report.words import NOT_CERTIFIED, trial, wrong_in_rounds
 
 
 def describe_findings(connection: Connection, dataset: str, run_id: int) -> Iterator[str]:
@@ -17,11 +21,15 @@ def describe_findings(connection: Connection, dataset: str, run_id: int) -> Iter
         "examples"
     ].sum():
         yield f"The gate holds back {held:,} edits: see the view `proposals`, or `urc2 accept {dataset}`."
-    estimates = views.view(connection, "error_estimates", run_id=run_id)
-    for name, rows in estimates.groupby("round"):
-        of = {row.measure: row for row in rows.itertuples()}
-        had, left = about(of["wrong_before"]), about(of["wrong_after"])
-        size = of["wrong_before"].examples
-        yield f"Round {name} had about {had} wrong labels in {size:,}, and has {left} left."
-    for row in estimates[estimates["round"].isna()].itertuples():
-        yield f"Another 100 votes would leave about {about(row)} fewer."
+    yield from wrong_in_rounds(views.view(connection, "error_estimates", run_id=run_id))
+
+
+def show_certificates(found: Sequence[Certificate], checks: Checks, dataset: str) -> None:
+    for one in found:
+        say("\n".join(certificates.statement(one)))
+        if rows := certificates.table(one):
+            show_table(certificates.HEADER, rows)
+    if not found:
+        say(f"{NOT_CERTIFIED} To get one: urc2 certify {dataset}")
+    for line in (*checks.lines(), *checks.warnings()):
+        say(line)

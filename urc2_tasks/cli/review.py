@@ -39,10 +39,14 @@ def export_queue(
     from urc2_tasks.datasets import review_files
     from urc2_tasks.formats.io.overwrite import Outputs
     from urc2_tasks.formats.label_studio.write import config_beside, is_for_studio
+    from urc2_tasks.runner.local import widen_for_file
 
     files = [file, config_beside(file)] if is_for_studio(file) else [file]
     with Outputs("`urc2 review export`", overwrite).writing(*files):
-        size = review_files.export_queue(open_workspace(), dataset, file, voter, limit)
+        workspace = open_workspace()
+        if limit is None:
+            widen_for_file(workspace, dataset)
+        size = review_files.export_queue(workspace, dataset, file, voter, limit)
     say(f"Wrote {size:,} examples to {file}")
     if is_for_studio(file):
         say(f"Wrote the labelling config for Label Studio to {config_beside(file)}")

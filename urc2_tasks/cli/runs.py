@@ -19,7 +19,7 @@ from urc2_tasks.cli.output import (
     say,
 )
 from urc2_tasks.errors import InputError
-from urc2_tasks.runner.pipeline import CURATE, Pipeline
+from urc2_tasks.runner.pipeline import CERTIFY, CURATE, Pipeline
 
 if TYPE_CHECKING:
     from urc2_tasks.config import Settings
@@ -56,6 +56,30 @@ def run(
         show_changes(preview.changes, changes_file, overwrite)
 
 
+def certify(
+    dataset: DatasetName,
+    votes: Annotated[int | None, Option(min=1, help="The most to ask for. By default 400.")] = None,
+    round_name: Annotated[
+        str | None, Option("--round", metavar="NAME", help="Only this round, such as a vendor's delivery.")
+    ] = None,
+    target: Annotated[
+        float | None,
+        Option(metavar="RATE", help="Such as 0.05. It stops once that is met or clearly missed."),
+    ] = None,
+    config: Config = None,
+    overrides: Overrides = None,
+    replay_votes: ReplayVotes = None,
+    desk: Desk = False,
+    encoding: Encoding = "",
+) -> None:
+    """Bound the share of labels that reviewers would overturn, from a blind sample. It changes no label."""
+    chosen = {"certify.votes": votes, "certify.round": round_name, "review.target_error": target}
+    flags = {
+        f"{key}={json.dumps(value, ensure_ascii=False)}": value is not None for key, value in chosen.items()
+    }
+    carry_on(CERTIFY, dataset, run_settings(dataset, config, overrides, encoding, flags), replay_votes, desk)
+
+
 def run_settings(
     dataset: str, config: str | None, overrides: list[str] | None, encoding: str, flags: dict[str, bool]
 ) -> "Settings":
@@ -71,7 +95,7 @@ def carry_on(
     pipeline: Pipeline, dataset: str, settings: "Settings", replay: str | None, desk: bool, wait: bool = True
 ) -> Any:
     """Drive runs and say what came of them. Returns a dry run's preview, and exits if a run must wait."""
-    from urc2_tasks.cli.summary import show_labelling, show_run
+    from urc2_tasks.cli.summary import show_certification, show_labelling, show_run
     from urc2_tasks.runner import local, unfinished
 
     workspace = open_workspace()
@@ -88,8 +112,10 @@ def carry_on(
                 if not (desk and waiting and waiting.runner == "cli" and waiting.vote_cutoff is None):
                     break
                 await_votes(workspace, waiting.id)
-            if (outcome.run.kind, outcome.run.state) == ("label", "published"):
-                show_labelling(workspace, outcome.run.id)
+            if outcome.run.state == "published" and outcome.run.kind != "curate":
+                (show_labelling if outcome.run.kind == "label" else show_certification)(
+                    workspace, outcome.run.id
+                )
         if outcome.preview:
             say("\n".join(outcome.preview.lines))
         if waiting:

@@ -6,15 +6,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from urc2_tasks.cli.findings import describe_findings
+from urc2_tasks.cli.findings import describe_findings, show_certificates
 from urc2_tasks.cli.output import say, show_frame, show_table
 from urc2_tasks.core.releases import describe
 from urc2_tasks.core.reports import report_name
-from urc2_tasks.core.workspace import Workspace
+from urc2_tasks.core.workspace import Run, Workspace
 from urc2_tasks.ledger import datasets, runs, schedule, views
-from urc2_tasks.ledger.results import curations
+from urc2_tasks.ledger.results import certificates, curations
 from urc2_tasks.report import labelling
 from urc2_tasks.report.by_class import ClassResults
+from urc2_tasks.report.certificates import another_try
+from urc2_tasks.report.checks import Checks
 from urc2_tasks.report.words import METRICS, STOPS
 from urc2_tasks.stages.curate.drift import describe as describe_differences
 from urc2_tasks.task import SPLITS
@@ -35,6 +37,7 @@ def show_run(workspace: Workspace, run_id: int) -> None:
         release = curations.release_of(connection, run.dataset, run_id)
         start = schedule.start_of(connection, run_id)
         delivery = schedule.latest_delivery(connection, run.dataset)
+        to_target = views.view(connection, "run_analyses", run_id=run_id, analysis="votes_to_target")["value"]
     say(
         f"\nRun {run_id} of {run.dataset.name}: {summary.relabelled:,} relabelled, "
         f"{summary.down_weighted:,} down-weighted and {summary.dropped:,} dropped, of {summary.examples:,}."
@@ -43,6 +46,7 @@ def show_run(workspace: Workspace, run_id: int) -> None:
     show_table(["split", "ensemble", *METRICS.values()], _metric_rows(metrics, chosen_method(run.settings)))
     for line in (*by_class.lines(), *by_class.warnings(), *findings):
         say(line)
+    _show_certificate(workspace, run)
     facts = describe(workspace.store, release.artifact)
     if release.temperature is not None:
         dev = "dev" if facts["dev_verified"] else "unverified dev"
@@ -53,8 +57,28 @@ def show_run(workspace: Workspace, run_id: int) -> None:
         say(f"Report: {workspace.store.url(report_name(run))}")
     if release.stop_reason:
         say(f"The chain ends here: {STOPS[release.stop_reason]}.")
+        for votes in to_target.astype(float).fillna(np.inf):
+            say(another_try(votes))
         if delivery and start and delivery.id > start.event_id:
             say(f"A round came after this run began, and is not curated yet: urc2 run {run.dataset.name}")
+
+
+def show_certification(workspace: Workspace, run_id: int) -> None:
+    run = workspace.run(run_id)
+    say(f"\nRun {run_id} of {run.dataset.name} changed no label.")
+    _show_certificate(workspace, run)
+    if workspace.store.exists(report_name(run)):
+        say(f"Report: {workspace.store.url(report_name(run))}")
+    say("The view `certificate_samples` lists the sample. Its votes count in the next curation.")
+
+
+def _show_certificate(workspace: Workspace, run: Run) -> None:
+    with workspace.ledger.read() as connection:
+        found, checks = (
+            certificates.of_run(connection, run.dataset, run.id),
+            Checks.read(connection, run.dataset, run.id),
+        )
+    show_certificates([found] if found else [], checks, run.dataset.name)
 
 
 def show_labelling(workspace: Workspace, run_id: int) -> None:
@@ -92,7 +116,10 @@ def show_dataset(workspace: Workspace, name: str) -> None:
         queued = views.counts(connection, "review_queue", ["event_id"], dataset=name)
         differences = views.view(connection, "round_differences", dataset=name)
         active, release = runs.active(connection, name), curations.latest_release(connection, dataset)
-        findings = list(describe_findings(connection, name, release.run_id)) if release else []
+        newest = curations.latest_release(connection, dataset, held_too=True)
+        findings = list(describe_findings(connection, name, newest.run_id)) if newest else []
+        certified = certificates.at_event(connection, dataset, datasets.latest_event(connection, dataset))
+        checks = Checks.read(connection, dataset)
     say(f"{name}. {dataset.task.summary}")
     sizes["split"] = sizes["split"].mask(sizes.pop("held_out").astype(bool), "dev (held out, unverified)")
     show_frame(sizes)
@@ -121,6 +148,9 @@ def show_dataset(workspace: Workspace, name: str) -> None:
     )
     for line in findings:
         say(line)
+    show_certificates(certified, checks, name)
+    if newest and newest != release:
+        say(f"The release of run {newest.run_id} missed its target, and is kept from `latest`.")
     if release:
         say(
             f"Latest release, from run {release.run_id}: {describe(workspace.store, release.artifact)['url']}"

@@ -46,6 +46,10 @@ class ReviewSettings(Section):
     budget: NonNegativeInt = 500
     max_votes: Annotated[int, Field(ge=1, le=25)] = 4
     waves: PositiveInt = 6
+    file_waves: PositiveInt = 2
+    check_share: Annotated[float, Field(ge=0, le=0.5)] = 0.05
+    target_error: Annotated[float, Field(gt=0, lt=1)] | None = None
+    on_missed_target: Literal["mark", "hold"] = "mark"
     audit: NonNegativeInt = 50
     llm_audit: NonNegativeInt = 0
     random_share: Annotated[float, Field(ge=0, le=0.5)] = 0.05
@@ -54,6 +58,14 @@ class ReviewSettings(Section):
     overdue_hours: NonNegative = 24
     timeout_hours: NonNegative = 72
     on_timeout: Literal["publish", "fail"] = "publish"
+
+
+class CertifySettings(Section):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    votes: PositiveInt = 400
+    round: str | None = None
+    teachers: bool = True
 
 
 class LabelSettings(Section):
@@ -138,12 +150,17 @@ class Settings(Section):
     loop: LoopSettings = LoopSettings()
     report: ReportSettings = ReportSettings()
     label: LabelSettings = LabelSettings()
+    certify: CertifySettings = CertifySettings()
     intake: IntakeSettings = IntakeSettings()
     validation: ValidationSettings = Field(ValidationSettings(), exclude_if=ValidationSettings().__eq__)
 
     @property
     def policy(self) -> PolicyTraits:
         return POLICIES[self.routing.policy]
+
+    def budget(self, kind: str) -> int:
+        """In votes, of a chain of runs of this kind."""
+        return {"label": self.label.budget, "certify": self.certify.votes}.get(kind, self.review.budget)
 
     @property
     def llms(self) -> dict[str, LlmSettings]:

@@ -8,7 +8,8 @@ from urc2_tasks.core.workspace import Run, Workspace
 from urc2_tasks.ledger import datasets
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.ledger.db.database import Ledger
-from urc2_tasks.ledger.results import curations
+from urc2_tasks.ledger.results import certificates, curations
+from urc2_tasks.report.certificates import as_facts
 
 
 def release_key(run: Run) -> str:
@@ -34,9 +35,18 @@ def latest(workspace: Workspace, name: str) -> str | None:
 
 
 def move_latest(ledger: Ledger, store: Store, dataset: Dataset) -> None:
-    """Follows the ledger under its lock, so that a late retry cannot move the pointer back."""
+    """Follows the ledger under its lock, so that a late retry cannot move the pointer back.
+
+    So do the certificates in the releases' manifests.
+    """
     with ledger.write() as connection:
         datasets.lock_history(connection, dataset.name)
+        for run_id, artifact in certificates.certified_releases(connection, dataset).items():
+            found = certificates.of_release(connection, dataset, run_id)
+            stated = found and as_facts(found)
+            if (manifest := store.find(artifact)) and manifest.facts.get("certificate") != stated:
+                manifest.facts["certificate"] = stated
+                store.write_manifest(manifest)
         name = f"{dataset.name}/releases/latest"
         if release := curations.latest_release(connection, dataset):
             store.write(f"{name}.json", json.dumps(describe(store, release.artifact), indent=1))

@@ -26,10 +26,12 @@ def published_run(workspace: Workspace, name: str, run_id: int | None) -> Run:
     return workspace.run(published[0].run_id)
 
 
-def report_after_publishing(run: Run, analyse: Callable[[Run], None] = lambda run: None) -> None:
+def report_after_publishing(
+    run: Run, analyse: Callable[[Run], None] = lambda run: None, *, again: bool = False
+) -> None:
     """The labels are safe by now, so trouble here is told and fails nothing."""
     try:
-        if run.settings.report.enabled and not run.store.exists(report_name(run)):
+        if again or (run.settings.report.enabled and not run.store.exists(report_name(run))):
             analyse(run)
             write_report(run)
     except Exception as error:

@@ -12,9 +12,9 @@ from urc2_tasks.formats.io.write import check_destination, replacing, with_user_
 from urc2_tasks.ledger import datasets, examples, views
 from urc2_tasks.ledger.datasets import Dataset, Event
 from urc2_tasks.ledger.db.database import Connection
-from urc2_tasks.ledger.results import curations, labellings
+from urc2_tasks.ledger.results import certificates, curations, labellings
 from urc2_tasks.report.by_class import ClassResults
-from urc2_tasks.report.card import card_path, data_card, teachers_section
+from urc2_tasks.report.card import card_path, certificate_section, data_card, teachers_section
 
 LABEL_COLUMNS = ["original_label", "label", "weight", "lane", "reason", "decided_by", "decider", "outcome"]
 AsOf = int | str | None
@@ -48,6 +48,8 @@ def export(workspace: Workspace, name: str, path: Path, as_of: AsOf = None) -> i
         f"{event.created_at:%Y-%m-%d %H:%M:%S} UTC",
         event.id,
     )
+    with workspace.ledger.read() as connection:
+        card += certificate_section(certificates.at_event(connection, dataset, event.id))
     with replacing(card_path(path)) as draft:
         draft.write_text(card + _teachers(workspace, name, event), "utf-8")
     return len(rows)

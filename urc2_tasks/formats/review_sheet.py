@@ -15,7 +15,7 @@ from urc2_tasks.formats.columns import find_role, parse_roles
 from urc2_tasks.formats.io.cells import composed, quoted, text_fault
 from urc2_tasks.formats.io.files import UTF8
 from urc2_tasks.formats.io.table import MAX_NAME, MAX_TEXT, Table
-from urc2_tasks.formats.io.write import SEPARATORS, write_table
+from urc2_tasks.formats.io.write import SEPARATORS, Choices, write_table
 from urc2_tasks.formats.label_columns import check_other_labels
 from urc2_tasks.formats.label_studio.convert import as_votes
 from urc2_tasks.formats.label_studio.read import open_export
@@ -186,7 +186,7 @@ def write_review_sheet(path: Path, queue: pd.DataFrame, task: Task, voter: str |
         comment="",
         **{HINT: " / ".join((*classes, *ACTIONS))},
     )
-    write_table(path, sheet, "utf-8-sig")
+    write_table(path, sheet, "utf-8-sig", Choices("label", (*task.classes, *ACTIONS)))
 
 
 def _is_at_risk(key: str, path: Path) -> bool:

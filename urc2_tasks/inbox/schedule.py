@@ -65,7 +65,8 @@ def _is_free(connection: Connection, dataset: Dataset, now: datetime) -> bool:
     if inbox_files.settings_stand_refused(connection, dataset.name, SETTINGS):
         log.warning("%s is not curated until its refused %s is put right.", dataset.name, SETTINGS)
         return False
-    latest, release = runs.latest_of(connection, dataset.name), curations.latest_release(connection, dataset)
+    latest = runs.latest_of(connection, dataset.name)
+    release = curations.latest_release(connection, dataset, held_too=True)
     goes_on = latest and release and release.run_id == latest.id and release.stop_reason is None
     return not (latest and (latest.is_active or (goes_on and now - latest.heartbeat_at < BETWEEN_PASSES)))
 

@@ -16,7 +16,7 @@ from urc2_tasks.ledger.examples import CURRENT_REVISION
 BLANK = {"text_a": "", "text_b": "", "extra": "{}"}
 HOLDERS = (
     *(t.contents, t.vote_comments, t.llm_answers, t.arrivals),
-    *(t.changes, t.source_estimates, t.undos, t.desk_settings),
+    *(t.changes, t.source_estimates, t.bounds, t.undos, t.desk_settings),
 )
 """The tables that an erasure edits."""
 _PENDING, _ERASED = t.unfinished_erasures, select(t.erasures.c.example_id)
@@ -208,6 +208,7 @@ def overwrite(connection: Connection, dataset: Dataset, without_words: Edit, wit
         (t.llm_answers.c.answers, t.llm_answers.c.run_id.in_(runs), without_words),
         (t.llm_answers.c.reason, t.llm_answers.c.run_id.in_(runs), without_words),
         (t.source_estimates.c.source, t.source_estimates.c.run_id.in_(runs), without_words),
+        (t.bounds.c.source, t.bounds.c.run_id.in_(runs), without_words),
         (t.changes.c.summary, t.changes.c.event_id.in_(events), without_words),
         (t.changes.c.note, t.changes.c.event_id.in_(events), without_words),
         (t.undos.c.note, t.undos.c.event_id.in_(events), without_words),

@@ -4,13 +4,15 @@ from sqlalchemy import Connection, exists, func, select
 
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.ledger.db import tables as t
+from urc2_tasks.ledger.results.certificates import is_held
 from urc2_tasks.ledger.undos import is_withdrawn
 
 
 def old_runs(connection: Connection, dataset: Dataset, keep: int) -> list[int]:
     """The published curations before the last `keep` that stand."""
     ours = select(t.runs.c.id).filter_by(dataset_id=dataset.id, kind="curate", state="published")
-    kept = connection.scalars(ours.where(~is_withdrawn(t.runs.c.id)).order_by(t.runs.c.id.desc()).limit(keep))
+    standing = ours.where(~is_withdrawn(t.runs.c.id), ~is_held(t.runs.c.id))
+    kept = connection.scalars(standing.order_by(t.runs.c.id.desc()).limit(keep))
     return list(connection.scalars(ours.where(t.runs.c.id < min(kept, default=0)).order_by(t.runs.c.id)))
 
 

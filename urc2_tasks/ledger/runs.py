@@ -26,8 +26,9 @@ from urc2_tasks.ledger.db.tables import (
 
 State = Literal["running", "waiting", "published", "failed", "cancelled"]
 Runner = Literal["cli", "airflow"]
-Kind = Literal["curate", "label", "reopen", "verify"]
+Kind = Literal["curate", "label", "certify", "reopen", "verify"]
 """Ledgers from before schema 0008 have runs of the last two, which only held requests for votes."""
+WITH_REVIEW = ("curate", "label", "certify")
 
 DRY_RUN = "a dry run"
 """The note of one that came to its end."""
@@ -137,7 +138,7 @@ def start(
     """A new run, or None while another holds the dataset. `follows` continues that run's chain."""
     if lock_dataset(connection, dataset):
         return None
-    budget = settings.label.budget if kind == "label" else settings.review.budget
+    budget = settings.budget(kind)
     run_id = insert_row(
         connection,
         runs,
@@ -174,7 +175,7 @@ def _add_chain(connection: Connection, dataset: Dataset, kind: Kind, budget: int
         runs.c.dataset_id == dataset.id, runs.c.kind == kind
     )
     last, first_id = connection.execute(ours.order_by(runs.c.id.desc()).limit(1)).first(), None
-    if last and last.state != "published":
+    if last and last.state != "published" and kind != "certify":  # A new sample needs all its votes.
         since = select(events.c.id).where(events.c.dataset_id == dataset.id, events.c.id > last.event_id)
         if connection.scalar(since.where(events.c.kind.in_(NEW_WORK)).limit(1)) is None:
             first_id = last.first_id or last.chain_id

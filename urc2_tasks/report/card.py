@@ -1,12 +1,16 @@
 """The data card that goes with an export: what is in it, and who or what gave each label."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from urc2_tasks.errors import some
+from urc2_tasks.ledger.results.certificates import Certificate
+from urc2_tasks.report import certificates
 from urc2_tasks.report.by_class import ClassResults
+from urc2_tasks.report.words import NOT_CERTIFIED
 from urc2_tasks.task import Task
 
 ORIGINS = {
@@ -87,6 +91,16 @@ def data_card(name: str, task: Task, rows: pd.DataFrame, export: Path, moment: s
         "```",
     ]
     return "\n".join(lines) + "\n"
+
+
+def certificate_section(found: Sequence[Certificate]) -> str:
+    parts = [] if found else [NOT_CERTIFIED]
+    for one in found:
+        parts.append(f"From run {one.run_id}. {' '.join(certificates.statement(one, _text))}")
+        if rows := [list(map(_text, row)) for row in certificates.table(one)]:
+            rows = [certificates.HEADER, ["---"] * len(certificates.HEADER), *rows]
+            parts.append("\n".join(f"| {' | '.join(row)} |" for row in rows))
+    return "\n## Certificate\n\n" + "\n\n".join(parts) + "\n"
 
 
 def teachers_section(run_id: int, results: ClassResults) -> str:

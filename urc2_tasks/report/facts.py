@@ -9,9 +9,11 @@ import pandas as pd
 from urc2_tasks.ledger import erasures, examples, runs, undos, views
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.ledger.db.database import Ledger
-from urc2_tasks.ledger.results import analyses, curations
+from urc2_tasks.ledger.results import analyses, certificates, curations
+from urc2_tasks.ledger.results.certificates import Certificate
 from urc2_tasks.ledger.review import queue
 from urc2_tasks.report.by_class import ClassResults
+from urc2_tasks.report.checks import Checks
 from urc2_tasks.task import NO_LABEL
 
 DOTS = 4000
@@ -41,6 +43,8 @@ class Facts:
     unanswered: int
     waited: float
     withdrawn: bool
+    certificate: Certificate | None
+    checks: Checks
 
     @classmethod
     def read(cls, ledger: Ledger, dataset: Dataset, run_id: int) -> Self:
@@ -67,6 +71,9 @@ class Facts:
                 unanswered=queue.open_count(connection, run_id),
                 waited=analyses.waited(connection, run_id),
                 withdrawn=bool(undos.of_run(connection, run_id)["withdraws"].any()),
+                certificate=certificates.of_release(connection, dataset, run_id)
+                or certificates.of_run(connection, dataset, run_id),
+                checks=Checks.read(connection, dataset, run_id),
             )
 
     @property

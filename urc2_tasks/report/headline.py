@@ -3,14 +3,17 @@
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
+from math import inf
 from typing import Any
 
 import pandas as pd
 
+from urc2_tasks.report.certificates import another_try
 from urc2_tasks.report.facts import Facts, where
-from urc2_tasks.report.words import DECIDERS, STOPS, about, counted, duration, llm_trial
+from urc2_tasks.report.words import DECIDERS, STOPS, counted, duration, llm_trial, wrong_in_rounds
 
-ROUNDS_SHOWN = 1
+ROUNDS_SHOWN, SURE = 1, 0.99
 WORTH_MORE = 2
 """The labels that 100 more votes must save for them to be advised."""
 
@@ -66,18 +69,13 @@ class Headline:
         return "better" if nll.high < 0 else "worse" if nll.low > 0 else "unclear"
 
     @property
-    def _rounds(self) -> list[tuple[Any, Any]]:
-        """Estimates before and after, the round with most wrong labels first."""
-        rows = self.facts.views["error_estimates"]
-        after = {one.round: one for one in where(rows, measure="wrong_after").itertuples()}
-        before = where(rows, measure="wrong_before").sort_values("value", ascending=False)
-        return [(one, after[one.round]) for one in before.itertuples()]
-
-    @property
     def verdict(self) -> str:
         if self.teachers_are == "worse":
             return "The teachers got worse"
-        fewer = self.edits and self.facts.analysis("wrong_removed")["low"].sum() > 0
+        removed = self.facts.analysis(
+            "wrong_removed"
+        )  # Before schema 0008 it had an interval, and no chance.
+        fewer = self.edits and ((removed["x"] > SURE) | (removed["low"] > 0)).any()
         if self.teachers_are == "better":
             return "Better teachers, and probably labels" if fewer else "The teachers got better"
         if fewer:
@@ -85,14 +83,9 @@ class Headline:
         return "No clear answer" if self.edits or self.facts.retrained else "Nothing to measure"
 
     def helped(self) -> Iterator[str]:
-        for removed in self.facts.analysis("wrong_removed").itertuples() if self.edits else ():
-            yield f"The run removed about {about(removed)} wrong labels, net of any that it broke."
-        for was, now in self._rounds[:ROUNDS_SHOWN]:
-            yield f"Round {was.round} came with about {about(was)} wrong labels, and has {about(now)} left."
-        if self._rounds:
-            more = " Other rounds are below." * (len(self._rounds) > ROUNDS_SHOWN)
-            yield f"These are estimates, and miss errors that the teachers share.{more}"
-        elif self.edits:
+        estimates = self.facts.views["error_estimates"]
+        yield from islice(wrong_in_rounds(estimates), ROUNDS_SHOWN)
+        if self.edits and not (estimates["measure"] == "wrong_before").any():
             yield "This run made no estimate of how many of its edits are right."
         if not self.facts.retrained:
             yield "The teachers are the same as before."
@@ -158,10 +151,14 @@ class Headline:
                 f"Give the {counted(held, 'held edit')} votes in another run, or look at them:",
                 f"urc2 accept {name}",
             )
-        saved: Any
-        for saved in where(facts.views["error_estimates"], measure="saved_by_100_votes").itertuples():
-            if saved.value >= WORTH_MORE:
-                yield f"Another 100 votes would leave about {about(saved)} fewer wrong labels.", ""
+        if (where(facts.views["error_estimates"], measure="saved_by_100_votes")["value"] >= WORTH_MORE).any():
+            yield "More votes would probably fix more labels.", ""
+        for votes in (
+            facts.analysis("votes_to_target")["value"].fillna(inf) if facts.release.stop_reason else ()
+        ):
+            yield another_try(votes), ""
+        if facts.certificate is None:
+            yield "To bound the errors that are left:", f"urc2 certify {name}"
         if "test" not in facts.splits:
             yield (
                 "Add a verified test set, to show whether runs help:",

@@ -2,17 +2,21 @@
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from urc2_tasks.ledger import runs, undos
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.ledger.db.database import Ledger
 from urc2_tasks.ledger.results import labellings
+from urc2_tasks.ledger.results.certificates import of_run
 from urc2_tasks.report import (
     calibration_figures,
+    certificates,
     label_figures,
     labelling,
     tables,
     uncertainty_figures,
     words,
 )
+from urc2_tasks.report.checks import Checks
 from urc2_tasks.report.drawing import images
 from urc2_tasks.report.facts import Facts
 from urc2_tasks.report.headline import Headline
@@ -40,13 +44,19 @@ _templates = Environment(
 
 def render(ledger: Ledger, dataset: Dataset, run_id: int) -> str:
     dataset = dataset.at_run(run_id)
+    common = {"words": words, "tables": tables, "certificates": certificates, "policy": POLICY}
     with ledger.read() as connection:
         labelled = run_id in labellings.run_ids(connection, dataset)
+        certificate = of_run(connection, dataset, run_id)
+        if certificate and (run := runs.get(connection, run_id)).kind == "certify":
+            checks, undone = Checks.read(connection, dataset, run_id), len(undos.of_run(connection, run_id))
+            page = _templates.get_template("certificate.html")
+            return page.render(run=run, certificate=certificate, checks=checks, undone=undone, **common)
     if labelled:
         contents = labelling.contents(ledger, dataset, run_id)
         return _templates.get_template("labelling.html").render(**contents, words=words, policy=POLICY)
     facts = Facts.read(ledger, dataset, run_id)
     figures = images(FIGURES, facts)
     return _templates.get_template("report.html").render(
-        facts=facts, headline=Headline(facts), figures=figures, tables=tables, words=words, policy=POLICY
+        facts=facts, headline=Headline(facts), figures=figures, **common
     )

@@ -1,13 +1,17 @@
 """The report's tables, as headings and rows of text."""
 
+from math import floor
 from typing import Any, NamedTuple
 
 import pandas as pd
 
+from urc2_tasks.ledger.results.certificates import Certificate
 from urc2_tasks.methods.uncertainty import QUADRANTS
+from urc2_tasks.report import certificates
 from urc2_tasks.report.calibration_figures import KINDS
+from urc2_tasks.report.checks import Checks
 from urc2_tasks.report.facts import Facts, where
-from urc2_tasks.report.words import DECIDERS, METRICS, about, because, spaced
+from urc2_tasks.report.words import DECIDERS, METRICS, because, spaced, wrong
 
 MOST = 15
 """Rows of a table that grows with the classes or the rounds."""
@@ -200,19 +204,14 @@ def estimates(facts: Facts) -> Table:
     rows = []
     for name, its in facts.views["error_estimates"].groupby("round"):
         of: dict[Any, Any] = {row.measure: row for row in its.itertuples()}
-        rows.append(
-            [name, f"{of['wrong_before'].examples:,}", about(of["wrong_before"]), about(of["wrong_after"])]
-        )
+        if was := of.get("wrong_before"):
+            rows.append([name, f"{was.examples:,}", wrong(was), wrong(of["wrong_after"])])
     return Table(["round", "examples", "wrong as delivered", "wrong after this run"], rows)
 
 
 def sources(facts: Facts) -> Table:
     """The worst of each column first."""
-    sums = (
-        facts.views["source_history"]
-        .groupby(["attribute", "source"])[["examples", "wrong", "low", "high"]]
-        .sum()
-    )
+    sums = facts.views["source_history"].groupby(["attribute", "source"])[["examples", "low"]].sum()
     rates = sums.div(sums["examples"], axis=0).assign(examples=sums["examples"]).reset_index()
     shown = (
         rates.sort_values(["attribute", "low"], ascending=[True, False])
@@ -225,11 +224,22 @@ def sources(facts: Facts) -> Table:
             one["attribute"],
             one["source"] or "(empty)",
             f"{one['examples']:,}",
-            Figures(f"{one['wrong']:.1%}", f"{one['low']:.1%} to {one['high']:.1%}"),
+            f"at least {floor(1000 * one['low']) / 1000:.1%}",
         ]
         for one in shown.to_dict("records")
     ]
     return Table(["column", "value", "examples", "wrong as delivered"], rows, 2, len(rates) - len(shown))
+
+
+def bounds(certificate: Certificate) -> Table:
+    return Table(certificates.HEADER, certificates.table(certificate), 2)
+
+
+def checked_reviewers(checks: Checks) -> Table:
+    """The worst first."""
+    found = checks.by_reviewer.assign(share=lambda rows: rows["right"] / rows["checks"]).sort_values("share")
+    rows = [[one.Index, f"{one.checks:,}", f"{one.share:.0%}"] for one in found.head(MOST).itertuples()]
+    return Table(["reviewer", "trusted examples", "right"], rows, 1, len(found) - len(rows))
 
 
 def set_versions(facts: Facts) -> list[str]:

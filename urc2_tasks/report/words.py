@@ -1,6 +1,7 @@
 """The ledger's names in plain words."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from math import ceil, floor
 from typing import Any
 
 from urc2_tasks.config.llm import MAIN_LLM
@@ -45,6 +46,9 @@ REASONS = {
     "audit": "it was drawn at random, to test the models' edits",
     "llm_audit": "it was drawn at random, to test the LLM's edits",
     "spot_check": "it was drawn at random",
+    "certificate": "it was drawn at random for a certificate",
+    "check": "it is trusted, and measures its reviewer",
+    "recheck": "it is trusted, and another reviewer got it wrong",
     "from_seeds": "it came with no label",
     "fits_no_class": "it seems to fit no class",
     "first_batch": "it stands for many others, and there was no seed",
@@ -81,7 +85,10 @@ STOPS = {
     "max_iterations": "it reached loop.max_iterations",
     "review_timed_out": "the review timed out",
     "review_closed": "a lead closed the review",
+    "target_met": "the target is met",
+    "target_missed": "the target was missed, and no votes or tries are left for it",
 }
+NOT_CERTIFIED = "These labels have no certificate, so nothing bounds the errors that the models cannot see."
 
 
 def spaced(name: str) -> str:
@@ -96,8 +103,22 @@ def counted(number: float, thing: str) -> str:
     return f"{number:,.0f} {thing}{'s' * (round(number) != 1)}"
 
 
-def about(estimate: Any) -> str:
-    return f"{round(estimate.value):,} ({round(estimate.low):,} to {round(estimate.high):,})"
+def wrong(estimate: Any) -> str:
+    """Of a row of `error_estimates`. With no certificate, only its low end can be relied on."""
+    if estimate.certified:
+        return f"about {round(estimate.value):,} ({floor(estimate.low):,} to {ceil(estimate.high):,})"
+    return f"at least {floor(estimate.low):,}" if estimate.low >= 1 else "an unknown number"
+
+
+def wrong_in_rounds(estimates: Any) -> Iterator[str]:
+    """Of a run's rows of `error_estimates`: a line for each round that it judged, the worst first."""
+    after = {one.round: one for one in estimates[estimates["measure"] == "wrong_after"].itertuples()}
+    for was in (
+        estimates[estimates["measure"] == "wrong_before"].sort_values("low", ascending=False).itertuples()
+    ):
+        if was.low >= 1:
+            came, left = wrong(was), wrong(after[was.round])
+            yield f"Round {was.round} came with {came} wrong labels in {was.examples:,}, and has {left} left."
 
 
 def duration(seconds: float) -> str:

@@ -11,6 +11,7 @@ from urc2_tasks.ledger import runs, views
 from urc2_tasks.ledger.review import desk, leases, votes
 from urc2_tasks.methods.aggregation.dawid_skene import Agreement, agreement
 from urc2_tasks.methods.aggregation.votes import Votes
+from urc2_tasks.report.checks import Checks
 from urc2_tasks.review import progress, run_status
 from urc2_tasks.review.access import Membership
 from urc2_tasks.review.messages import Progress
@@ -33,6 +34,7 @@ class Overview:
     disputes: int
     part: int
     activity: list[Any]
+    checks: Checks
 
     @property
     def can_close(self) -> bool:
@@ -55,10 +57,11 @@ def look(membership: Membership, part: int) -> Overview:
             if vote.stands and vote.source != desk.UNDO:
                 cast_on[vote.example_id].append(vote)
         activity = desk.trail(connection, dataset, None, ACTIVITY)
+        checks = Checks.read(connection, dataset)
     rows, example_ids = pd.factorize(cast["example_id"])
     tally = Votes(rows, rows, cast["label"].to_numpy()).tally(len(example_ids), len(dataset.class_ids))
     measured = reviewers.astype(object).where(reviewers.notna(), None).to_dict("records")
     return Overview(
         *(progress.of_membership(membership), run, has_had_votes, held, agreement(tally), measured),
-        *([(row, cast_on[row.example_id]) for row in disputed], disputes, part, activity),
+        *([(row, cast_on[row.example_id]) for row in disputed], disputes, part, activity, checks),
     )

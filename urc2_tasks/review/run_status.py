@@ -3,12 +3,14 @@
 from datetime import UTC, datetime, timedelta
 
 from urc2_tasks.ledger.db.database import Connection
-from urc2_tasks.ledger.results import labellings
+from urc2_tasks.ledger.results import certificates, labellings
 from urc2_tasks.ledger.review import approvals, desk, queue
 from urc2_tasks.ledger.runs import RunRecord
+from urc2_tasks.report.certificates import statement
 from urc2_tasks.report.words import counted
 from urc2_tasks.review.access import Membership
 from urc2_tasks.review.messages import RunStatus
+from urc2_tasks.runner.pipeline import PIPELINES
 
 SILENCE = timedelta(minutes=1)
 """A command checks in every few seconds while it works."""
@@ -86,6 +88,8 @@ def _published(connection: Connection, membership: Membership, run: RunRecord) -
         title, detail = f"Run {run.id} was undone", "Its decisions and its votes were taken back."
     elif undone:
         title, detail = f"Run {run.id} was partly undone", "One lane's or one reviewer's part was taken back."
+    elif run.kind == "certify":
+        detail = "It changed no label."
     elif run.kind == "label":
         labelling = labellings.get(connection, membership.dataset, run.id)
         detail = f"It labelled {counted(labelling.examples, 'example')}."
@@ -98,6 +102,8 @@ def _published(connection: Connection, membership: Membership, run: RunRecord) -
             f"{made.relabelled:,} relabelled, {made.down_weighted:,} down-weighted "
             f"and {made.dropped:,} dropped."
         )
+    if not undone and leads and (found := certificates.of_run(connection, membership.dataset, run.id)):
+        detail = " ".join([detail, *statement(found)])
     return RunStatus(
         title=title,
         detail=_closing(run) + detail,
@@ -115,4 +121,4 @@ def _resume(run: RunRecord) -> str:
 
 
 def _command(run: RunRecord) -> str:
-    return f"“urc2 {'label' if run.kind == 'label' else 'run'} {run.dataset}”"
+    return f"“urc2 {PIPELINES[run.kind].command} {run.dataset}”"

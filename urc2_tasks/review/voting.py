@@ -59,7 +59,7 @@ class Voter:
         card = Card(
             example=example_id, revision=row.revision_id, texts=texts, after=own and own.id, comment=comment
         )
-        if not self.settings.blind:
+        if not self.settings.blind and row.reason not in queue.BLIND:
             belief, likeliest = max(
                 zip(self.dataset.shares(row.belief, row.run_id, row.event_id), task.classes, strict=True)
             )

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from importlib.util import find_spec
@@ -13,11 +13,11 @@ from typing import Any
 from urc2_tasks.config import Settings
 from urc2_tasks.core.job import NO_MODELS, Track, log_progress
 from urc2_tasks.core.workspace import Run, Workspace
-from urc2_tasks.errors import InputError, RunEndedError
+from urc2_tasks.errors import DamagedError, InputError, RunEndedError
 from urc2_tasks.ledger import datasets, runs
 from urc2_tasks.ledger.results.curations import Release
 from urc2_tasks.runner import run_lock, unfinished, worker
-from urc2_tasks.runner.pipeline import CURATE, LABEL, PIPELINES, Pipeline, Step
+from urc2_tasks.runner.pipeline import CERTIFY, CURATE, LABEL, PIPELINES, Pipeline, Step
 from urc2_tasks.runner.repair import Repairer
 from urc2_tasks.stages import review
 from urc2_tasks.stages.curate import approval
@@ -81,7 +81,15 @@ def drive(
             return Outcome(basis.record, published)
 
 
-curate, label = partial(drive, CURATE), partial(drive, LABEL)
+curate, label, certify = (partial(drive, pipeline) for pipeline in (CURATE, LABEL, CERTIFY))
+
+
+def widen_for_file(workspace: Workspace, name: str) -> None:
+    """Before the queue is exported. Where the run's artifacts are out of reach, its wave stays as it is."""
+    held = run_lock.holder(workspace, name)
+    if held and held.state == "waiting" and held.vote_cutoff is None and not held.is_overdue:
+        with suppress(DamagedError, RunEndedError, PermissionError):
+            PIPELINES[held.kind].widen_for_file(workspace.run(held.id))
 
 
 def _drive_one(

@@ -66,6 +66,9 @@ class Pipeline:
         """Ask for the next wave of votes once the last is in, and say whether the run must wait."""
         return bool(_load(self.planner)(run).review(replay))
 
+    def widen_for_file(self, run: "Run") -> None:
+        _load(self.planner)(run).widen_for_file()
+
     def preview(self, run: "Run", replay: str | Path | None) -> Any:
         """The end of a dry run. Its `lines` say what a real one would change."""
         found = _load(self.previewer)(_load(self.planner)(run), replay)
@@ -76,7 +79,7 @@ class Pipeline:
         return bool(self.approver and _load(self.approver)(run))
 
     def publish(self, run: "Run") -> "Release | None":
-        """A labelling has no release."""
+        """Only a curation has a release."""
         release: Release | None = _load(self.publisher)(run)
         return release
 
@@ -113,4 +116,16 @@ LABEL = Pipeline(
     previewer="stages.label.publish:preview",
     publisher="stages.label.publish:publish",
 )
-PIPELINES = {one.kind: one for one in (CURATE, LABEL)}
+CERTIFY = Pipeline(
+    kind="certify",
+    command="certify",
+    before_review=(
+        Step("snapshot", "stages.certify.start", stage="train", plan="teachers-before"),
+        Step("plan_scores", "teachers.score", stage="score", plan="scores-before"),
+    ),
+    after_review=(),
+    planner="stages.certify.review:Certifier",
+    previewer="stages.certify.publish:preview",
+    publisher="stages.certify.publish:publish",
+)
+PIPELINES = {one.kind: one for one in (CURATE, LABEL, CERTIFY)}

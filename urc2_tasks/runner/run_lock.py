@@ -12,8 +12,8 @@ import psutil
 from urc2_tasks.artifacts import CODE_VERSION
 from urc2_tasks.config import Settings
 from urc2_tasks.core.workspace import Run, Workspace
-from urc2_tasks.errors import InputError, RunEndedError, Urc2Error
-from urc2_tasks.ledger import changes, runs, schedule, undos
+from urc2_tasks.errors import InputError, RunEndedError, Urc2Error, some
+from urc2_tasks.ledger import changes, examples, runs, schedule, undos
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.ledger.db.database import Connection
 from urc2_tasks.ledger.results import curations, labellings
@@ -44,6 +44,12 @@ class RunRequest:
             self.settings = basis
             if kind == "label":
                 _check_labelling(workspace, dataset, basis)
+            elif kind == "certify":
+                _check_certifying(workspace, dataset, basis)
+            elif basis.review.target_error and not basis.policy.has_belief:
+                raise InputError(
+                    "The paper's policy takes no review.target_error. `urc2 certify` works after it."
+                )
             self.sources = pin_sources(
                 workspace.store, dataset, basis, ship=workspace.ships_models, kind=kind
             )
@@ -84,7 +90,7 @@ class RunRequest:
         run = self.workspace.run(record.id)
         run.freeze("sources", lambda: self.sources, ResolvedModels)
         passes = f"pass {record.iteration} of at most {run.settings.loop.max_iterations}"
-        work = "labelling from seeds" if self.kind == "label" else passes
+        work = {"label": "labelling from seeds", "certify": "certifying"}.get(self.kind, passes)
         log.info("Run %d of %s: profile %s, %s", run.id, record.dataset, run.settings.profile, work)
         if not self.follows:
             _tell_of_spent_votes(run)
@@ -174,7 +180,7 @@ def is_gone(owner: str, last_seen: datetime) -> bool:
 
 
 def _tell_of_spent_votes(run: Run) -> None:
-    whole = run.settings.label.budget if run.record.kind == "label" else run.settings.review.budget
+    whole = run.settings.budget(run.record.kind)
     with run.ledger.read() as connection:
         left = queue.budget_left(connection, run.record.chain_id)
     if left < whole:
@@ -190,6 +196,18 @@ def _check_labelling(workspace: Workspace, dataset: Dataset, settings: Settings)
                 f"Every training example of {dataset.name} came with a label, so there is nothing to label. "
                 "Unlabelled examples count in the split train only: dev and test never get a machine's label."
             )
+
+
+def _check_certifying(workspace: Workspace, dataset: Dataset, settings: Settings) -> None:
+    with workspace.ledger.read() as connection:
+        rounds, has_labels = (
+            examples.round_names(connection, dataset),
+            schedule.has_training_labels(connection, dataset),
+        )
+    if not has_labels:
+        raise InputError(f"{dataset.name} has no training labels to certify. Dev and test are taken as true.")
+    if (only := settings.certify.round) not in (None, *rounds):
+        raise InputError(f"{dataset.name} has no round {only!r}. Its rounds are {some(rounds, len(rounds))}.")
 
 
 def _check_not_undone(connection: Connection, run_id: int) -> None:

@@ -10,7 +10,7 @@ import os
 import sys
 from pkgutil import resolve_name
 
-from urc2_tasks import certificates, home
+from urc2_tasks import ca_bundles, home
 from urc2_tasks.artifacts import CODE_VERSION, Store, fingerprint
 from urc2_tasks.core.job import Job, Track, log_progress, naming_the_extra, quieten
 from urc2_tasks.errors import DamagedError, InputError, Urc2Error
@@ -40,7 +40,7 @@ def main(name: str) -> int:
     try:
         _check_surroundings()
         let_group_write()
-        with certificates.unpacked():
+        with ca_bundles.unpacked():
             store = Store(home.artifact_root())
             execute(_load_job(store, name), store, log_progress)
     except Urc2Error as error:

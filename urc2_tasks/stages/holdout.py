@@ -42,7 +42,8 @@ def _moves(connection: Connection, run: Run, event_id: int | None = None) -> tup
         return moving["revision_id"].tolist(), False
     rows = with_flags(examples.states(connection, run.dataset, COLUMNS, event_id))
     moving = _to_hold_out(rows, run.settings.dev_share, run.settings.seed)
-    log.warning(
+    log.log(
+        logging.WARNING if run.record.kind == "curate" else logging.DEBUG,
         "No dev split was ingested, so %d training examples are held out as one, marked unverified. "
         "They are still curated, and dev figures on them are optimistic or noisy.",
         rows["held_out"].sum() + len(moving),

@@ -4,8 +4,9 @@ import logging
 from abc import ABC, abstractmethod
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import pandas as pd
 
@@ -16,8 +17,8 @@ from urc2_tasks.formats.review_sheet import read_votes
 from urc2_tasks.ledger import examples, runs
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.ledger.db.database import Connection, Ledger
-from urc2_tasks.ledger.results import curations
 from urc2_tasks.ledger.review import queue, votes
+from urc2_tasks.stages.checks import with_checks
 from urc2_tasks.stages.review_state import ReviewBatch, ReviewState, next_votes
 
 log = logging.getLogger(__name__)
@@ -27,14 +28,12 @@ class Planner(ABC):
     """A run's review, wave by wave. Each pipeline says what to ask."""
 
     run: Run
+    checks_reviewers: ClassVar[bool] = False
 
     @property
     @abstractmethod
     def rows(self) -> pd.DataFrame:
         """The examples that it may ask about."""
-
-    @abstractmethod
-    def llm_calls(self) -> pd.DataFrame: ...
 
     @abstractmethod
     def next_wave(self, review: ReviewState, *, anyone: bool) -> ReviewBatch:
@@ -46,16 +45,14 @@ class Planner(ABC):
 
     def review(self, replay: str | Path | None) -> bool:
         """Whether the run must wait for people."""
-        run, calls, recorded = self.run, self.llm_calls(), self._recorded(replay)
-        with run.writing() as connection:
-            curations.add_llm_calls(connection, run.dataset, run.id, calls)
+        run, recorded = self.run, self._recorded(replay)
         while True:
             with run.ledger.read() as connection:
                 record, wanted = runs.get(connection, run.id), queue.open_count(connection, run.id)
             if record.vote_cutoff is not None:
                 return False
             if not wanted:
-                if record.is_overdue or not self._open_wave(anyone=recorded is not None):
+                if record.is_overdue or not self._open_wave(recorded):
                     return False
             elif recorded is None:
                 return _wait(run, wanted)
@@ -66,9 +63,24 @@ class Planner(ABC):
         """For a dry run: recorded votes answer every wave, in memory."""
         ids = self.rows[["id", "example_id"]].rename(columns={"id": "key"})
         recorded = ids.merge(self._recorded(replay), on="key").sort_values("line")
-        while len((wave := self.next_wave(review, anyone=True)).requests):
+        while len((wave := self._whole_wave(review, recorded)).requests):
             review = review.after(wave, recorded)
         return review
+
+    def widen_for_file(self) -> None:
+        """A first wave that leaves as a file grows to its share of `review.file_waves`."""
+        review = ReviewState.of(self.run)
+        asked = review.requests
+        if review.waves != 1 or (review.answers(asked["example_id"]) >= asked["votes_wanted"]).any():
+            return
+        wave = self._whole_wave(replace(review.before_asking(), by_file=True), None)
+        has_room = wave.requests["reason"].isin(queue.CHECKS).value_counts()
+        has_room = has_room.sub(asked["reason"].isin(queue.CHECKS).value_counts(), fill_value=0)
+        more = wave.requests[~wave.requests["example_id"].isin(asked["example_id"])]
+        is_check = more["reason"].isin(queue.CHECKS)
+        if len(more := more[more.groupby(is_check).cumcount() < is_check.map(has_room)]):
+            audited = wave.audited[~wave.audited["kind"].isin(review.audited["kind"])]
+            self._put(1, ReviewBatch.of(more, audited), review)
 
     def _recorded(self, replay: str | Path | None) -> Any:
         run = self.run
@@ -76,22 +88,37 @@ class Planner(ABC):
             recorded_votes(run.store, run.dataset, replay, run.settings.intake.encoding) if replay else None
         )
 
-    def _open_wave(self, *, anyone: bool) -> bool:
+    def _whole_wave(self, review: ReviewState, recorded: pd.DataFrame | None) -> ReviewBatch:
+        plan = partial(self.next_wave, anyone=recorded is not None)
+        if not self.checks_reviewers:
+            return plan(review)
+        rows = self.rows[self.rows["trusted"]]
+        rows = rows if recorded is None else rows[rows["id"].isin(recorded["key"])]
+        return with_checks(self.run, rows, review, plan, anyone=recorded is not None)
+
+    def _open_wave(self, recorded: pd.DataFrame | None) -> bool:
         """False when there is nothing more to ask."""
-        run, review = self.run, ReviewState.of(self.run)
-        if (review.unanswered["run_id"] == run.id).any():  # Another command has just asked.
+        review = ReviewState.of(self.run)
+        waiting = review.unanswered[~review.unanswered["reason"].isin(queue.CHECKS)]
+        if (waiting["run_id"] == self.run.id).any():  # Another command has just asked.
             return True
-        wave, number = self.next_wave(review, anyone=anyone), review.waves + 1
+        wave = self._whole_wave(review, recorded)
+        return not self._put(review.waves + 1, wave, review) or len(wave.requests) > 0
+
+    def _put(self, number: int, wave: ReviewBatch, seen: ReviewState) -> bool:
+        """False if another command has asked, or ended the review, since it was `seen`."""
+        run = self.run
         requests = wave.requests.astype({"example_id": int}).merge(self.rows[["example_id", "revision_id"]])
         requests["belief"] = requests["belief"].map(lambda belief: list(map(float, belief)))
         with run.writing() as connection:
             is_over = runs.get(connection, run.id).vote_cutoff is not None
-            if is_over or queue.last_wave(connection, run.id)[0] >= number:
-                return True
+            if is_over or len(queue.asked_in_chain(connection, seen.chain_id)) != len(seen.asked):
+                return False
             self.ask(connection, number, replace(wave, requests=requests))
         if len(requests):
-            log.info("Wave %d of the review asks about %d examples.", number, len(requests))
-        return len(requests) > 0
+            more = " more" * (number == seen.waves)
+            log.info("Wave %d of the review asks about %d%s examples.", number, len(requests), more)
+        return True
 
 
 def is_over(ledger: Ledger, run_id: int) -> bool:

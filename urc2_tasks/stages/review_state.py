@@ -5,11 +5,11 @@ from typing import Self
 
 import pandas as pd
 
+from urc2_tasks.config import ReviewSettings
 from urc2_tasks.core.workspace import Run
 from urc2_tasks.ledger import runs
 from urc2_tasks.ledger.results import findings
 from urc2_tasks.ledger.review import queue, votes
-from urc2_tasks.methods.routing import Reason
 from urc2_tasks.task import SKIP, fold
 
 REQUEST = ["example_id", "reason", "votes_wanted", "sampling_chance", "belief", "posterior", "priority"]
@@ -25,6 +25,8 @@ class ReviewBatch:
     audited: pd.DataFrame
     reliabilities: pd.DataFrame | None = None
     """What the votes before it have shown of the voters."""
+    draws: pd.DataFrame | None = None
+    """The labels that it adds to a certificate's sample."""
 
     @classmethod
     def of(cls, requests: pd.DataFrame | None = None, audited: pd.DataFrame | None = None) -> Self:
@@ -33,7 +35,8 @@ class ReviewBatch:
         return cls(requests.reindex(columns=REQUEST), audited.reindex(columns=AUDITED))
 
     def __add__(self, more: Self) -> Self:
-        return type(self)(_joined(self.requests, more.requests), _joined(self.audited, more.audited))
+        requests, audited = _joined(self.requests, more.requests), _joined(self.audited, more.audited)
+        return replace(self, requests=requests, audited=audited)
 
 
 @dataclass(frozen=True)
@@ -50,21 +53,28 @@ class ReviewState:
     audited_earlier: pd.DataFrame
     budget: int
     rulings: pd.DataFrame
+    checked: list[int]
+    """The trusted examples that have been mixed into the dataset's reviews."""
+    by_file: bool
+    """Whether most of the chain's votes have come by import."""
 
     @classmethod
-    def of(cls, run: Run) -> Self:
+    def of(cls, run: Run, last_vote: int | None = None) -> Self:
         chain_id = run.record.chain_id
         with run.ledger.read() as connection:
-            cutoff = runs.get(connection, run.id).vote_cutoff
+            cutoff = runs.get(connection, run.id).vote_cutoff if last_vote is None else last_vote
+            cast = votes.standing(connection, run.dataset, cutoff)
+            sources = cast.loc[cast["charged_chain_id"] == chain_id, "source"]
             return cls(
-                *(run.id, chain_id),
-                votes.standing(connection, run.dataset, cutoff),
+                *(run.id, chain_id, cast),
                 queue.asked_in_chain(connection, chain_id),
                 queue.open_requests(connection, run.dataset),
                 findings.audited(connection, run.id),
                 findings.earlier_samples(connection, run.dataset, run.id),
                 queue.budget_left(connection, chain_id),
                 votes.rulings(connection, run.dataset, cutoff),
+                queue.checked(connection, run.dataset),
+                by_file=bool(2 * (sources == votes.IMPORT).sum() > len(sources)),
             )
 
     @property
@@ -73,12 +83,22 @@ class ReviewState:
 
     @property
     def asked_for_decision(self) -> pd.DataFrame:
-        """An audit of the LLM only measures it."""
-        return self.requests[self.requests["reason"] != Reason.LLM_AUDIT]
+        return self.requests[~self.requests["reason"].isin(queue.NO_DECISION)]
 
     @property
     def waves(self) -> int:
         return int(max(self.requests["wave"], default=0))
+
+    def most_waves(self, at_the_desk: int, settings: ReviewSettings) -> int:
+        """A wave by file is a trip, so a chain's runs share a few. Each try at a target has its own."""
+        if not self.by_file:
+            return at_the_desk
+        earlier = self.asked.loc[self.asked["run_id"] != self.run_id, ["run_id", "wave"]].drop_duplicates()
+        return min(at_the_desk, max(settings.file_waves - len(earlier) * (not settings.target_error), 0))
+
+    def before_asking(self) -> Self:
+        """As if the run had opened no wave yet."""
+        return replace(self, asked=self.asked[self.asked["run_id"] != self.run_id], audited=self.audited[:0])
 
     def answers(self, example_ids: "pd.Series[int]") -> "pd.Series[int]":
         """How many each example has. A skip is none."""
@@ -116,6 +136,7 @@ class ReviewState:
             asked=_joined(self.asked, requests),
             audited=_joined(self.audited, wave.audited),
             budget=self.budget - len(cast),
+            checked=[*self.checked, *requests.loc[requests["reason"].isin(queue.CHECKS), "example_id"]],
         )
 
 

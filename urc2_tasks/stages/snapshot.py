@@ -89,7 +89,7 @@ def _unrecorded_start(run: Run) -> Start:
 
 def _refresh(connection: Connection, run: Run) -> Refresh:
     settings, members = run.settings.refresh, run.frozen("sources", ResolvedModels).members
-    if run.record.kind == "label" or not settings.enabled or not any(member.trainable for member in members):
+    if run.record.kind != "curate" or not settings.enabled or not any(member.trainable for member in members):
         return "never"
     last = schedule.latest_start(connection, run.dataset, standing=True, refresh="now")
     if last is None or last.chain_id == run.record.chain_id:
@@ -106,7 +106,7 @@ def _save(run: Run, folder: Path) -> None:
             columns={"reason": "last_reason", "run_id": "last_run"}
         )
         first = labellings.first_labels(connection, run.dataset, event_id)
-        if run.settings.dry_run and run.record.kind == "curate":
+        if run.record.kind == "certify" or (run.settings.dry_run and run.record.kind == "curate"):
             rows = as_if_adjusted(connection, run, rows, event_id)
     positions = {name: position for position, name in enumerate(run.dataset.task.classes)}
     for name in ("original_label", "label"):

@@ -86,6 +86,11 @@ def pin_sources(
 
     `frozen` is the key of a run's sources. While they are there, its LLM server is not tried again.
     """
+    if kind == "certify" and not (settings.certify.teachers and settings.policy.has_belief):
+        return ResolvedModels(members=[])
+    if kind == "certify":  # It spends nothing on an LLM.
+        files, off = [one for one in settings.sources if not one.llm], {"backend": "none"}
+        settings = settings.model_copy(update={"llm": settings.llm.model_copy(update=off), "sources": files})
     pin = partial(pin_model, store, ship=ship)
     sources = ResolvedModels(
         members=[_member(store, dataset, entry, pin, settings.intake.encoding) for entry in settings.teachers]
@@ -100,7 +105,7 @@ def pin_sources(
     if llm.backend != "none":
         main = _pin_llm(llm, dataset.task, pin, tried.get(MAIN_LLM), retrieves=kind == "curate")
         sources.llm, sources.retriever, sources.service = main.llm, main.retriever, main.service
-    if kind == "curate" and settings.policy.has_belief:
+    if kind != "label" and settings.policy.has_belief:
         _pin_others(sources, store, dataset, settings, pin, tried)
     elif settings.sources:
         where = "A labelling" if kind == "label" else "The paper's policy"

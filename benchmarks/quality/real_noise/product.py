@@ -11,6 +11,7 @@ import pandas as pd
 
 from benchmarks.quality.real_noise.sets import LabelledSet
 from urc2_tasks.artifacts import Store
+from urc2_tasks.config import Settings
 from urc2_tasks.core.workspace import Workspace
 from urc2_tasks.datasets.export import labels
 from urc2_tasks.datasets.ingest import ingest
@@ -28,17 +29,19 @@ class Ingested:
     workspace: Workspace
     folder: Path
 
-    def curated(self, budget: int, seed: int, *, first_pass: bool) -> "pd.Series[str]":
+    def settings(self, *overrides: str) -> Settings:
+        return settings_for(
+            self.workspace, self.data.name, str(self.folder / "settings.toml"), [*UNATTENDED, *overrides]
+        )
+
+    def curated(self, budget: int, seed: int, *overrides: str, first_pass: bool = False) -> "pd.Series[str]":
         """In the order of the round. A dropped example keeps its label. `first_pass` makes a dry run."""
-        data, overrides = (
+        data, chosen = (
             self.data,
-            [f"review.budget={budget}", f"seed={seed}", f"dry_run={json.dumps(first_pass)}"],
+            (f"review.budget={budget}", f"seed={seed}", f"dry_run={json.dumps(first_pass)}"),
         )
         data.votes(seed).to_csv(replay := self.folder / "votes.csv", index=False)
-        settings = settings_for(
-            self.workspace, data.name, str(self.folder / "settings.toml"), UNATTENDED + overrides
-        )
-        outcome = curate(self.workspace, data.name, settings, replay)
+        outcome = curate(self.workspace, data.name, self.settings(*chosen, *overrides), replay)
         if outcome.waiting:
             raise RuntimeError(f"Run {outcome.waiting.id} of {data.name} waits instead of publishing.")
         found = outcome.preview.changes.rows if first_pass else labels(self.workspace, data.name)
@@ -55,7 +58,7 @@ def ingested(data: LabelledSet, artifacts: Path, *, with_dev: bool) -> Iterator[
         pd.concat(parts).to_json(folder / "round.jsonl", orient="records", lines=True)
         lines = [
             'profile = "cpu"',
-            *(f"[[teachers]]\nposteriors = {json.dumps(str(f))}" for f in data.teachers),
+            *(f"[[teachers]]\nposteriors = {json.dumps(str(f.resolve()))}" for f in data.teachers),
         ]
         for model, answers in data.llms.items():
             answers[answers["id"].isin(pd.concat(parts)["id"])].to_csv(folder / f"{model}.csv", index=False)

@@ -12,7 +12,7 @@ from typing import Any
 from airflow.sdk import Context
 
 from urc2_airflow.deployment import Deployment
-from urc2_tasks import certificates, permissions
+from urc2_tasks import ca_bundles, permissions
 from urc2_tasks.errors import DamagedError, InputError, Urc2Error
 from urc2_tasks.storage import is_url
 
@@ -83,7 +83,7 @@ class ContainerRunner(Runner):
     @cached_property
     def secrets(self) -> dict[str, str]:
         """Certificates are no secret, but would fill any log that shows the job's plain environment."""
-        return super().secrets | certificates.packed()
+        return super().secrets | ca_bundles.packed()
 
     @property
     def account(self) -> tuple[int, int]:

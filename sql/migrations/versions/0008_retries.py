@@ -1,14 +1,15 @@
-"""Work that outlasts a failure, requests and decisions with no run, and the table of current labels."""
+"""Work that outlasts a failure, requests with no run, the table of current labels, and certificates."""
 
 import re
 from importlib import import_module
+from typing import Any
 
 import sqlalchemy as sa
 from alembic import op
 
 revision = "0008"
 down_revision = "0007"
-views = "fb6971ce371f34d7"
+views = "6956714178389d9a"
 """The checksum of sql/views at this revision. To change a view, add a migration."""
 
 first = import_module("urc2_tasks.sql.migrations.versions.0001_ledger")
@@ -19,6 +20,7 @@ def upgrade() -> None:
     _without_runs()
     _current_labels()
     _several_llms()
+    _certificates()
     op.add_column("datasets", sa.Column("kind", sa.Text(), nullable=False, server_default="single_label"))
     op.add_column("classes", sa.Column("members", first.JSON))
     op.add_column("contents", sa.Column("further_texts", first.JSON))
@@ -62,6 +64,56 @@ def _current_labels() -> None:
         sa.Column("run_id", first.ID, nullable=False),
         sa.PrimaryKeyConstraint("dataset", name="last_releases_pk"),
     )
+
+
+def _certificates() -> None:
+    def required(kind: Any, *names: str) -> list[sa.Column[Any]]:
+        return [sa.Column(name, kind, nullable=False) for name in names]
+
+    def create(table: str, key: list[str], *parts: Any) -> None:
+        primary = sa.PrimaryKeyConstraint(*key, name=f"{table}_pk")
+        op.create_table(table, *_ref(table, "run_id", "runs"), *parts, primary)
+        first.append_only(table)
+
+    create("samples", ["run_id"], *required(first.ID, "last_vote"), *required(first.JSON, "plan"))
+    create(
+        *("draws", ["run_id", "position"]),
+        *required(sa.Integer(), "position", "stage"),
+        *_ref("draws", "example_id", "examples"),
+        *_ref("draws", "class_id", "classes"),
+        *required(sa.Double(), "chance"),
+    )
+    outcome = *required(sa.Integer(), "position"), *required(sa.Boolean(), "overturned")
+    create("draw_outcomes", ["run_id", "position"], *outcome)
+    create(
+        *("certifications", ["run_id"]),
+        *_ref("certifications", "event_id", "events"),
+        *_ref("certifications", "release_run_id", "runs", nullable=True),
+        *_ref("certifications", "round_id", "rounds", nullable=True),
+        *required(sa.Double(), "confidence"),
+        *required(sa.Integer(), "votes"),
+        sa.Column("target", sa.Double()),
+        sa.Column("met", sa.Boolean()),
+        *required(sa.Boolean(), "held"),
+    )
+    counts, figures = ("examples", "sampled", "answered", "overturned"), ("value", "low", "high")
+    create(
+        *("bounds", ["id"]),
+        *required(first.ID, "id"),
+        *required(sa.Text(), "scope"),
+        *_ref("bounds", "class_id", "classes", nullable=True),
+        *_ref("bounds", "round_id", "rounds", nullable=True),
+        *(sa.Column(name, sa.Text()) for name in ("attribute", "source")),
+        *required(sa.Integer(), *counts),
+        *required(sa.Double(), *figures),
+        sa.CheckConstraint("scope IN ('all', 'class', 'round', 'source')", name="bounds_scope_ck"),
+    )
+    others = ("id", "run_id", "scope", "class_id", "round_id", "attribute", *counts, *figures)
+    _let_erasure_edit("bounds", "source", ", ".join(others))
+    op.create_index("bounds_run_id_ix", "bounds", ["run_id"])
+    op.create_index("certifications_release_run_id_ix", "certifications", ["release_run_id"])
+    for column in ("low", "high"):
+        _allow_null("estimates", column)
 
 
 def _several_llms() -> None:

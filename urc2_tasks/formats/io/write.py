@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from functools import cache
 from itertools import accumulate, chain, takewhile
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, NamedTuple, TextIO
 
 import numpy as np
 import pandas as pd
@@ -25,20 +25,29 @@ _CHUNK = 50_000
 _INSTEAD = "Use .parquet, .jsonl or .csv."
 
 
+class Choices(NamedTuple):
+    """What a workbook offers in a column's drop-down."""
+
+    column: str
+    values: Sequence[str]
+
+
 def check_destination(path: Path) -> None:
     if path.suffix.lower() not in (*SEPARATORS, ".parquet", ".jsonl", ".xlsx"):
         raise InputError(f"{path}: unknown format. End the name in .parquet, .csv, .tsv, .xlsx or .jsonl.")
     _require_folder(path)
 
 
-def write_table(path: Path, rows: pd.DataFrame, encoding: str = "utf-8") -> None:
+def write_table(
+    path: Path, rows: pd.DataFrame, encoding: str = "utf-8", choices: Choices | None = None
+) -> None:
     check_destination(path)
     suffix = path.suffix.lower()
     with replacing(path) as draft:
         if suffix == ".parquet":
             rows.to_parquet(draft, index=False)
         elif suffix == ".xlsx":
-            _write_workbook(draft, rows)
+            _write_workbook(draft, rows, choices)
         else:
             with draft.open("w", encoding=encoding, newline="") as stream:
                 if suffix in SEPARATORS:
@@ -47,7 +56,7 @@ def write_table(path: Path, rows: pd.DataFrame, encoding: str = "utf-8") -> None
                     stream.writelines(_json_lines(rows))
 
 
-def _write_workbook(path: Path, rows: pd.DataFrame) -> None:
+def _write_workbook(path: Path, rows: pd.DataFrame, choices: Choices | None) -> None:
     """Text is written as text, never as a formula."""
     from xlsxwriter import Workbook
 
@@ -69,6 +78,19 @@ def _write_workbook(path: Path, rows: pd.DataFrame) -> None:
                     where = f"row {number + 1:,}, {rows.columns[place]}"
                     raise InputError(f"A cell holds {most}, and {where} has more. {_INSTEAD}")
                 (sheet.write_string if isinstance(value, str) else sheet.write)(number, place, value)
+        if choices and len(rows):
+            _add_drop_down(book, sheet, list(rows.columns).index(choices.column), len(rows), choices.values)
+
+
+def _add_drop_down(book: Any, sheet: Any, place: int, rows: int, values: Sequence[str]) -> None:
+    """The list is on a hidden sheet, as one in the rule itself holds 255 characters and no comma."""
+    listed = book.add_worksheet("choices")
+    listed.hide()
+    for number, value in enumerate(values):
+        listed.write_string(number, 0, value)
+    rule = {"validate": "list", "source": f"=choices!$A$1:$A${len(values)}", "error_type": "warning"}
+    sheet.data_validation(1, place, rows, place, rule)
+    sheet.set_column(place, place, 24, book.add_format({"num_format": "@"}))  # So that 01 stays 01.
 
 
 def write_export(path: Path, rows: pd.DataFrame) -> None:

@@ -524,7 +524,8 @@ estimates = _table(
     _ref("round_id", "rounds", nullable=True),
     _required(Text, "measure"),
     _required(Integer, "examples"),
-    _required(Double, "value", "low", "high"),
+    _required(Double, "value"),
+    _optional(Double, "low", "high"),
 )
 reliabilities = _table(
     "reliabilities",
@@ -534,6 +535,54 @@ reliabilities = _table(
     _ref("voter_id", "voters", nullable=True),
     _required(Double, "value"),
     _optional(Integer, "wave"),  # After which it was measured. NULL for the run's decisions.
+)
+
+# Certificates
+
+samples = _table(
+    "samples",
+    _ref("run_id", "runs", primary_key=True),
+    _required(Id, "last_vote"),  # That the sampled labels rest on.
+    _required(Json, "plan"),
+)
+draws = _table(
+    "draws",
+    _ref("run_id", "runs", primary_key=True),
+    _key(Integer, "position"),
+    _ref("example_id", "examples"),
+    _ref("class_id", "classes"),
+    _required(Integer, "stage"),
+    _required(Double, "chance"),
+)
+draw_outcomes = _table(
+    "draw_outcomes",
+    _ref("run_id", "runs", primary_key=True),
+    _key(Integer, "position"),
+    _required(Boolean, "overturned"),
+)
+certifications = _table(
+    "certifications",
+    _ref("run_id", "runs", primary_key=True),
+    _ref("event_id", "events"),
+    _ref("release_run_id", "runs", nullable=True, index=True),  # Whose release has the very same labels.
+    _ref("round_id", "rounds", nullable=True),  # If it is of one round alone.
+    _required(Double, "confidence"),
+    _required(Integer, "votes"),
+    _optional(Double, "target"),
+    _optional(Boolean, "met"),
+    _required(Boolean, "held"),
+)
+bounds = _table(
+    "bounds",
+    _id(),
+    _ref("run_id", "runs", index=True),
+    _required(Text, "scope"),
+    _ref("class_id", "classes", nullable=True),
+    _ref("round_id", "rounds", nullable=True),
+    _optional(Text, "attribute", "source"),
+    _required(Integer, "examples", "sampled", "answered", "overturned"),
+    _required(Double, "value", "low", "high"),
+    _one_of("scope", "all", "class", "round", "source"),
 )
 
 # Labelling from seeds

@@ -10,6 +10,8 @@ from sqlalchemy import Connection, Row, exists, func, select
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.ledger.db import tables as t
 from urc2_tasks.ledger.db.database import insert_frame, lock, read_frame
+from urc2_tasks.ledger.review.queue import NO_DECISION
+from urc2_tasks.ledger.runs import WITH_REVIEW
 from urc2_tasks.ledger.undos import is_withdrawn
 
 SPREAD, WHEEL = 2_654_435_761, 2**32
@@ -51,14 +53,18 @@ def published(connection: Connection, dataset: Dataset) -> list[Row[Any]]:
     query = select(t.runs.c.id.label("run_id"), *t.runs.c["ended_at", "profile", "kind"])
     query = query.add_columns(edits.label("relabelled"), is_withdrawn(t.runs.c.id).label("withdrawn"))
     query = query.where(t.runs.c.dataset_id == dataset.id, t.runs.c.state == "published")
-    query = query.where(t.runs.c.kind.in_(["curate", "label"]))
+    query = query.where(t.runs.c.kind.in_(WITH_REVIEW))
     return list(connection.execute(query.order_by(t.runs.c.id.desc())))
 
 
 def plane(connection: Connection, run_id: int, most: int) -> pd.DataFrame:
     """A, E and the lane of at most so many examples of each lane. People may get the LLM's too."""
     routings = t.routings
-    asked = select(t.requests.c.example_id).filter_by(run_id=run_id).where(t.requests.c.reason != "llm_audit")
+    asked = (
+        select(t.requests.c.example_id)
+        .filter_by(run_id=run_id)
+        .where(t.requests.c.reason.not_in(NO_DECISION))
+    )
     query = select(*routings.c["aleatoric", "epistemic"]).filter_by(run_id=run_id)
     query = query.where(routings.c.total.is_not(None))
     query = query.order_by(routings.c.example_id * SPREAD % WHEEL).limit(most)

@@ -11,6 +11,7 @@ from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.ledger.db import tables as t
 from urc2_tasks.ledger.db.database import batches, insert_frame, read_first, read_frame
 from urc2_tasks.ledger.examples import round_ids
+from urc2_tasks.ledger.results.certificates import is_held
 from urc2_tasks.ledger.undos import is_withdrawn
 
 _IS_KEPT = t.releases.c.run_id.not_in(select(t.prunings.c.run_id))
@@ -97,10 +98,18 @@ def add_release(
     insert_frame(connection, t.metrics, metrics, run_id=release.run_id)
 
 
-def latest_release(connection: Connection, dataset: Dataset, *, without: int | None = None) -> Release | None:
-    """Of those that are neither withdrawn nor pruned, and that are not of the run `without`."""
+def latest_release(
+    connection: Connection, dataset: Dataset, *, without: int | None = None, held_too: bool = False
+) -> Release | None:
+    """Of those that are not withdrawn, pruned, held for a missed target, or of the run `without`."""
     run_id = t.releases.c.run_id
-    return _release(connection, dataset, ~is_withdrawn(run_id), _IS_KEPT, run_id != (without or 0))
+    conditions = [
+        ~is_withdrawn(run_id),
+        _IS_KEPT,
+        run_id != (without or 0),
+        *[~is_held(run_id)] * (not held_too),
+    ]
+    return _release(connection, dataset, *conditions)
 
 
 def release_artifacts(connection: Connection) -> list[str]:
@@ -116,12 +125,10 @@ def release_of(connection: Connection, dataset: Dataset, run_id: int) -> Release
 
 
 def published_at(connection: Connection, dataset: Dataset, run_id: int) -> int:
-    """The event at which a run of either kind published."""
-    query = select(t.labellings.c.event_id).join(t.events, t.events.c.id == t.labellings.c.event_id)
-    labelled = connection.scalar(
-        query.where(t.events.c.dataset_id == dataset.id, t.events.c.run_id == run_id)
-    )
-    return labelled or release_of(connection, dataset, run_id).event_id
+    """The event at which a run of any kind published."""
+    query = select(t.events.c.id).filter_by(dataset_id=dataset.id, run_id=run_id)
+    found = connection.scalar(query.where(t.events.c.kind.in_(["label", "certify"])))
+    return found or release_of(connection, dataset, run_id).event_id
 
 
 def _release(connection: Connection, dataset: Dataset, *conditions: Any) -> Release | None:

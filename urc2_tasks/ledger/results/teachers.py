@@ -10,6 +10,7 @@ from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.ledger.db import tables as t
 from urc2_tasks.ledger.db.database import insert_frame, insert_row, read_frame
 from urc2_tasks.ledger.db.tables import MEMBERS
+from urc2_tasks.ledger.results.certificates import is_held
 from urc2_tasks.ledger.undos import is_withdrawn
 
 
@@ -97,7 +98,7 @@ def specs_in_use(connection: Connection, dataset: Dataset, runs: int) -> list[di
     latest = (
         select(t.runs.c.id).filter_by(dataset_id=dataset.id, state="published").order_by(t.runs.c.id.desc())
     )
-    latest = latest.where(t.runs.c.kind == "curate", ~is_withdrawn(t.runs.c.id))
+    latest = latest.where(t.runs.c.kind == "curate", ~is_withdrawn(t.runs.c.id), ~is_held(t.runs.c.id))
     used = select(t.teacher_versions.c.spec).join(t.run_teachers)
     used = used.where(t.run_teachers.c.run_id.in_(latest.limit(runs)), t.run_teachers.c.phase == "after")
     lineages = select(t.promotions.c.lineage).join(t.teacher_versions).filter_by(dataset_id=dataset.id)

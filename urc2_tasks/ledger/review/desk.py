@@ -8,7 +8,7 @@ from sqlalchemy import Connection, Row, Select, bindparam, case, column, exists,
 from urc2_tasks.ledger import runs
 from urc2_tasks.ledger.datasets import Dataset, latest_event
 from urc2_tasks.ledger.db import tables as t
-from urc2_tasks.ledger.review.queue import IS_REVOKED, IS_RULING, RULING, is_overtaken
+from urc2_tasks.ledger.review.queue import CHECKS, IS_REVOKED, IS_RULING, RULING, is_overtaken
 from urc2_tasks.ledger.review.queue import standing_votes as standing
 from urc2_tasks.task import SKIP
 
@@ -60,9 +60,9 @@ def depth(connection: Connection, dataset: Dataset) -> dict[str, int]:
 
 
 def latest_run(connection: Connection, dataset: Dataset) -> runs.RunRecord | None:
-    """The last curation or labelling. A dry run counts only until its end."""
+    """A dry run counts only until its end."""
     query = select(func.max(t.runs.c.id)).filter_by(dataset_id=dataset.id)
-    query = query.where(t.runs.c.kind.in_(["curate", "label"]), t.runs.c.note.is_distinct_from(runs.DRY_RUN))
+    query = query.where(t.runs.c.kind.in_(runs.WITH_REVIEW), t.runs.c.note.is_distinct_from(runs.DRY_RUN))
     run_id = connection.scalar(query)
     return runs.get(connection, run_id) if run_id else None
 
@@ -96,6 +96,7 @@ def disputed(connection: Connection, dataset: Dataset, offset: int, limit: int) 
         .outerjoin(t.vote_comments, t.vote_comments.c.vote_id == standing.c.id)
         .where(t.voters.c.dataset_id == dataset.id)
         .where(~exists().where(t.votes.c.example_id == standing.c.example_id, IS_RULING))
+        .where(~exists().where(t.requests.c.id == standing.c.request_id, t.requests.c.reason.in_(CHECKS)))
         .group_by(standing.c.example_id)
         .having(contested | (func.count(t.vote_comments.c.vote_id) > 0), _IS_PRESENT)
         .subquery()

@@ -31,7 +31,7 @@ _NEXT = select(func.coalesce(_OWN.scalar_subquery(), _BEST.limit(1).scalar_subqu
 _REPLACE = t.leases.delete().where((t.leases.c.voter_id == _VOTER) | (t.leases.c.example_id == _EXAMPLE))
 _ASKED = (
     select(
-        *t.requests.c["example_id", "revision_id", "run_id", "event_id", "belief"],
+        *t.requests.c["example_id", "revision_id", "run_id", "event_id", "belief", "reason"],
         STILL_APPLIES.label("applies"),
         *t.contents.c["text_a", "text_b"],
         t.revisions.c.class_id,

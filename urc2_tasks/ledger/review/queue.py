@@ -17,6 +17,7 @@ from sqlalchemy import (
     column,
     exists,
     func,
+    or_,
     select,
     table,
     text,
@@ -48,6 +49,12 @@ RULING = "ruling"
 """The source of a lead's final word, which is kept among the votes but is no evidence."""
 TAKEN_OVER = (Reason.CARRIED_OVER.value, Reason.REOPENED.value)
 """Why a run deals with a request that it did not make."""
+CHECKS = (Reason.CHECK.value, Reason.RECHECK.value)
+"""Trusted examples, which measure the reviewers. No run waits for them."""
+NO_DECISION = (Reason.LLM_AUDIT.value, *CHECKS)
+"""The requests that only measure."""
+BLIND = (Reason.CERTIFICATE.value, *CHECKS)
+"""The requests whose reviewers must see no label. They are of no use beyond their own wave."""
 standing_votes = table(
     "standing_votes",
     *map(column, ["id", "example_id", "voter_id", "answer", "class_id", "request_id", "source"]),
@@ -58,6 +65,7 @@ IS_RULING = (votes.c.source == RULING) & ~IS_REVOKED
 # Every vote at the desk runs these, so they are built once.
 SOME: Any = bindparam("some", expanding=True)
 VOTES_ON = select(standing_votes).where(standing_votes.c.example_id.in_(SOME))
+_IS_CHECK = or_(*(requests.c.reason == reason for reason in CHECKS))
 _undo = events.alias()
 TAKEN_BACK = exists().where(
     undos.c.run_id == requests.c.run_id, undos.c.whole | (undos.c.lane == "human")
@@ -68,10 +76,11 @@ STILL_APPLIES = (
     exists()
     .where(_asked_as.c.id == requests.c.revision_id, _now.c.text_hash == _asked_as.c.text_hash)
     .where(_now.c.id == _newest.scalar_subquery())
-    .where(func.coalesce(_now.c.change, "") != "withdrawn", (_now.c.split == "train") | _now.c.held_out)
+    .where(func.coalesce(_now.c.change, "") != "withdrawn")
+    .where(((_now.c.split == "train") | _now.c.held_out) != _IS_CHECK)
     .correlate(requests)
 )
-"""Whether a request's example still has that text, and is neither withdrawn nor trusted."""
+"""Whether a request's example still has that text, is not withdrawn, and is trusted only for a check."""
 _LATEST = (
     select(func.max(requests.c.id))
     .where(requests.c.example_id.in_(SOME), ~TAKEN_BACK, STILL_APPLIES)
@@ -152,7 +161,7 @@ def waiting(
 
 
 def open_count(connection: Connection, run_id: int) -> int:
-    query = select(func.count()).select_from(queue.join(requests))
+    query = select(func.count()).select_from(queue.join(requests)).where(~_IS_CHECK)
     return connection.execute(query.where(requests.c.run_id == run_id, queue.c.state == "open")).scalar_one()
 
 
@@ -165,6 +174,12 @@ def budget_left(connection: Connection, chain_id: int) -> int:
 def asked_in_chain(connection: Connection, chain_id: int) -> pd.DataFrame:
     query = select(*requests.c["example_id", "run_id", "wave", "reason", "votes_wanted"]).join(runs)
     return read_frame(connection, query.where(runs.c.chain_id == chain_id).order_by(requests.c.id))
+
+
+def checked(connection: Connection, dataset: Dataset) -> list[int]:
+    """The trusted examples that have been mixed into a review."""
+    query = select(requests.c.example_id).join(runs).where(runs.c.dataset_id == dataset.id, _IS_CHECK)
+    return list(connection.scalars(query.distinct()))
 
 
 def last_wave(connection: Connection, run_id: int) -> tuple[int, int]:
@@ -183,18 +198,22 @@ def ask(
     wave: int = 1,
     event_id: int | None = None,
 ) -> None:
-    """Open a run's requests in place of those of earlier runs of its kind, or else a change's.
+    """Open a run's requests in place of those of earlier runs of its kind and waves, or else a change's.
 
     Votes that the examples already have count at once.
     """
     insert_frame(connection, requests, wanted, run_id=run_id, wave=wave, event_id=event_id)
     lock_queue(connection, dataset)
-    kind = connection.scalar(select(runs.c.kind).filter_by(id=run_id))
-    theirs = exists().where(
-        requests.c.id == queue.c.request_id, requests.c.run_id == runs.c.id, runs.c.kind == kind
-    )
-    stale = (queue.c.state != "answered") & theirs
-    connection.execute(queue.delete().where(queue.c.dataset_id == dataset.id, stale))
+    if run_id:
+        kind = select(runs.c.kind).filter_by(id=run_id).scalar_subquery().correlate(None)
+        theirs = exists().where(
+            *(requests.c.id == queue.c.request_id, requests.c.run_id == runs.c.id),
+            (runs.c.kind == kind) | requests.c.reason.in_(BLIND),
+            (runs.c.id != run_id) | (requests.c.wave < wave),
+        )
+        connection.execute(
+            queue.delete().filter_by(dataset_id=dataset.id).where(queue.c.state != "answered", theirs)
+        )
     sync(connection, dataset, wanted["example_id"].tolist())
     tell_planner(connection, queue, len(wanted))
 
@@ -252,5 +271,7 @@ def settle(connection: Connection, dataset: Dataset, run: RunRecord) -> None:
     weighed = routings.c.doubt.is_not(None) | routings.c.reason.in_(TAKEN_OVER)
     judged = queue.c.example_id.in_(select(routings.c.example_id).filter_by(run_id=run.id).where(weighed))
     done = (queue.c.request_id.in_(ours) | judged) & (queue.c.state != "open")
-    pointless = queue.c.request_id.in_(ours.filter_by(reason=Reason.LLM_AUDIT.value))
-    connection.execute(queue.delete().where(done | pointless, ~late))
+    pointless = queue.c.request_id.in_(ours.where(requests.c.reason.in_([*NO_DECISION, *BLIND])))
+    checks = exists().where(requests.c.id == queue.c.request_id, _IS_CHECK)
+    settled = ((done | pointless) & ~late) | checks
+    connection.execute(queue.delete().filter_by(dataset_id=dataset.id).where(settled))

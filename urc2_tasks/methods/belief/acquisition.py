@@ -42,6 +42,15 @@ def vote_value(decisions: Decisions, standing: Ints, bias: Floats, accuracy: flo
     return value
 
 
+def outlook(judgement: Judgement) -> tuple[Floats, Floats]:
+    """The doubt on each label and what a vote on it would save, if the gate passes the proposals."""
+    decisions, reliability = judgement.decisions, judgement.reliability
+    standing = np.where(judgement.proposals & (not judgement.audit), decisions.favoured, judgement.labels)
+    bias, room = reliability.bias(judgement.evidence.examples), decisions.room * judgement.editable
+    doubt = 1 - decisions.belief[np.arange(len(standing)), standing]
+    return doubt, vote_value(decisions, standing, bias, reliability.accuracy, room)
+
+
 @dataclass(frozen=True)
 class Wave:
     """One more vote on each of `examples`, in this order."""
@@ -55,10 +64,18 @@ class Wave:
     """If this wave draws it."""
 
 
-def next_wave(judgement: Judgement, number: int, budget: int, barred: Mask, urgent: Mask, seed: int) -> Wave:
+def next_wave(
+    judgement: Judgement,
+    number: int,
+    budget: int,
+    barred: Mask,
+    urgent: Mask,
+    seed: int,
+    waves: int | None = None,
+) -> Wave:
     """Waves count from 1. `urgent` examples that have no vote go first, and `barred` ones are not asked."""
     rules, decisions, random = judgement.rules, judgement.decisions, np.random.default_rng([seed, number])
-    waves_left = max(0, min(rules.waves - number + 1, -(-budget // LEAST_WAVE)))
+    waves_left = max(0, min((rules.waves if waves is None else waves) - number + 1, -(-budget // LEAST_WAVE)))
     budget = budget if waves_left else 0
     size = -(-budget // max(waves_left, 1))
     room = np.where(judgement.editable & ~barred, np.minimum(decisions.room, waves_left), 0)
@@ -72,7 +89,7 @@ def next_wave(judgement: Judgement, number: int, budget: int, barred: Mask, urge
         pool = np.flatnonzero(judgement.proposals & fresh)
         audit, size = draw_audit(pool, decisions.favoured[pool], audit_size, random), budget
     elif audit_size:
-        size = max(-(-(budget - audit_size) // (waves_left - 1)), size * (audit_size < size), LEAST_WAVE)
+        size = max(size if audit_size < size else -(-(budget - audit_size) // (waves_left - 1)), LEAST_WAVE)
     chosen = audit.sample if audit else np.zeros(0, dtype=np.int64)
 
     def left(among: Mask) -> Mask:

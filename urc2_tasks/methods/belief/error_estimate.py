@@ -26,8 +26,8 @@ SAMPLE = 3000
 """Examples on which a candidate is compared with dev."""
 SPREADS = np.array([0.35, 0.7])
 """Of the two factors' logarithms: the first is within 2 either way, and the second within 4, at 95%."""
-LEVEL = 0.98
-"""Under the model. Real errors and votes fit it only roughly, so the interval covers less often."""
+LOW = 0.01
+"""The quantile of the draws that is given as the least number of wrong labels."""
 MORE_VOTES, WAVES = 100, 4
 FACTORS = np.linspace(-4, 4, 41)
 """Logarithms of a factor on a group's odds of an error."""
@@ -71,10 +71,10 @@ def sample_classes(probabilities: Floats, random: np.random.Generator) -> Ints:
     return np.asarray((random.random(len(probabilities)) * edges[-1] > edges).sum(axis=0))
 
 
-def interval(values: Floats) -> tuple[float, float, float]:
-    """The median, then the ends of the interval."""
-    middle, low, high = np.quantile(values, [0.5, (1 - LEVEL) / 2, (1 + LEVEL) / 2])
-    return float(middle), float(low), float(high)
+def at_least(values: Floats) -> tuple[float, float]:
+    """The median, and the low end. A high end would miss errors that labels, models and voters share."""
+    middle, low = np.quantile(values, [0.5, LOW])
+    return float(middle), float(low)
 
 
 def _belief(reliability: Reliability, factors: Floats, evidence: Evidence, votes: Votes) -> Floats:
@@ -120,7 +120,7 @@ class Outlook:
 
 
 def wrong_by_group(chances: Floats, groups: Ints, totals: Floats, seed: int) -> Floats:
-    """(groups, 3): the expected count, then the ends of its interval.
+    """(groups, 2): the expected count, and the least.
 
     `chances` that each label is wrong come from one error rate for all, which would flatter a bad group.
     So each group gets a factor on its odds. `totals` are draws of the count in all groups, which carry the
@@ -146,6 +146,6 @@ def wrong_by_group(chances: Floats, groups: Ints, totals: Floats, seed: int) -> 
     expected = (posterior * counts).sum(axis=1) / posterior.sum(axis=1)
     # In each draw the groups add up to the whole, so that none can have more errors than that.
     draws = np.maximum(random.normal(mean, np.sqrt(variance)), 1e-9)
-    low, high = np.quantile(draws * totals / draws.sum(axis=0), [(1 - LEVEL) / 2, (1 + LEVEL) / 2], axis=1)
-    value = np.minimum(expected / expected.sum() * interval(totals)[0], sizes)
-    return np.column_stack([value, np.minimum(low, value), np.clip(high, value, sizes)])
+    low = np.quantile(draws * totals / draws.sum(axis=0), LOW, axis=1)
+    value = np.minimum(expected / expected.sum() * np.median(totals), sizes)
+    return np.column_stack([value, np.minimum(low, value)])

@@ -25,6 +25,9 @@ from urc2_tasks.methods.belief.teaching import teach
 from urc2_tasks.methods.routing import top
 from urc2_tasks.methods.uncertainty import entropy
 
+CERTAIN = 200.0
+"""In nats, what a trusted label says. No other evidence outweighs it."""
+
 
 def llm_trial(evidence: EvidenceSet, size: int) -> Ints:
     """The trusted examples on which the LLM is measured: those that the teachers are least sure of."""
@@ -44,6 +47,8 @@ class Judgement:
     """The last that an earlier run drew from these examples."""
     earlier_labels: Ints | None = None
     """The given labels with the machine edits of earlier runs, which count towards a class's collapse."""
+    checks: Votes = field(default_factory=Votes)
+    """The same voters' answers on the trusted examples."""
 
     @property
     def given(self) -> Ints:
@@ -55,7 +60,11 @@ class Judgement:
 
     @cached_property
     def fit(self) -> ReliabilityFit:
-        return ReliabilityFit(self.evidence.examples, self.evidence.mix, self.votes)
+        voted, checked = np.unique(self.votes.example), np.unique(self.checks.example)
+        trusted, checks = self.evidence.trusted[checked], self.checks.among(checked)
+        certain = replace(trusted, label=CERTAIN * np.equal.outer(trusted.given, range(len(self.known.mix))))
+        votes = self.votes.among(voted) + replace(checks, example=len(voted) + checks.example)
+        return ReliabilityFit(self.evidence.examples[voted] + certain, self.evidence.mix, votes)
 
     @property
     def reliability(self) -> Reliability:

@@ -48,7 +48,12 @@ def llm_audit(evidence: RunEvidence, review: ReviewState, so_far: ReviewBatch) -
 
 
 def by_value(
-    evidence: RunEvidence, judgement: Judgement, review: ReviewState, so_far: ReviewBatch, anyone: bool
+    evidence: RunEvidence,
+    judgement: Judgement,
+    review: ReviewState,
+    so_far: ReviewBatch,
+    anyone: bool,
+    waves: int | None = None,
 ) -> ReviewBatch:
     """The votes that the belief expects to save most wrong labels, with the gate's audit and spot checks."""
     rows = evidence.rows
@@ -61,7 +66,7 @@ def by_value(
             )
         barred |= exhausted
     urgent, budget = (rows["reason"] == Reason.CONFLICTING_LABELS).to_numpy(), review.budget_after(so_far)
-    wave = next_wave(judgement, review.waves + 1, budget, barred, urgent, evidence.run.settings.seed)
+    wave = next_wave(judgement, review.waves + 1, budget, barred, urgent, evidence.run.settings.seed, waves)
     asked, is_spot = rows.iloc[wave.examples], np.isin(wave.examples, wave.spot_checks)
     requests = asked[["example_id"]].assign(
         reason=np.where(is_spot, Reason.SPOT_CHECK.value, asked["reason"]),

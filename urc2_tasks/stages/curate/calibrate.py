@@ -11,7 +11,7 @@ from urc2_tasks.core.workspace import Run
 from urc2_tasks.ledger.results.analyses import as_table
 from urc2_tasks.methods.arrays import Floats
 from urc2_tasks.stages.curate.analyses import Comparison
-from urc2_tasks.stages.curate.decide import curated
+from urc2_tasks.stages.curate.decisions import curated
 from urc2_tasks.stages.curate.metrics import Phase
 from urc2_tasks.stages.snapshot import with_erasures
 from urc2_tasks.task import TEXT_COLUMNS

@@ -140,3 +140,16 @@ def _by_leads(evidence: RunEvidence, review: ReviewState) -> pd.DataFrame:
     made = decisions_on(rows["example_id"], labels, weights, evidence.certain(labels), *why)
     same = (rows["label_now"] == labels) & (rows["weight"] == weights)
     return made[(labels >= 0) & ~(same & rows["last_reason"].isin([Reason.FINAL_RULING]))]
+
+
+def curated(rows: pd.DataFrame, decisions: pd.DataFrame) -> pd.DataFrame:
+    """The snapshot as it will be once the decisions are published."""
+    changed = ["label", "weight", "soft_label"]
+    decided = rows["example_id"].isin(decisions["example_id"])
+    edits = rows.loc[decided, ["example_id"]].join(
+        decisions.set_index("example_id")[changed], on="example_id"
+    )
+    if not decided.any():
+        return rows
+    merged = pd.concat([rows.loc[~decided, changed], edits[changed]]).sort_index()
+    return rows.assign(**{name: merged[name] for name in changed})

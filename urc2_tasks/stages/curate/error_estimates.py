@@ -12,11 +12,11 @@ from urc2_tasks.formats.io.cells import as_text
 from urc2_tasks.ledger.db.database import Connection
 from urc2_tasks.ledger.results import findings
 from urc2_tasks.methods.arrays import Floats
-from urc2_tasks.methods.belief.error_estimate import Outlook, PosteriorSamples, interval, wrong_by_group
+from urc2_tasks.methods.belief.error_estimate import Outlook, PosteriorSamples, at_least, wrong_by_group
 from urc2_tasks.methods.belief.gate import Audit, Group
 from urc2_tasks.methods.belief.model import VOTERS, Reliability
 from urc2_tasks.methods.belief.policy import Judgement
-from urc2_tasks.stages.curate.context import names_sources, user_cells
+from urc2_tasks.stages.columns import names_sources, user_cells
 from urc2_tasks.stages.curate.evidence import LLM, RunEvidence, votes_on
 from urc2_tasks.stages.review_state import ReviewState
 
@@ -37,11 +37,10 @@ def by_source(run: Run, rows: pd.DataFrame, chances: Floats, totals: Floats) -> 
             if attribute == "round" or (groups < 0).any():
                 continue
             if names_sources(sources, len(its)):
-                value, low, high = wrong_by_group(chances[its], groups, totals[:, n], run.settings.seed).T
+                value, low = wrong_by_group(chances[its], groups, totals[:, n], run.settings.seed).T
                 about = {"round": name, "attribute": attribute, "source": sources.str.replace("\0", "\ufffd")}
-                found.append(
-                    pd.DataFrame(about).assign(examples=np.bincount(groups), value=value, low=low, high=high)
-                )
+                sizes = np.bincount(groups)
+                found.append(pd.DataFrame(about).assign(examples=sizes, value=value, low=low, high=sizes))
     return pd.concat(found, ignore_index=True) if found else pd.DataFrame()
 
 
@@ -120,21 +119,22 @@ def _estimates(
         removed.append((in_use & (truth != found_as)).sum() - after[-1].sum())
         if number % PLAYED_EVERY == 0:
             saved.append(outlook.saved(reliability, truth, worlds.random))
+    # Only a certificate bounds the errors that no model sees.
     found: list[tuple[object, ...]] = [
-        (name, measure, int(counted[rounds == n].sum()), *interval(np.array(draws)[:, n]))
+        (name, measure, size := int(counted[rounds == n].sum()), *at_least(np.array(draws)[:, n]), size)
         for n, name in enumerate(names)
         for measure, draws, counted in [
             ("wrong_before", before, np.ones_like(kept)),
             ("wrong_after", after, kept),
         ]
     ]
-    found.append((None, "saved_by_100_votes", len(rows), *interval(np.array(saved))))
+    found.append((None, "saved_by_100_votes", len(rows), np.median(saved), np.nan, np.nan))
     figures = ["examples", "value", "low", "high"]
-    net = "wrong_removed", len(rows), *interval(np.array(removed))
+    net = {"examples": len(rows), "value": np.median(removed), "x": np.mean(np.array(removed) > 0)}
     return {
         "estimates": pd.DataFrame(found, columns=["round", "measure", *figures]),
         "source_estimates": by_source(evidence.run, rows, chances, np.array(before)),
-        "analyses": pd.DataFrame([net], columns=["analysis", *figures]),
+        "analyses": pd.DataFrame([{"analysis": "wrong_removed"} | net]),
     }
 
 
@@ -142,7 +142,7 @@ def reliabilities(
     evidence: RunEvidence, review: ReviewState, judgement: Judgement, drawn: list[Reliability]
 ) -> pd.DataFrame:
     """The weights that the decisions rest on, and what they make of each voter who has named a class."""
-    measured, voters = judgement.reliability, votes_on(evidence.rows, review.votes)[1]
+    measured, voters = judgement.reliability, evidence.votes(review)[2]
     earned = judgement.evidence.weights
     weights = {
         name: value * earned.get(name, 1) for name, value in measured.weights.items() if name != VOTERS
@@ -150,7 +150,7 @@ def reliabilities(
     found: list[tuple[object, ...]] = [(name, None, value) for name, value in weights.items()]
     found.append(("voter_accuracy", None, measured.accuracy))
     accuracies = judgement.fit.voter_accuracies(drawn, np.random.default_rng(0))
-    for voter in np.unique(judgement.votes.naming_classes().voter):
+    for voter in np.unique((judgement.votes + judgement.checks).naming_classes().voter):
         values = expit(measured.attention[voter]), *accuracies[voter]
         found += [(name, voters[voter], value) for name, value in zip(OF_A_VOTER, values, strict=True)]
     return pd.DataFrame(found, columns=["measure", "voter", "value"])

@@ -132,17 +132,27 @@ class RunEvidence:
         return np.asarray(weighed & ~self.among(review.rulings["example_id"]))
 
     def judge(self, review: ReviewState) -> Judgement:
-        rows, earlier = self.rows, self._drawn(review.audited_earlier)
+        rows, earlier, settings = self.rows, self._drawn(review.audited_earlier), self.run.settings
         heard = earlier.loc[review.answers(earlier["example_id"]) > 0, "run_id"]
+        votes, checks, _ = self.votes(review)
         return Judgement(
             self.arrays,
-            rules_of(self.run.settings),
+            replace(rules_of(settings), waves=review.most_waves(settings.review.waves, settings.review)),
             editable=self.editable(review),
-            votes=votes_on(rows, review.votes)[0],
+            votes=votes,
             audit=self._audit(self._drawn(review.audited)),
             earlier_audit=self._audit(earlier[earlier["run_id"] == max(heard, default=0)]),
             earlier_labels=np.where(rows["decided_by"] == "model", rows["label"], rows["original_label"]),
+            checks=checks,
         )
+
+    def votes(self, review: ReviewState) -> tuple[Votes, Votes, list[str]]:
+        """Those on the examples, the checks on dev, and the name of each voter."""
+        ids, size = review.votes["example_id"], len(self.rows)
+        # The votes that made a verified set say nothing of their voters.
+        counted = review.votes[ids.isin(self.rows["example_id"]) | ids.isin(review.checked)]
+        both, names = votes_on(pd.concat([self.rows[["example_id"]], self.dev[["example_id"]]]), counted)
+        return both.among(np.arange(size)), both.among(size + np.arange(len(self.dev))), names
 
     def _drawn(self, audited: pd.DataFrame) -> pd.DataFrame:
         return audited[(audited["kind"] == GATE) & audited["example_id"].isin(self.rows["example_id"])]

@@ -15,12 +15,15 @@ from urc2_tasks.ledger.db.database import Connection
 from urc2_tasks.ledger.results import curations, eval_sets, teachers
 from urc2_tasks.ledger.results.curations import Release
 from urc2_tasks.ledger.review import queue
+from urc2_tasks.stages.certificate.bounds import record_certificate
 from urc2_tasks.stages.curate.calibrate import Calibration
 from urc2_tasks.stages.curate.context import SPACE
-from urc2_tasks.stages.curate.decide import curated, load_decisions
+from urc2_tasks.stages.curate.decide import load_decisions
+from urc2_tasks.stages.curate.decisions import curated
 from urc2_tasks.stages.curate.error_estimates import record_findings
 from urc2_tasks.stages.curate.new_class import reopen_likely_members
 from urc2_tasks.stages.curate.policies import policy_of
+from urc2_tasks.stages.curate.policies.target import may_try_again
 from urc2_tasks.stages.curate.release import write_release
 from urc2_tasks.stages.curate.vote_analyses import complete_analyses, record_analyses
 from urc2_tasks.stages.prune import prune, prune_history
@@ -101,7 +104,9 @@ def publish(run: Run) -> Release:
     return release
 
 
-def stop_reason(run: Run, metrics: pd.DataFrame, *, promoted: bool) -> str | None:
+def stop_reason(
+    run: Run, metrics: pd.DataFrame, *, promoted: bool, met: bool | None, budget: int
+) -> str | None:
     """Why the chain ends with this run (URC² §4.2.3), or None while it still improves."""
     loop = run.settings.loop
     values = metrics.set_index(["phase", "subject", "split", "calibrated", "metric"])["value"].to_dict()
@@ -110,10 +115,14 @@ def stop_reason(run: Run, metrics: pd.DataFrame, *, promoted: bool) -> str | Non
         before, after = values.get(("before", *measure)), values.get(("after", *measure))
         return 0.0 if before is None or after is None else float(before - after)
 
+    if met:
+        return "target_met"
     if run.record.review_closed_by:
         return "review_closed"
     if run.record.unanswered:
         return "review_timed_out"
+    if met is not None:
+        return None if may_try_again(run, budget) else "target_missed"
     calmer = fall(ENSEMBLE, "train", False, "high_e_share") > loop.high_e_tolerance
     if not policy_of(run).improves(fall, calmer=calmer, promoted=promoted):
         return "plateau"
@@ -136,12 +145,20 @@ def _commit(run: Run) -> bool:
         event_id = datasets.add_event(connection, run.dataset, "publish", run.id)
         curations.add_decisions(connection, run.dataset, run.id, event_id, decisions)
         record_teachers(connection, run, event_id)
+        met = (
+            record_certificate(connection, run, event_id, run.id)
+            if run.settings.review.target_error
+            else None
+        )
+        left = queue.budget_left(connection, record.chain_id)
         release = Release(
             run_id=run.id,
             event_id=event_id,
             artifact=manifest.key,
             temperature=calibration.temperature,
-            stop_reason=stop_reason(replace(run, record=record), metrics, promoted=after != before),
+            stop_reason=stop_reason(
+                replace(run, record=record), metrics, promoted=after != before, met=met, budget=left
+            ),
             calibrator=calibration.calibrator.method,
         )
         curations.add_release(connection, release, manifest.facts["validation"], metrics)

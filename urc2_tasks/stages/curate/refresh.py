@@ -6,7 +6,8 @@ import pandas as pd
 
 from urc2_tasks.core.job import Job
 from urc2_tasks.core.workspace import Run
-from urc2_tasks.stages.curate.decide import curated, settle
+from urc2_tasks.stages.curate.decide import settle
+from urc2_tasks.stages.curate.decisions import curated
 from urc2_tasks.stages.snapshot import load_snapshot, start
 from urc2_tasks.teachers.resolve import ResolvedModels
 from urc2_tasks.teachers.score import Scoring, plan_scoring

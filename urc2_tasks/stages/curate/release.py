@@ -15,7 +15,7 @@ from urc2_tasks.formats.suite import run_suite
 from urc2_tasks.formats.validation import shared_columns, validate_release
 from urc2_tasks.ledger import examples
 from urc2_tasks.stages.curate.calibrate import Calibration
-from urc2_tasks.stages.curate.decide import curated
+from urc2_tasks.stages.curate.decisions import curated
 from urc2_tasks.stages.snapshot import with_erasures, with_texts
 from urc2_tasks.task import SPLITS
 from urc2_tasks.teachers.train import usable
@@ -63,4 +63,5 @@ def _fill(run: Run, decisions: pd.DataFrame, folder: Path) -> Facts:
         "temperature": calibration.temperature,
         "calibration": calibration.calibrator.model_dump(),
         "validation": validation,
+        "certificate": None,  # It follows the ledger, once the run has published.
     }

@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 
 def route(run: Run) -> list[Job]:
-    run.store.make(run.key("routing"), lambda folder: _save(run, folder))
+    save_routing(run)
     routing = run.store.table(run.key("routing"), columns=["reason", "truncated"])
     if cut := routing["truncated"].sum():
         log.warning("%d examples were longer than a teacher's window, and were cut to fit.", cut)
@@ -40,6 +40,10 @@ def route(run: Run) -> list[Job]:
 
 def plan_questions(run: Run) -> list[Job]:
     return _llm_jobs(run, QUESTIONS, policy_of(run).plan_questions)
+
+
+def save_routing(run: Run) -> None:
+    run.store.make(run.key("routing"), lambda folder: _save(run, folder))
 
 
 def _llm_jobs(run: Run, stage: str, choose: Callable[[RunLlm], Plan]) -> list[Job]:

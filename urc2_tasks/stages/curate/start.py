@@ -18,12 +18,12 @@ log = logging.getLogger(__name__)
 def snapshot(run: Run) -> list[Job]:
     save_snapshot(run)
     check_ids(run)
-    ensemble = run.freeze("teachers-before", lambda: _ensemble(run), Ensemble)
+    ensemble = run.freeze("teachers-before", lambda: judging_ensemble(run), Ensemble)
     announce(run)
     return training_jobs(run, ensemble)
 
 
-def _ensemble(run: Run) -> Ensemble:
+def judging_ensemble(run: Run) -> Ensemble:
     members = run.frozen("sources", ResolvedModels).members
     rows = load_snapshot(run, texts=any(member.trainable for member in members))
     name_rare_classes(run, rows)

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -35,8 +36,11 @@ class LabelPlanner(Planner):
     def rows(self) -> pd.DataFrame:
         return self.inputs.rows
 
-    def llm_calls(self) -> pd.DataFrame:
-        return llm_calls(self.run)
+    def review(self, replay: str | Path | None) -> bool:
+        run, calls = self.run, llm_calls(self.run)
+        with run.writing() as connection:
+            curations.add_llm_calls(connection, run.dataset, run.id, calls)
+        return super().review(replay)
 
     def next_wave(self, review: ReviewState, *, anyone: bool) -> ReviewBatch:
         return ReviewBatch.of(_requests(self.inputs, review))
@@ -50,8 +54,9 @@ class LabelPlanner(Planner):
 def _requests(inputs: LabellingInputs, review: ReviewState) -> pd.DataFrame:
     """The next requests, the most useful first."""
     settings = inputs.run.settings.label
+    waves = review.most_waves(settings.waves, inputs.run.settings.review)
     # The queue is everyone's, so it cannot ask for one person's view.
-    if settings.person or not review.budget or review.waves >= settings.waves:
+    if settings.person or not review.budget or review.waves >= waves:
         return pd.DataFrame()
     labellers = Labellers(inputs, review)
     probabilities = Labels(labellers).machine[0]
@@ -60,7 +65,7 @@ def _requests(inputs: LabellingInputs, review: ReviewState) -> pd.DataFrame:
         standing = queue.standing_requests(connection, inputs.run.dataset)["example_id"]
     free &= ~labellers.rows["example_id"].isin(standing).to_numpy()
     free[free] = ~labellers.rows.loc[free, "twin"].duplicated()
-    size = math.ceil(review.budget / (settings.waves - review.waves))
+    size = math.ceil(review.budget / (waves - review.waves))
     if labellers.seeds.teaches.any():
         picks = _most_useful(labellers, probabilities, free, size)
     else:

@@ -15,7 +15,10 @@ from urc2_tasks.ledger.review import queue
 from urc2_tasks.methods.arrays import Floats
 from urc2_tasks.methods.belief.policy import Judgement
 from urc2_tasks.methods.uncertainty import Uncertainty
+from urc2_tasks.stages.certificate import doubt
+from urc2_tasks.stages.curate.decisions import curated
 from urc2_tasks.stages.curate.drift import record_differences
+from urc2_tasks.stages.curate.error_estimates import make_findings
 from urc2_tasks.stages.curate.evidence import RunEvidence
 from urc2_tasks.stages.curate.llm.run_llm import Plan, RunLlm
 from urc2_tasks.stages.curate.policies.exclusions import Exclusions
@@ -59,6 +62,15 @@ class Policy(Planner):
     @abstractmethod
     def improves(self, fall: Fall, *, calmer: bool, promoted: bool) -> bool:
         """Whether the chain goes on. `calmer` says that fewer examples have a high epistemic uncertainty."""
+
+    def conclude(self, review: ReviewState) -> dict[str, pd.DataFrame]:
+        """The tables of the run's artifact `decisions`, in which the decisions are `rows`."""
+        decisions, judgement = self.decide(review)
+        tables = {"rows": decisions} | make_findings(self.evidence, review, judgement)
+        if judgement:
+            rows = curated(self.evidence.rows, decisions)
+            tables[doubt.TABLE] = doubt.doubt_table(rows, judgement.decisions.belief)
+        return tables
 
     @property
     def rows(self) -> pd.DataFrame:

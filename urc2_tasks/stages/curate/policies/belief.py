@@ -47,6 +47,7 @@ MOST_DEV = 10_000
 
 class Belief(Policy):
     name = "belief"
+    checks_reviewers = True
 
     def give_reasons(self, first: Exclusions, teachers: Floats, measured: Uncertainty) -> None:
         run, rows, state = self.run, first.rows, first.queue_state
@@ -129,12 +130,17 @@ class Belief(Policy):
         if not self.evidence.has_belief:
             return wave
         judgement = self.evidence.judge(review)
-        wave += acquisition.by_value(self.evidence, judgement, review, wave, anyone)
+        wave += self.by_value(judgement, review, wave, anyone)
         if anyone or not review.waves:  # Nobody leads a replay.
             return wave
         drawn = judgement.fit.resampled(np.random.default_rng(0))
         measured = reliabilities(self.evidence, review, judgement, drawn)
         return replace(wave, reliabilities=measured.assign(wave=review.waves))
+
+    def by_value(
+        self, judgement: Judgement, review: ReviewState, so_far: ReviewBatch, anyone: bool
+    ) -> ReviewBatch:
+        return acquisition.by_value(self.evidence, judgement, review, so_far, anyone)
 
     def decide(self, review: ReviewState) -> tuple[pd.DataFrame, Judgement | None]:
         evidence, made = self.evidence, list(self._on_late_votes(review))

@@ -1,0 +1,1 @@
+"""Bounding how many labels reviewers would overturn, from a random sample."""
