@@ -111,6 +111,27 @@ def test_a_task_links_to_its_report_and_an_undo_previews_waits_and_brings_a_rele
     assert event["extra"]["run_id"] == earlier.run_id
 
 
+def test_a_release_is_certified_from_a_form(site):
+    site.add_toy("sampled")
+    workspace = Workspace(site.workspace.ledger, Store(str(site.home / "artifacts")))
+    [released] = toy.run(workspace, site.folder, "review.budget=0", name="sampled").published
+    labels = site.sql("SELECT id, label FROM current_labels WHERE dataset = 'sampled'").set_index("id")[
+        "label"
+    ]
+    form = {"logical_date": None, "conf": {"dataset": "sampled", "votes": 15, "target": 0.9}}
+    started = site.call("POST", "/dags/urc2_certify/dagRuns", form)
+    dag_run = f"/dags/urc2_certify/dagRuns/{started['dag_run_id']}"
+    site.await_task(dag_run, "wait_for_review", "deferred")
+    asked = site.sql("SELECT id FROM review_queue WHERE dataset = 'sampled'")["id"]
+    import_votes(workspace, "sampled", toy.write_votes(site.folder / "s.csv", labels[asked].to_dict()), None)
+    site.await_end(dag_run)
+    stated = json.loads((site.home / "artifacts/sampled/releases/latest.json").read_text())
+    assert stated["run_id"] == released.run_id
+    assert (stated["certificate"]["answered"], stated["certificate"]["met"]) == (len(asked), True)
+    link = site.call("GET", f"{dag_run}/taskInstances/publish/links")["extra_links"]["Report"]
+    assert stated["certificate"]["statement"] in " ".join(site.client.get(link).text.split())
+
+
 def test_every_change_can_be_made_from_a_form(site):
     def change(dag, dataset, **form):
         conf = {"dataset": dataset, "dry_run": False, **form}

@@ -35,8 +35,8 @@ def report_after_publishing(
             analyse(run)
             write_report(run)
     except Exception as error:
-        again = f"urc2 report {run.dataset.name} {run.id}"
-        log.warning("The run is published, but its report failed (%r). To try again: %s", error, again)
+        command = f"urc2 report {run.dataset.name} {run.id}"
+        log.warning("The run is published, but its report failed (%r). To try again: %s", error, command)
 
 
 def write_report(run: Run) -> str:

@@ -30,9 +30,9 @@ class Checks:
     @cached_property
     def by_reviewer(self) -> pd.DataFrame:
         first = self.answers[~self.answers["recheck"]]
-        found = first.groupby("voter")["correct"].agg(checks="size", right="sum")
-        counts = (found[name].to_numpy(int) for name in ("right", "checks"))
-        return found.assign(guesses=seem_to_guess(*counts, classes=self.classes))
+        found: pd.DataFrame = first.groupby("voter")["correct"].agg(checks="size", right="sum")
+        right, checks = (found[name].to_numpy(int) for name in ("right", "checks"))
+        return found.assign(guesses=seem_to_guess(right, checks, self.classes))
 
     @cached_property
     def shared_mistakes(self) -> pd.DataFrame:

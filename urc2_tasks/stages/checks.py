@@ -43,7 +43,7 @@ def with_checks(
     classes = len(run.dataset.class_ids)
     requests = chosen[["example_id", "reason"]].assign(
         votes_wanted=review.answers(chosen["example_id"]) + 1,
-        belief=[[1 / classes] * classes] * count,
+        belief=list(np.full((count, classes), 1 / classes)),
         priority=random.choice(wave.requests["priority"].to_numpy(float), count) + 1e-9,
     )
     return wave + ReviewBatch.of(requests)

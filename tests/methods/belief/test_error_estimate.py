@@ -8,7 +8,7 @@ from urc2_tasks.methods.belief.error_estimate import (
     MORE_VOTES,
     Outlook,
     PosteriorSamples,
-    interval,
+    at_least,
     sample_classes,
 )
 
@@ -25,12 +25,12 @@ def test_classes_are_drawn_as_often_as_they_are_likely():
 
 
 @pytest.mark.parametrize("errors", [0.03, 0.25])
-def test_the_interval_is_narrow_and_holds_the_number_of_wrong_labels(errors):
+def test_the_least_number_of_wrong_labels_holds_and_is_close(errors):
     world = simulate(1000, errors=errors)
     worlds = PosteriorSamples(world.review(100), 0)
-    middle, low, high = interval([(worlds.draw(n)[1] != world.given).sum() for n in range(len(worlds))])
-    assert low <= world.wrong(world.given) <= high
-    assert low < middle < high < low + 80
+    middle, low = at_least([(worlds.draw(n)[1] != world.given).sum() for n in range(len(worlds))])
+    assert low <= world.wrong(world.given) < low + 80
+    assert low < middle
 
 
 def test_the_outlook_foresees_what_more_votes_save():

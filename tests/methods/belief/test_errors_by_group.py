@@ -10,9 +10,9 @@ def test_the_groups_share_out_the_total(seed, count):
     random = np.random.default_rng(seed)
     chances, groups = random.beta(0.3, 3, 60 * count), np.arange(60 * count) % count
     totals = random.binomial(1, chances, (50, len(chances))).sum(axis=1).astype(float)
-    value, low, high = wrong_by_group(chances, groups, totals, 0).T
+    value, low = wrong_by_group(chances, groups, totals, 0).T
     assert np.isclose(value.sum(), np.median(totals))
-    assert ((low >= 0) & (low <= value) & (value <= high) & (high <= 60)).all()
+    assert ((low >= 0) & (low <= value) & (value <= 60)).all()
 
 
 def test_a_bad_group_is_not_flattered_by_the_common_rate():

@@ -25,7 +25,7 @@ RATES = np.sin(np.linspace(0, np.pi / 2, 1001)) ** 2
 """The rates that are bet against. An end of the interval is rounded outwards to one of them."""
 PRIZE = 1.2
 """As a multiple of what it takes to win, so that a sure thing wins before the planned size."""
-MOST_STAKED = 0.95
+MOST_STAKED = 0.99
 LIKE_THE_MODELS = 8.0
 """How many draws it takes to outweigh the models' own doubt as a forecast."""
 

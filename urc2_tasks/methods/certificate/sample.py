@@ -23,7 +23,7 @@ LIKE_THE_MODELS = 10
 def verdicts(against: Floats) -> Floats:
     """By the votes so far, which are 1 if against the label and NaN if not cast. A tie leaves the label."""
     first, second, third = against.T
-    return np.where((first == 1) & (second == 0), np.nan_to_num(third), first)
+    return np.asarray(np.where((first == 1) & (second == 0), np.nan_to_num(third), first))
 
 
 @dataclass(frozen=True)

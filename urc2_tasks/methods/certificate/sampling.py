@@ -1,21 +1,27 @@
 """Drawing labels one by one without replacement, the doubtful ones a little more often."""
 
 import numpy as np
+from scipy.stats import rankdata
 
 from urc2_tasks.methods.arrays import Floats, Ints
 
 DOUBTS = np.linspace(0, 1, 21) ** 2
 """Doubt is rounded to these levels, so that any number of labels is summed up by a count for each."""
-UNSEEN = 0.05
-"""The chance of an overturn that is allowed for where the models have no doubt."""
+LEAST, MOST = 0.03, 0.95
+"""The chances of an overturn that the sampling allows for, however sure the models are."""
+UNSEEN, AT_THE_TOP, STEEPNESS = 0.01, 0.2, 8
+"""Errors that the models miss lie mostly among the labels that rank highest in doubt, small as that may be."""
 
-_chances = UNSEEN + (1 - 2 * UNSEEN) * DOUBTS
+_chances = LEAST + (MOST - LEAST) * DOUBTS
 WEIGHTS: Floats = np.sqrt(_chances * (1 - _chances) / (1 + _chances))
 """Neyman's allocation: by the outcome's spread, over the root of its cost in votes."""
 
 
 def levels_of(doubt: Floats) -> Ints:
-    return np.rint(np.sqrt(np.clip(doubt, 0, 1)) * (len(DOUBTS) - 1)).astype(np.int64)
+    """For all the labels that a sample is drawn from."""
+    unseen = UNSEEN + AT_THE_TOP * ((rankdata(doubt) - 0.5) / max(len(doubt), 1)) ** STEEPNESS
+    chances = unseen + (1 - unseen) * np.clip(doubt, 0, 1)
+    return np.asarray(np.rint(np.sqrt(chances) * (len(DOUBTS) - 1)), dtype=np.int64)
 
 
 def counts_of(levels: Ints) -> Ints:

@@ -9,7 +9,6 @@ from urc2_tasks.core.workspace import Run, Workspace
 from urc2_tasks.errors import DamagedError
 from urc2_tasks.ledger.results import analyses
 from urc2_tasks.methods.arrays import Floats
-from urc2_tasks.methods.certificate.sampling import DOUBTS, levels_of
 
 TABLE, KEY = "doubt", ["example_id", "label"]
 USUAL = 0.1
@@ -24,7 +23,7 @@ def in_use(rows: pd.DataFrame) -> pd.DataFrame:
 def doubt_table(rows: pd.DataFrame, belief: Floats) -> pd.DataFrame:
     """On the labels of these rows, which are the belief's."""
     doubt = 1 - belief[np.arange(len(rows)), rows["label"].to_numpy()]
-    return rows[KEY].assign(level=levels_of(doubt).astype(np.int8))
+    return rows[KEY].assign(doubt=doubt.astype(np.float32))
 
 
 def known_doubt(run: Run, rows: pd.DataFrame, own: pd.DataFrame | None = None) -> Floats:
@@ -34,7 +33,7 @@ def known_doubt(run: Run, rows: pd.DataFrame, own: pd.DataFrame | None = None) -
     def take(table: pd.DataFrame) -> None:
         places = pd.MultiIndex.from_frame(table[KEY]).get_indexer(wanted)
         news = np.isnan(doubt) & (places >= 0)
-        doubt[news] = DOUBTS[table["level"].to_numpy()[places[news]]]
+        doubt[news] = table["doubt"].to_numpy()[places[news]]
 
     if own is not None:
         take(own)
@@ -51,4 +50,4 @@ def known_doubt(run: Run, rows: pd.DataFrame, own: pd.DataFrame | None = None) -
 
 
 def filled(doubt: Floats) -> Floats:
-    return np.nan_to_num(doubt, nan=USUAL if np.isnan(doubt).all() else np.nanmean(doubt))
+    return np.nan_to_num(doubt, nan=USUAL if np.isnan(doubt).all() else float(np.nanmean(doubt)))

@@ -133,7 +133,7 @@ class RunSample:
             reason=Reason.CERTIFICATE.value,
             votes_wanted=self.review.answers(ids) + 1,
             sampling_chance=np.minimum(chances[asked] * max(len(state) + len(new), 1), 1),
-            belief=[[1 / classes] * classes] * len(ids),
+            belief=list(np.full((len(ids), classes), 1 / classes)),
             priority=PRIORITY - np.arange(len(ids)) / max(len(ids), 1),
         )
         draws = self.labels.iloc[new].assign(position=new, stage=state.next_stage, chance=chances[new])
@@ -141,7 +141,7 @@ class RunSample:
 
     def _placed(self, rows: pd.DataFrame) -> pd.DataFrame:
         places = pd.Index(self.labels["example_id"]).get_indexer(pd.Index(rows["example_id"]))
-        return rows.assign(position=places)[places >= 0]
+        return rows.assign(position=places).iloc[np.flatnonzero(places >= 0)]
 
     def _count(self, placed: pd.DataFrame) -> Ints:
         return np.bincount(placed["position"], minlength=len(self.labels))

@@ -169,10 +169,8 @@ class ToTarget(Belief):
         """The decisions from before the sample, and new ones where people have spoken since."""
         review, before = drawn.review, self.run.store.table(self.run.key(sample.ARTIFACT))
         now, judgement = self.decide(review)
-        spoken = pd.concat([review.votes, review.rulings])
-        spoken = spoken.loc[
-            (spoken["vote_id"] > drawn.design.last_vote) & (spoken["answer"] != SKIP), "example_id"
-        ]
+        cast = pd.concat([review.votes, review.rulings])
+        spoken = cast.loc[(cast["vote_id"] > drawn.design.last_vote) & (cast["answer"] != SKIP), "example_id"]
         parts = before[~before["example_id"].isin(spoken)], now[now["example_id"].isin(spoken)]
         decisions = pd.concat([part for part in parts if len(part)] or [now[:0]], ignore_index=True)
         return decisions.assign(soft_label=decisions["soft_label"].map(list)), judgement
