@@ -10,6 +10,7 @@ from pandas.testing import assert_frame_equal
 
 from tests import crowd, toy
 from tests.crowd import RUN
+from tests.erased import MARKER, SECRET, holders
 from urc2_tasks.core.workspace import Workspace
 from urc2_tasks.ledger import runs
 
@@ -235,6 +236,10 @@ def test_a_target_out_of_reach_is_told_early_and_its_release_can_be_held(workspa
     urc2("prune", "crowd", "--history", "--keep-runs", 1)
     assert Path(json.loads(first)["files"]["train"]["url"]).exists()
 
+    assert "kept from `latest`" in " ".join(
+        urc2(*CERTIFY, "--target", 0.001, "--votes", 30, *TRUTH).out.split()
+    )
+    assert (home / LATEST).read_text() == first
     urc2(*CERTIFY, "--target", 0.3, *TRUTH)
     assert json.loads((home / LATEST).read_text())["run_id"] == 2
 
@@ -264,3 +269,26 @@ def test_a_target_with_no_votes_is_missed_and_the_papers_policy_takes_none(urc2)
         "takes no review.target_error"
         in urc2(*RUN, "--set=review.target_error=0.05", "--set=routing.policy=paper", code=2).err
     )
+
+
+def test_an_erasure_reaches_a_source_that_a_certificate_names(workspace, urc2, home):
+    rows = crowd.write(train=60, dev=30).assign(writer="staff")
+    rows.loc["x0", ["text", "writer"]] = SECRET, f"{MARKER}@example.org"
+    rows.drop(columns="truth").to_csv("crowd.csv")
+    urc2("ingest", "crowd", "crowd.csv")
+    urc2(*RUN, "--set=review.budget=0")
+    urc2(*CERTIFY, "--replay-votes", "crowd-votes.csv", "--set=report.enabled=true")
+    assert all(place in " ".join(holders(workspace, home)) for place in ("bounds", "manifest", "latest.json"))
+    urc2("erase", "crowd", "x0", "--yes")
+    assert holders(workspace, home) == []
+    urc2("doctor", "crowd", "--deep", "--config", "crowd.toml")
+
+
+def test_a_sample_goes_on_without_an_example_that_is_erased(urc2):
+    rows = load(urc2)
+    urc2(*CERTIFY, "--votes", 100, code=3)
+    urc2("erase", "crowd", urc2.sql("SELECT id FROM certificate_samples")["id"][0], "--yes")
+    urc2(*CERTIFY, "--votes", 100, *TRUTH)
+    found = whole(urc2)
+    assert found.answered == found.sampled - 1
+    assert found.low <= (rows["label"] != rows["truth"]).mean() <= found.high

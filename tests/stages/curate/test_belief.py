@@ -61,7 +61,8 @@ def test_a_run_gives_the_labels_of_the_maths_and_explains_them(workspace, urc2):
     estimates = urc2.sql("SELECT * FROM error_estimates").set_index("measure")
     for measure, truth in [("wrong_before", wrong), ("wrong_after", wrong - fixed + broken)]:
         assert estimates.loc[measure, "low"] <= truth <= estimates.loc[measure, "high"]
-    assert "Another 100 votes" in printed
+    assert f"came with at least {int(estimates.loc['wrong_before', 'low'])} wrong labels" in printed
+    assert "have no certificate" in printed
     release = pd.read_parquet(f"{workspace.store.path('crowd/releases/latest')}/train.parquet").set_index(
         "id"
     )

@@ -37,7 +37,7 @@ def test_each_wave_is_announced_and_unsure_examples_go_to_someone_else(workspace
         urc2("review", "export", "crowd", "queue.csv", "--limit", 5)
         urc2("review", "import", "crowd", crowd.answers(".", pd.read_csv("queue.csv")["id"], "bo"))
         review(urc2, "ann", "bo")
-    assert [notice.event for notice in told] == ["review_opened", "review_wave", "review_wave"]
+    assert [notice.event for notice in told] == ["review_opened", "review_wave"]
     votes = urc2.sql(VOTES)
     assert votes["example_id"].value_counts().max() == 2
     assert not votes.duplicated(["example_id", "voter_id"]).any()

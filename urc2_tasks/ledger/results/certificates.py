@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 import pandas as pd
 from pydantic import BaseModel
-from sqlalchemy import ColumnElement, Connection, exists, func, select
+from sqlalchemy import ColumnElement, Connection, exists, func, literal, select
 
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.ledger.db import tables as t
@@ -98,6 +98,10 @@ def is_held(run_id: ColumnElement[int]) -> ColumnElement[bool]:
     theirs = theirs.where(~_IS_UNDONE | (_ALL.c.run_id == run_id))
     last = theirs.order_by(_ALL.c.run_id.desc()).limit(1).correlate_except(_ALL)
     return func.coalesce(last.scalar_subquery(), False)
+
+
+def is_held_now(connection: Connection, release_run_id: int) -> bool:
+    return bool(connection.scalar(select(is_held(literal(release_run_id)))))
 
 
 def freed_release(connection: Connection, run_id: int) -> int | None:

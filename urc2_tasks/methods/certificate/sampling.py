@@ -10,7 +10,7 @@ DOUBTS = np.linspace(0, 1, 21) ** 2
 LEAST, MOST = 0.03, 0.95
 """The chances of an overturn that the sampling allows for, however sure the models are."""
 UNSEEN, AT_THE_TOP, STEEPNESS = 0.01, 0.2, 8
-"""Errors that the models miss lie mostly among the labels that rank highest in doubt, small as that may be."""
+"""Errors that the models miss lie mostly among the labels that rank highest in doubt, however small."""
 
 _chances = LEAST + (MOST - LEAST) * DOUBTS
 WEIGHTS: Floats = np.sqrt(_chances * (1 - _chances) / (1 + _chances))

@@ -111,6 +111,9 @@ def record_certificate(
     key, settings = run.key("decisions"), run.settings.review
     bounds, outcomes = (run.store.table(key, name) for name in (BOUNDS, OUTCOMES))
     met = meets(bounds.iloc[0], settings.target_error) if settings.target_error else None
+    holds = release_run_id is not None and (
+        settings.on_missed_target == "hold" or certificates.is_held_now(connection, release_run_id)
+    )
     certificates.add(
         *(connection, run.dataset, bounds, outcomes),
         round_name=round_name,
@@ -121,6 +124,6 @@ def record_certificate(
         votes=int(bounds["votes"].iloc[0]),
         target=settings.target_error,
         met=met,
-        held=met is False and settings.on_missed_target == "hold" and release_run_id is not None,
+        held=met is False and holds,
     )
     return met
