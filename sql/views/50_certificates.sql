@@ -17,10 +17,11 @@ SELECT
     b.high / NULLIF(b.examples, 0) AS high,
     c.confidence,
     c.votes,
+    c.reused,
     c.target,
     c.met,
     c.held,
-    EXISTS (SELECT 1 FROM undos u WHERE u.run_id = c.run_id) AS undone
+    c.run_id IN (SELECT run_id FROM withdrawn_certificates) AS undone
 FROM certifications c
 JOIN runs ru ON ru.id = c.run_id
 JOIN datasets ds ON ds.id = ru.dataset_id

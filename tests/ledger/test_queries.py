@@ -13,7 +13,14 @@ from urc2_tasks.ledger.db import migrate
 from urc2_tasks.ledger.results import curations
 
 RUN = ("run", "toy", "--config", "settings.toml", "--set", "review.timeout_hours=0")
-INTERNAL = {"label_states", "run_votes", "standing_votes", "training_members"}
+INTERNAL = {
+    "certified_rounds",
+    "withdrawn_certificates",
+    "label_states",
+    "run_votes",
+    "standing_votes",
+    "training_members",
+}
 
 
 def vote(urc2, voter, **answers):

@@ -13,6 +13,7 @@ from tests.crowd import RUN
 from tests.erased import MARKER, SECRET, holders
 from urc2_tasks.core.workspace import Workspace
 from urc2_tasks.ledger import runs
+from urc2_tasks.ledger.results import certificates
 
 CERTIFY = ("certify", "crowd", "--config", "crowd.toml")
 TRUTH = ("--replay-votes", "truth.csv")
@@ -292,3 +293,58 @@ def test_a_sample_goes_on_without_an_example_that_is_erased(urc2):
     found = whole(urc2)
     assert found.answered == found.sampled - 1
     assert found.low <= (rows["label"] != rows["truth"]).mean() <= found.high
+
+
+@pytest.mark.parametrize("how", [("undo", "crowd", 3), ("reopen", "crowd", "--where", "vendor=south")])
+def test_a_certificate_falls_with_its_votes(workspace, urc2, home, how):
+    load(urc2)
+    urc2(*RUN, "--set=review.budget=0")
+    urc2(*CERTIFY, "--votes", 100, *TRUTH)
+    if how[0] == "undo":
+        urc2(*RUN, "--set=review.budget=0")
+    urc2(*how)
+    assert whole(urc2).undone
+    assert json.loads((home / LATEST).read_text())["certificate"] is None
+    assert "At most" not in urc2("status", "crowd").out
+    assert not urc2.sql("SELECT * FROM error_estimates")["certified"].any()
+    if how[0] == "reopen":
+        assert "wait for the votes that a reopening" in urc2(*CERTIFY, code=2).err
+
+
+def test_a_held_release_keeps_its_target_and_is_freed_once(urc2, home):
+    load(urc2)
+    urc2(
+        *RUN, "--set=review.budget=0", "--set=review.target_error=0.001", "--set=review.on_missed_target=hold"
+    )
+    few = (*CERTIFY, "--votes", 40, *TRUTH)
+    urc2(*few)
+    assert whole(urc2)[["target", "met", "held"]].tolist() == [0.001, 0, 1]
+    urc2("undo", "crowd", 2)
+    urc2(*few, "--target", 0.6)
+    urc2(*few, "--target", 0.001)
+    assert json.loads((home / LATEST).read_text())["certificate"]["met"] is False
+    with Workspace.open().ledger.read() as connection:
+        assert [certificates.freed_release(connection, run) for run in (2, 3, 4)] == [None, 1, None]
+
+
+def test_one_of_two_reviewers_can_certify_alone(urc2):
+    rows = load(urc2, dev=0)
+    urc2(*RUN, *TRUTH, "--set=review.budget=150")
+    for _trip in range(2):
+        urc2(*CERTIFY, code=3)
+        answer_truly(urc2, rows, "ann")
+    assert "so earlier votes were counted" in " ".join(urc2(*CERTIFY).out.split())
+
+
+def test_other_labels_get_another_sample_and_a_cancelled_one_leaves_the_queue(urc2):
+    rows = load(urc2, dev=0).drop(columns="truth")
+    rows.assign(
+        label=rows["label"].mask(rows.index == "x0", "blue" if rows["label"]["x0"] == "red" else "red")
+    ).to_csv("b.csv")
+    urc2("ingest", "other", "b.csv", "--labels", ",".join(toy.CLASSES))
+    for name in ("crowd", "other"):
+        urc2("certify", name, "--votes", 100, "--set=certify.teachers=false", code=3)
+        urc2("cancel", name)
+    drawn = urc2.sql("SELECT id FROM certificate_samples")["id"]
+    assert drawn.duplicated().mean() < 0.2
+    assert urc2.sql("SELECT * FROM review_queue").empty

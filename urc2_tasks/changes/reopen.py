@@ -8,6 +8,8 @@ import pandas as pd
 
 from urc2_tasks.changes import requests
 from urc2_tasks.changes.base import Change, Plan, named
+from urc2_tasks.core.releases import move_latest
+from urc2_tasks.core.workspace import Workspace
 from urc2_tasks.errors import InputError, some
 from urc2_tasks.formats.io.cells import as_text
 from urc2_tasks.ledger import examples
@@ -61,6 +63,11 @@ class Reopen(Change):
             requests.reopen(connection, dataset, event_id, chosen, Reason.REOPENED, self.votes)
 
         return Plan(lines + left, write, chosen[["id", "round", "label", "decided_by"]])
+
+    def finish(self, workspace: Workspace, dataset: Dataset) -> list[str]:
+        """A release may have lost its certificate with the votes."""
+        move_latest(workspace.ledger, workspace.store, dataset)
+        return []
 
 
 def conditions(typed: Sequence[str]) -> dict[str, list[str]]:

@@ -63,7 +63,7 @@ class ReviewSettings(Section):
 class CertifySettings(Section):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
-    votes: PositiveInt = 400
+    votes: Annotated[int, Field(ge=10)] = 400
     round: str | None = None
     teachers: bool = True
 

@@ -18,11 +18,14 @@ from urc2_tasks.ledger.db.tables import (
     chains,
     datasets,
     events,
+    queue,
+    requests,
     review_closings,
     run_starts,
     run_states,
     runs,
 )
+from urc2_tasks.methods.routing import BLIND
 
 State = Literal["running", "waiting", "published", "failed", "cancelled"]
 Runner = Literal["cli", "airflow"]
@@ -218,6 +221,10 @@ def end(connection: Connection, run_id: int, state: State, note: str | None = No
     if not _locked(connection, run_id).is_active:
         return False
     update(connection, run_id, state=state, note=note, ended_at=datetime.now(UTC))
+    if state != "published":  # No later run goes on with its sample.
+        theirs = select(requests.c.id).filter_by(run_id=run_id).where(requests.c.reason.in_(BLIND))
+        lock(connection, f"queue:{connection.scalar(select(runs.c.dataset_id).filter_by(id=run_id))}")
+        connection.execute(queue.delete().where(queue.c.state == "open", queue.c.request_id.in_(theirs)))
     return True
 
 

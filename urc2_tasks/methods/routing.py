@@ -55,6 +55,10 @@ class Reason(StrEnum):
     """A lead's decision, which no vote changes."""
 
 
+BLIND = (Reason.CERTIFICATE.value, Reason.CHECK.value, Reason.RECHECK.value)
+"""The requests whose reviewers must see no label. They are of no use beyond their own wave."""
+
+
 def lanes(reasons: NDArray[np.object_]) -> NDArray[np.str_]:
     """Under the paper's policy the reason determines the lane."""
     human = np.isin(reasons, [Reason.AMBIGUOUS, Reason.CONFLICTING_LABELS, Reason.CARRIED_OVER])

@@ -39,10 +39,12 @@ def statement(certificate: Certificate, quoted: Callable[[str], str] = str) -> I
     )
     if whole.answered:
         yield (
-            f"The estimate is {rate(whole, whole.value):.1%} ({between(whole)}), from a blind review of "
+            f"The estimate is {rate(whole, whole.value):.1%} ({between(whole)}), from "
             f"{counted(whole.answered, 'label')} drawn at random, with "
             f"{counted(certificate.votes, 'vote')}."
         )
+        if certificate.reused:
+            yield f"On {certificate.reused:,} of them nobody new answered, so earlier votes were counted."
     else:
         yield "No label of the sample was reviewed, so that says nothing."
     if whole.answered and (open_ := whole.sampled - whole.answered):
@@ -103,7 +105,9 @@ def as_facts(certificate: Certificate) -> dict[str, Any]:
     return {
         "statement": next(statement(certificate)),
         **rates(whole),
-        **certificate.model_dump(include={"run_id", "confidence", "votes", "target", "met", "held"}),
+        **certificate.model_dump(
+            include={"run_id", "confidence", "votes", "reused", "target", "met", "held"}
+        ),
         "groups": [
             {"scope": one.scope, "attribute": one.attribute or one.scope, "source": one.source, **rates(one)}
             for one in groups

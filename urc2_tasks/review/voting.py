@@ -9,6 +9,7 @@ from urc2_tasks.errors import InputError
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.ledger.db.database import Connection
 from urc2_tasks.ledger.review import desk, leases, queue, team, votes
+from urc2_tasks.methods.routing import BLIND
 from urc2_tasks.review.access import Membership
 from urc2_tasks.review.messages import Card, Deal, Hint, Last, Undo, Vote
 from urc2_tasks.task import SKIP
@@ -59,7 +60,7 @@ class Voter:
         card = Card(
             example=example_id, revision=row.revision_id, texts=texts, after=own and own.id, comment=comment
         )
-        if not self.settings.blind and row.reason not in queue.BLIND:
+        if not self.settings.blind and row.reason not in BLIND:
             belief, likeliest = max(
                 zip(self.dataset.shares(row.belief, row.run_id, row.event_id), task.classes, strict=True)
             )

@@ -9,7 +9,7 @@ from alembic import op
 
 revision = "0008"
 down_revision = "0007"
-views = "6956714178389d9a"
+views = "7cf743e7b6717092"
 """The checksum of sql/views at this revision. To change a view, add a migration."""
 
 first = import_module("urc2_tasks.sql.migrations.versions.0001_ledger")
@@ -91,7 +91,7 @@ def _certificates() -> None:
         *_ref("certifications", "release_run_id", "runs", nullable=True),
         *_ref("certifications", "round_id", "rounds", nullable=True),
         *required(sa.Double(), "confidence"),
-        *required(sa.Integer(), "votes"),
+        *required(sa.Integer(), "votes", "reused"),
         sa.Column("target", sa.Double()),
         sa.Column("met", sa.Boolean()),
         *required(sa.Boolean(), "held"),

@@ -567,7 +567,7 @@ certifications = _table(
     _ref("release_run_id", "runs", nullable=True, index=True),  # Whose release has the very same labels.
     _ref("round_id", "rounds", nullable=True),  # If it is of one round alone.
     _required(Double, "confidence"),
-    _required(Integer, "votes"),
+    _required(Integer, "votes", "reused"),
     _optional(Double, "target"),
     _optional(Boolean, "met"),
     _required(Boolean, "held"),

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 import pandas as pd
 from pydantic import BaseModel
-from sqlalchemy import ColumnElement, Connection, exists, func, literal, select
+from sqlalchemy import ColumnElement, Connection, column, exists, func, literal, select, table
 
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.ledger.db import tables as t
@@ -14,7 +14,8 @@ from urc2_tasks.ledger.examples import round_ids
 KEEP_LABELS = ("certify", "hold_out", "reopen", "verify")
 """The kinds of event that change no label."""
 _ALL = t.certifications
-_IS_UNDONE = exists().where(t.undos.c.run_id == _ALL.c.run_id)
+_WITHDRAWN = table("withdrawn_certificates", column("run_id"), column("event_id"))
+_IS_UNDONE = _ALL.c.run_id.in_(select(_WITHDRAWN.c.run_id))
 
 
 class Design(BaseModel):
@@ -45,6 +46,8 @@ class Certificate(BaseModel):
     round: str | None
     confidence: float
     votes: int
+    reused: int
+    """The verdicts that rest on votes from before the draw."""
     target: float | None
     met: bool | None
     held: bool
@@ -106,15 +109,15 @@ def is_held_now(connection: Connection, release_run_id: int) -> bool:
 
 def freed_release(connection: Connection, run_id: int) -> int | None:
     """The run whose release was held until this one's certificate."""
-    earlier = _ALL.alias()
-    was_held = exists().where(
-        earlier.c.release_run_id == _ALL.c.release_run_id, earlier.c.run_id < run_id, earlier.c.held
-    )
-    query = (
-        select(_ALL.c.release_run_id).filter_by(run_id=run_id).where(_ALL.c.target.is_not(None), ~_ALL.c.held)
-    )
-    found: int | None = connection.scalar(query.where(was_held))
-    return found
+    release = connection.scalar(select(_ALL.c.release_run_id).filter_by(run_id=run_id).where(_ALL.c.met))
+    earlier = select(_ALL.c.held).filter_by(release_run_id=release).where(_ALL.c.run_id < run_id)
+    earlier = earlier.where(~_IS_UNDONE | (_ALL.c.run_id == release)).order_by(_ALL.c.run_id.desc())
+    return release if release and connection.scalar(earlier.limit(1)) else None
+
+
+def last_target(connection: Connection, release_run_id: int) -> float | None:
+    theirs = select(_ALL.c.target).filter_by(release_run_id=release_run_id)
+    return connection.scalar(theirs.order_by(_ALL.c.run_id.desc()).limit(1))
 
 
 def of_run(connection: Connection, dataset: Dataset, run_id: int) -> Certificate | None:
@@ -135,6 +138,9 @@ def certified_releases(connection: Connection, dataset: Dataset) -> dict[int, st
 def at_event(connection: Connection, dataset: Dataset, event_id: int) -> list[Certificate]:
     """Those of the labels as they stood then: the last of the whole dataset, and of each round."""
     ours = select(func.max(_ALL.c.run_id)).join(t.events).where(t.events.c.dataset_id == dataset.id)
+    ours = ours.where(
+        _ALL.c.run_id.not_in(select(_WITHDRAWN.c.run_id).where(_WITHDRAWN.c.event_id <= event_id))
+    )
     last = connection.scalars(ours.where(t.events.c.id <= event_id).group_by(_ALL.c.round_id)).all()
     current = (run_id for run_id in sorted(last) if has_same_labels(connection, dataset, run_id, event_id))
     return list(filter(None, (of_run(connection, dataset, run_id) for run_id in current)))
@@ -146,7 +152,10 @@ def has_same_labels(connection: Connection, dataset: Dataset, run_id: int, event
     since = select(t.events.c.id).filter_by(dataset_id=dataset.id)
     since = since.where(t.events.c.id > began, t.events.c.id <= event_id, t.events.c.kind.not_in(KEEP_LABELS))
     others = (t.events.c.kind != "publish") | (t.events.c.run_id != run_id)
-    return connection.scalar(since.where(others).limit(1)) is None
+    took_back = exists().where(
+        t.revocations.c.event_id == t.events.c.id, t.revocations.c.decision_id.is_not(None)
+    )
+    return connection.scalar(since.where(others, (t.events.c.kind != "undo") | took_back).limit(1)) is None
 
 
 def count_before(connection: Connection, dataset: Dataset, run_id: int) -> int:

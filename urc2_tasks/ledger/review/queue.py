@@ -42,7 +42,7 @@ from urc2_tasks.ledger.db.tables import (
     votes,
 )
 from urc2_tasks.ledger.runs import RunRecord, sharing_a_budget
-from urc2_tasks.methods.routing import Reason
+from urc2_tasks.methods.routing import BLIND, Reason
 from urc2_tasks.task import SKIP, fold
 
 RULING = "ruling"
@@ -53,8 +53,6 @@ CHECKS = (Reason.CHECK.value, Reason.RECHECK.value)
 """Trusted examples, which measure the reviewers. No run waits for them."""
 NO_DECISION = (Reason.LLM_AUDIT.value, *CHECKS)
 """The requests that only measure."""
-BLIND = (Reason.CERTIFICATE.value, *CHECKS)
-"""The requests whose reviewers must see no label. They are of no use beyond their own wave."""
 standing_votes = table(
     "standing_votes",
     *map(column, ["id", "example_id", "voter_id", "answer", "class_id", "request_id", "source"]),

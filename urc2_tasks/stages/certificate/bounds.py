@@ -38,7 +38,7 @@ class Bounds:
         outcomes = pd.DataFrame({"overturned": self.sample.state.overturned}).dropna().astype(bool)
         return {
             BOUNDS: pd.DataFrame([GROUP | one for one in (self.overall, *self._of_groups())]).assign(
-                votes=self.sample.votes
+                votes=self.sample.votes, reused=self.sample.reused
             ),
             OUTCOMES: outcomes.reset_index(names="position"),
         }
@@ -107,10 +107,15 @@ def meets(overall: Any, target: float) -> bool:
 def record_certificate(
     connection: Connection, run: Run, event_id: int, release_run_id: int | None, round_name: str | None = None
 ) -> bool | None:
-    """Whether it meets the target, if there is one."""
+    """Whether it meets the target: the run's own, or else the last that the release was held to."""
     key, settings = run.key("decisions"), run.settings.review
     bounds, outcomes = (run.store.table(key, name) for name in (BOUNDS, OUTCOMES))
-    met = meets(bounds.iloc[0], settings.target_error) if settings.target_error else None
+    if release_run_id != run.id and not bounds["answered"].iloc[0]:  # It says nothing, so it replaces none.
+        release_run_id = None
+    target = settings.target_error
+    if target is None and release_run_id:
+        target = certificates.last_target(connection, release_run_id)
+    met = meets(bounds.iloc[0], target) if target else None
     holds = release_run_id is not None and (
         settings.on_missed_target == "hold" or certificates.is_held_now(connection, release_run_id)
     )
@@ -122,7 +127,8 @@ def record_certificate(
         release_run_id=release_run_id,
         confidence=CONFIDENCE,
         votes=int(bounds["votes"].iloc[0]),
-        target=settings.target_error,
+        reused=int(bounds["reused"].iloc[0]),
+        target=target,
         met=met,
         held=met is False and holds,
     )

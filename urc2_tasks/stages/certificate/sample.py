@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
@@ -52,7 +53,9 @@ def freeze(run: Run, review: ReviewState, choose: Callable[[ReviewState, Path], 
             earlier = certificates.count_before(connection, run.dataset, run.id)
         rows, doubt, plan = choose(ReviewState.of(run, known.last_vote) if known else review, folder)
         levels = levels_of(doubt)
-        order = draw_order(levels, np.random.default_rng([run.settings.seed, earlier, 2]))
+        # Whoever foresees the sample and mends its labels gets another sample.
+        labels = int.from_bytes(sha256(rows["label"].to_numpy("<i8").tobytes()).digest())
+        order = draw_order(levels, np.random.default_rng([run.settings.seed, earlier, labels]))
         save_table(folder, rows[["example_id", "label"]].assign(level=levels).iloc[order], "labels")
         last_vote = max([0, *review.votes["vote_id"], *review.rulings["vote_id"]])
         about = plan._asdict() | {"doubt": float(doubt.sum() / max(len(doubt), 1))}
@@ -109,6 +112,12 @@ class RunSample:
         return int(self.state.costs.sum())
 
     @property
+    def reused(self) -> int:
+        """How many verdicts rest on votes from before the draw."""
+        old = self._counted.loc[self._counted["vote_id"] <= self.design.last_vote, "position"]
+        return int(old[old < len(self.drawn)].nunique())
+
+    @property
     def is_between_stages(self) -> bool:
         return len(self.state) > 0 and not self.state.wants_vote.any()
 
@@ -129,6 +138,10 @@ class RunSample:
         chances = draw_chances(state.levels)
         asked = np.append(np.flatnonzero(state.wants_vote), new[self._can_ask[new]])[:budget]
         ids = self.labels["example_id"].iloc[asked]
+        is_new = (self.review.answers(ids) == 0).to_numpy()
+        # The rest wait until it is known who reviews.
+        if self._fresh.empty and is_new.any() and not self.anyone:
+            asked, ids = asked[is_new], ids[is_new]
         requests = ids.to_frame().assign(
             reason=Reason.CERTIFICATE.value,
             votes_wanted=self.review.answers(ids) + 1,

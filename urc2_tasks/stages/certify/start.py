@@ -8,6 +8,7 @@ import pandas as pd
 from urc2_tasks.core.job import Job
 from urc2_tasks.core.workspace import Run
 from urc2_tasks.errors import InputError
+from urc2_tasks.ledger.review import queue
 from urc2_tasks.stages.certificate.doubt import in_use, known_doubt
 from urc2_tasks.stages.curate.start import judging_ensemble
 from urc2_tasks.stages.snapshot import load_snapshot, save_snapshot
@@ -36,6 +37,13 @@ def _ensemble(run: Run) -> Ensemble:
     if rows.empty:
         raise InputError(
             f"{run.dataset.name} has no labels to certify there. Dev and test are taken as true."
+        )
+    with run.ledger.read() as connection:
+        standing = queue.standing_requests(connection, run.dataset).query("state == 'open'")
+    if waiting := standing["example_id"].isin(rows["example_id"]).sum():
+        raise InputError(
+            f"{waiting:,} of these labels wait for the votes that a reopening or a verification asked for. "
+            "Certify once they have those, or take the requests back with `urc2 undo --event`."
         )
     if (
         not run.frozen("sources", ResolvedModels).members
