@@ -39,7 +39,7 @@ def write(folder=".", train=400, dev=200, wrong=0.12, mix=(0.4, 0.3, 0.3), misle
     pd.concat(votes).to_csv(folder / "crowd-votes.csv", index=False)
     (folder / "crowd.toml").write_text(
         'profile = "cpu"\nteachers = [{posteriors = "crowd-a.csv"}, {posteriors = "crowd-b.csv"}]\n'
-        "review = {budget = 60, waves = 3}\nreport.enabled = false\n"
+        "review = {budget = 60, waves = 3}\nreport.enabled = false\naudit.enabled = false\n"
     )
     return rows.assign(truth=names[truth]).set_index("id")
 

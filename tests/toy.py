@@ -50,7 +50,7 @@ def write(folder):
     (folder / "settings.toml").write_text(
         'profile = "cpu"\nteachers = [{posteriors = ["a.csv"]}, {posteriors = ["b.csv"]}]\n'
         f'review.budget = {BUDGET}\nrouting.policy = "paper"\napproval.max_share = 1\n'
-        "report.enabled = false\n"
+        "report.enabled = false\naudit.enabled = false\n"
     )
     return folder
 
@@ -86,6 +86,7 @@ def write_models(folder):
         'llm = {backend = "transformers", model = "llm", demonstrations = 0, max_examples = 2}\n'
         'routing = {policy = "paper", margin = 0, epistemic_share = 0.1}\n'
         f"review.budget = {BUDGET}\napproval.max_share = 1\nreport.enabled = false\n"
+        "audit.enabled = false\n"
         "training = {learning_rate = 0.003, epochs = 30, batch_size = 4, patience = 30}\n"
     )
     write_votes(folder / "all.csv", dict.fromkeys(AMBIGUOUS + CLEAR, "red"))

@@ -15,6 +15,8 @@ from urc2_tasks.ledger.results import curations
 RUN = ("run", "toy", "--config", "settings.toml", "--set", "review.timeout_hours=0")
 INTERNAL = {
     "certified_rounds",
+    "last_audits",
+    "standing_issues",
     "withdrawn_certificates",
     "label_states",
     "run_votes",

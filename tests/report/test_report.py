@@ -86,7 +86,7 @@ def test_its_numbers_are_the_ledgers_and_the_desk_serves_it_to_leads(workspace, 
     assert f"{nll['value']:.3f}<small>{nll['low']:.3f} to {nll['high']:.3f}" in html
     analyses = urc2.sql("SELECT * FROM run_analyses").set_index("analysis")
     (fixed, broken), removed = crowd.fixed_and_broken(urc2, rows), analyses.loc["wrong_removed"]
-    assert 0 < removed["low"] <= fixed - broken <= removed["high"]
+    assert (removed["x"], removed["value"]) == pytest.approx((1, fixed - broken), rel=0.25)
     assert "fewer wrong labels" in html
     assert analyses.loc["quadrant"].groupby(["phase", "item"])["value"].sum().tolist() == pytest.approx(
         [1] * 6

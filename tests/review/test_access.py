@@ -51,7 +51,7 @@ def test_a_role_on_one_dataset_opens_no_other(desk, workspace, tmp_path):
 def test_a_reviewer_is_refused_the_leads_routes_and_sees_no_label(desk):
     ann = desk.person("ann")
     for (_method, path), status in statuses(ann.client, OF_DATASET).items():
-        assert (status != 403) == (path.rpartition("/")[2] in FOR_REVIEWERS), path
+        assert (status != 403) == (path.split("/", 3)[-1] in FOR_REVIEWERS), path
     ann.claim()
     assert ann.card | {"example": 0, "revision": 0} == {
         "example": 0,

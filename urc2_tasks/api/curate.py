@@ -6,22 +6,20 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
+from urc2_tasks.api.frames import matched, with_ids
 from urc2_tasks.artifacts import Store
 from urc2_tasks.core.workspace import Workspace
 from urc2_tasks.datasets.export import LABEL_COLUMNS, labels
 from urc2_tasks.datasets.ingest import ingest
 from urc2_tasks.datasets.settings import keep, settings_for
-from urc2_tasks.errors import InputError
-from urc2_tasks.formats.io.cells import as_text, fold_name
+from urc2_tasks.formats.io.cells import as_text
 from urc2_tasks.formats.read import ReadOptions
 from urc2_tasks.formats.readers.frame import frame_path, frame_table
 from urc2_tasks.ledger.db.migrate import open_ledger
 from urc2_tasks.ledger.views import view
-from urc2_tasks.presets import IDS
 from urc2_tasks.profiles import read_layers
 from urc2_tasks.runner import local
 
@@ -61,12 +59,12 @@ def curate(
     """
     with tempfile.TemporaryDirectory(prefix="urc2-") as folder, ExitStack() as frames:
         workspace = Workspace(open_ledger(f"sqlite:///{folder}/ledger.db"), Store(f"{folder}/artifacts"))
-        rows, key = _with_ids(examples, (columns or {}).get("id"))
+        rows, key = with_ids(examples, (columns or {}).get("id"))
         replay = None if votes is None or votes.empty else frames.enter_context(frame_path(votes, "votes"))
         layers, overrides = read_layers(None if config is None else str(config)), ["refresh.enabled=false"]
         if teachers := [probabilities] if isinstance(probabilities, pd.DataFrame) else list(probabilities):
             paths = (
-                frame_path(_matched(one, rows[key]), f"probabilities-{n}") for n, one in enumerate(teachers)
+                frame_path(matched(one, rows[key]), f"probabilities-{n}") for n, one in enumerate(teachers)
             )
             layers.file["teachers"] = [{"posteriors": [str(frames.enter_context(path))]} for path in paths]
             overrides.append("llm.backend=none")
@@ -81,38 +79,6 @@ def curate(
             log.warning("%s", note)  # The first only lists the columns.
         local.curate(workspace, NAME, settings_for(workspace, NAME), replay)
         return _decisions(workspace).reindex(rows[key].map(as_text)).set_axis(examples.index)
-
-
-def _matched(scores: pd.DataFrame, ids: "pd.Series[Any]") -> pd.DataFrame:
-    """With an id column. `ids` has the examples' index."""
-    if not isinstance(scores, pd.DataFrame):
-        raise InputError(
-            "Probabilities need their classes' names: pd.DataFrame(array, examples.index, model.classes_)."
-        )
-    named = {fold_name(str(name)) for name in [*scores.columns, scores.index.name]}
-    if str(ids.name) in scores.columns or not named.isdisjoint(map(fold_name, IDS)):
-        return _with_ids(scores.rename(columns={ids.name: "id"}))[0]
-    if scores.index.equals(ids.index):
-        return scores.assign(id=ids.to_numpy())
-    if ids.index.is_unique and scores.index.isin(ids.index).all():
-        theirs, own = ids.loc[scores.index].map(as_text), scores.index.map(as_text)
-        if own.isin(ids.map(as_text)).all() and (theirs.to_numpy() != own).any():
-            raise InputError("The probabilities' index could mean ids or rows. Give them an id column.")
-        return scores.assign(id=theirs.to_numpy())
-    return _with_ids(scores)[0]
-
-
-def _with_ids(frame: pd.DataFrame, named: str | None = None) -> tuple[pd.DataFrame, str]:
-    frame = frame.rename(columns=str)
-    names = {fold_name(name): name for name in frame.columns}
-    for wanted in [named] if named else IDS:
-        if fold_name(wanted) in names:
-            return frame, names[fold_name(wanted)]
-    if named:
-        return frame, named
-    if not frame.index.is_unique:
-        raise InputError("The index repeats a value, so it gives no ids. Use reset_index(drop=True).")
-    return frame.assign(id=pd.Series([as_text(value) for value in frame.index], frame.index)), "id"
 
 
 def _toml(value: object) -> str:

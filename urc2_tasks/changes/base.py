@@ -11,7 +11,7 @@ from urc2_tasks.core.workspace import Workspace
 from urc2_tasks.errors import DatasetHeldError, InputError, some
 from urc2_tasks.ledger import changes, datasets, examples, runs
 from urc2_tasks.ledger.datasets import Dataset
-from urc2_tasks.ledger.db.database import Connection
+from urc2_tasks.ledger.db.database import Connection, Ledger
 from urc2_tasks.ledger.review import queue
 
 Write = Callable[[Connection, int], None]
@@ -31,6 +31,8 @@ class Plan:
     """Columns of `rows` that only a file gets. Texts are among them."""
     undoes: int | None = None
     """The event that it takes back."""
+    event_id: int | None = None
+    """Its own, once it is made."""
 
 
 class Change(ABC):
@@ -39,8 +41,10 @@ class Change(ABC):
     needs_yes: ClassVar[bool] = False
     """Whether a script must say so, as where nothing can take the change back."""
     done: ClassVar[str] = "Done."
-    waits_for_runs: ClassVar[bool] = True
-    """Whether it takes the run lock."""
+
+    def waits_for_runs(self, connection: Connection, dataset: Dataset) -> bool:
+        """Whether it takes the run lock."""
+        return True
 
     @abstractmethod
     def plan(self, connection: Connection, dataset: Dataset) -> Plan: ...
@@ -64,14 +68,28 @@ def perform(
     note: str = "",
     seen: Plan | None = None,
 ) -> Plan:
-    """With the plan that a person has `seen`, it is refused if it would now touch other examples."""
-    with workspace.ledger.write() as connection:
+    plan = commit(workspace.ledger, name, change, actor=actor, note=note, seen=seen)
+    return replace(plan, lines=[*plan.lines, *change.finish(workspace, workspace.dataset(name))])
+
+
+def commit(
+    ledger: Ledger,
+    name: str,
+    change: Change,
+    *,
+    actor: str | None = None,
+    note: str = "",
+    seen: Plan | None = None,
+) -> Plan:
+    """The ledger's part. With the plan that a person has `seen`, it is refused if it would now differ."""
+    with ledger.write() as connection:
+        dataset = datasets.get(connection, name)
         active = (
-            runs.lock_dataset(connection, datasets.get(connection, name)) if change.waits_for_runs else None
+            runs.lock_dataset(connection, dataset) if change.waits_for_runs(connection, dataset) else None
         )
         if not active:  # A run that publishes holds these two, and may be waiting for the run lock.
             datasets.lock_history(connection, name)
-            queue.lock_queue(connection, datasets.get(connection, name))
+            queue.lock_queue(connection, dataset)
         dataset = datasets.get(connection, name)
         plan = change.plan(connection, dataset)
         if active and plan.write:
@@ -81,17 +99,19 @@ def perform(
             )
         if seen and plan.write and not plan.rows.equals(seen.rows):
             raise InputError(f"{name} has changed since the preview, so nothing was done. Try again.")
-        enter(connection, dataset, change.kind, plan, actor, note)
-    return replace(plan, lines=[*plan.lines, *change.finish(workspace, dataset)])
+        return replace(plan, event_id=enter(connection, dataset, change.kind, plan, actor, note))
 
 
 def enter(
     connection: Connection, dataset: Dataset, kind: str, plan: Plan, actor: str | None = None, note: str = ""
-) -> None:
-    if plan.write:
-        event_id = datasets.add_event(connection, dataset, kind, plan.run_id, actor, plan.undoes)
-        changes.record(connection, event_id, " ".join(plan.lines), note.replace("\0", ""))
-        plan.write(connection, event_id)
+) -> int | None:
+    """Its event, if there was anything to do."""
+    if not plan.write:
+        return None
+    event_id = datasets.add_event(connection, dataset, kind, plan.run_id, actor, plan.undoes)
+    changes.record(connection, event_id, " ".join(plan.lines), note.replace("\0", ""))
+    plan.write(connection, event_id)
+    return event_id
 
 
 def named(connection: Connection, dataset: Dataset, keys: Sequence[str]) -> pd.DataFrame:

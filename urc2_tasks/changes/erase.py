@@ -35,9 +35,11 @@ OUT_OF_REACH = (
 class Erase(Change):
     kind = "erase"
     needs_yes = True
-    waits_for_runs = False
     ids: Sequence[str]
     inbox: Inbox
+
+    def waits_for_runs(self, connection: Connection, dataset: Dataset) -> bool:
+        return False
 
     def plan(self, connection: Connection, dataset: Dataset) -> Plan:
         asked = named(connection, dataset, self.ids)["example_id"].tolist()

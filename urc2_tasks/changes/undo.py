@@ -1,4 +1,4 @@
-"""Taking back a run, one lane's or one reviewer's part in it, or a change's requests for votes."""
+"""Taking back a run, a lane's or a reviewer's part in it, a correction, or a change's requests."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from urc2_tasks.changes.base import Change, Plan
 from urc2_tasks.core.releases import move_latest
 from urc2_tasks.core.workspace import Workspace
 from urc2_tasks.errors import InputError, some
-from urc2_tasks.ledger import changes, runs, undos, views
+from urc2_tasks.ledger import changes, corrections, runs, undos, views
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.ledger.db.database import Connection
 from urc2_tasks.ledger.results import curations
@@ -31,9 +31,13 @@ class Undo(Change):
     reviewer: str | None = None
     event_id: int | None = None
 
+    def waits_for_runs(self, connection: Connection, dataset: Dataset) -> bool:
+        return not (self.event_id and corrections.is_one(connection, dataset, self.event_id))
+
     def plan(self, connection: Connection, dataset: Dataset) -> Plan:
         if self.event_id and not (self.run_id or self.lane or self.reviewer):
-            return _without_requests(connection, dataset, self.event_id)
+            without = _without_requests if self.waits_for_runs(connection, dataset) else _without_correction
+            return without(connection, dataset, self.event_id)
         if self.event_id or not self.run_id:
             raise InputError("Name either a run, with a lane or a reviewer if you like, or else an event.")
         run, part, title = self._chosen(connection, dataset, self.run_id)
@@ -106,11 +110,29 @@ class Undo(Change):
         return run, Part(run_id), title
 
 
+def _without_correction(connection: Connection, dataset: Dataset, made_at: int) -> Plan:
+    if (decisions := corrections.standing_decisions(connection, made_at)).empty:
+        return Plan([f"Nothing of event {made_at} is left to undo."])
+    rows = undos.changes(connection, decisions.loc[~decisions["superseded"], "decision_id"].tolist())
+    rows = rows[(rows["label"] != rows["restored_label"]) | (rows["weight"] != rows["restored_weight"])]
+    lines = [f"Undoing event {made_at} takes back {counted(len(decisions), 'ruling')}. {_on_labels(rows)}"]
+    if later := decisions["superseded"].sum():
+        lines.append(f"On {later:,} of its examples a later decision stands.")
+
+    def write(connection: Connection, event_id: int) -> None:
+        corrections.take_back(connection, dataset, event_id, made_at)
+
+    return Plan(
+        lines, write, rows[["id", "label", "weight", "restored_label", "restored_weight"]], undoes=made_at
+    )
+
+
 def _without_requests(connection: Connection, dataset: Dataset, asked_at: int) -> Plan:
     asked = changes.requests_of(connection, dataset, asked_at)
     if asked.empty:
         raise InputError(
-            f"Event {asked_at} of {dataset.name} asked for no votes; see `urc2 status {dataset.name}`."
+            f"Event {asked_at} of {dataset.name} is no correction, and asked for no votes; "
+            f"see `urc2 status {dataset.name}`."
         )
     if asked["taken_back"].all():
         return Plan([f"Nothing of event {asked_at} is left to undo."])

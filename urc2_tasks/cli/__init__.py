@@ -13,6 +13,7 @@ from urc2_tasks.cli import (
     admin,
     airflow,
     approvals,
+    audit,
     changes,
     data,
     desk,
@@ -50,6 +51,7 @@ def _options(
 
 
 for command in (
+    audit.audit,
     airflow.demo,
     airflow.up,
     data.ingest,
@@ -64,6 +66,7 @@ for command in (
     desk.role,
     approvals.approve,
     changes.accept,
+    audit.relabel,
     history.report,
     history.explain,
     changes.undo,

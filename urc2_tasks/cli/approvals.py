@@ -13,8 +13,6 @@ from urc2_tasks.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from urc2_tasks.stages.curate.preview import Changes
-
 SHOWN = 10
 
 Note = Annotated[str, Option(help="Why, for the record.")]
@@ -36,7 +34,7 @@ def approve(
     run = approval.waiting_run(open_workspace(), dataset)
     changes = approval.changes_of(run)
     say("\n".join(changes.lines()))
-    show_changes(changes, changes_file, overwrite)
+    show_changes(changes.rows, changes_file, overwrite)
     if agreed(f"Approve run {run.id}?", yes):
         approval.grant(run, current_user())
         then = (
@@ -56,9 +54,9 @@ def check_changes_file(file: Path | None, overwrite: bool) -> None:
         Outputs("--changes", overwrite).check(file)
 
 
-def show_changes(changes: "Changes", file: Path | None, overwrite: bool = False) -> None:
+def show_changes(rows: "pd.DataFrame", file: Path | None, overwrite: bool = False) -> None:
     hidden = ["round", "weight", "lane", "reason", "decided_by", "decider"]
-    show_or_write(changes.rows, file, hidden, overwrite)
+    show_or_write(rows.round({"doubt": 4}), file, hidden, overwrite)
 
 
 def show_or_write(

@@ -42,7 +42,9 @@ def carry_out(
     run_lock.sweep(workspace, dataset)
     done = perform(workspace, dataset, change, note=note, seen=plan)
     more = [line for line in done.lines if line not in plan.lines]
-    say("\n".join([*more, change.done if done.write else "Nothing was changed."]))
+    say("\n".join([*more, change.done.replace("DATASET", dataset) if done.write else "Nothing was changed."]))
+    if done.event_id and change.kind == "relabel":
+        say(f"To take it back: urc2 undo {dataset} --event {done.event_id}")
 
 
 def change_command(*, lists_rows: bool = False) -> Callable[[Callable[..., "Change"]], Callable[..., None]]:
@@ -73,7 +75,7 @@ def undo(
     ] = None,
     reviewer: Annotated[str | None, Option(metavar="NAME", help="Only this reviewer's part.")] = None,
     event: Annotated[
-        int | None, Option(min=1, max=10**15, help="In place of a run, a change that asked for votes.")
+        int | None, Option(min=1, max=10**15, help="In place of a run, a correction or a reopening.")
     ] = None,
 ) -> "Change":
     """Take back a run, or a lane's or a reviewer's part in it. On a terminal it asks first."""

@@ -53,7 +53,7 @@ def run(
             raise InputError("--changes goes with --dry-run. For a real run's labels, use `urc2 export`.")
         check_changes_file(changes_file, overwrite)
     if preview := carry_on(CURATE, dataset, settings, replay_votes, desk):
-        show_changes(preview.changes, changes_file, overwrite)
+        show_changes(preview.table, changes_file, overwrite)
 
 
 def certify(

@@ -60,6 +60,13 @@ class ReviewSettings(Section):
     on_timeout: Literal["publish", "fail"] = "publish"
 
 
+class AuditSettings(Section):
+    enabled: bool = True
+    exclude: tuple[
+        Literal["duplicate", "near_duplicate", "leak", "junk", "outlier", "personal_data"], ...
+    ] = ()
+
+
 class CertifySettings(Section):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
@@ -150,6 +157,7 @@ class Settings(Section):
     loop: LoopSettings = LoopSettings()
     report: ReportSettings = ReportSettings()
     label: LabelSettings = LabelSettings()
+    audit: AuditSettings = AuditSettings()
     certify: CertifySettings = CertifySettings()
     intake: IntakeSettings = IntakeSettings()
     validation: ValidationSettings = Field(ValidationSettings(), exclude_if=ValidationSettings().__eq__)

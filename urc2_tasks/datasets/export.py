@@ -1,6 +1,7 @@
 """Every example of a dataset with its label, as a file."""
 
 import re
+from collections.abc import Sequence
 from datetime import UTC, datetime, time
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from urc2_tasks.formats.io.write import check_destination, replacing, with_user_
 from urc2_tasks.ledger import datasets, examples, views
 from urc2_tasks.ledger.datasets import Dataset, Event
 from urc2_tasks.ledger.db.database import Connection
-from urc2_tasks.ledger.results import certificates, curations, labellings
+from urc2_tasks.ledger.results import certificates, curations, issues, labellings
 from urc2_tasks.report.by_class import ClassResults
 from urc2_tasks.report.card import card_path, certificate_section, data_card, teachers_section
 
@@ -24,9 +25,28 @@ COLUMNS = ["id", "label", "confidence", "weight", "source", "fits_no_class", "co
 
 def label_table(connection: Connection, dataset: Dataset, event_id: int | None = None) -> pd.DataFrame:
     columns = ["id", "round", "split", *dataset.task.text_columns, *LABEL_COLUMNS, "held_out", "extra"]
-    rows = examples.states(connection, dataset, columns, event_id)
+    audit_id = issues.last_audit(connection, dataset, event_id)
+    rows = examples.states(connection, dataset, columns + ["content_id"] * bool(audit_id), event_id)
+    if audit_id:
+        then = dataset.at_event(event_id) if event_id else dataset
+        rows = _with_issues(rows, issues.of_audit(connection, then, audit_id), then.task.classes)
     rows = rows.astype(dict.fromkeys(["original_label", "label", "decider", "outcome"], "string"))
     return with_user_columns(rows.rename(columns=dataset.task.field_names))
+
+
+def _with_issues(rows: pd.DataFrame, found: pd.DataFrame, classes: Sequence[str]) -> pd.DataFrame:
+    """Those that still apply, as in the view `standing_issues`."""
+    names, contents = dict(enumerate(classes)), rows.pop("content_id")
+    open_ = rows["label"].set_axis(contents)[~rows["decided_by"].isin(issues.SETTLED).to_numpy()]
+    stands = (found["label"].map(names) == found["content_id"].map(open_)) & (found["suggested"] >= 0)
+    found = found[(found["issue"] != "label") | (stands & (found["suggested"] != found["label"]))]
+    labels = found[found["issue"] == "label"].set_index("content_id")
+    kinds = (found["issue"] + "|").groupby(found["content_id"]).sum().astype("string").str.rstrip("|")
+    return rows.assign(
+        doubt=contents.map(labels["score"]).astype(float),
+        suggested_label=contents.map(labels["suggested"].map(names)).astype("string"),
+        issues=contents.map(kinds).astype("string"),
+    )
 
 
 def labels(workspace: Workspace, name: str, as_of: AsOf = None) -> pd.DataFrame:

@@ -42,6 +42,8 @@ class Context:
     trained_on: Sequence[str] = ()
     names_give_splits: bool = False
     """For these two, see `splits_by_name`."""
+    as_it_is: bool = False
+    """For an audit: empty texts and repeated rows stay, and a row with no id is named by its line."""
 
 
 @dataclass(frozen=True)
@@ -91,9 +93,9 @@ def read_round(tables: list[Table], context: Context, options: ReadOptions) -> t
         split = options.split or splits.get(n, "train")
         parts.append(as_examples(table, layout, task, split, labels).assign(file=n))
     # The tables are validated as one, so that an id is unique across all of them.
-    rows = without_repeats(pd.concat(parts))
+    rows = _by_lines(pd.concat(parts), tables) if context.as_it_is else without_repeats(pd.concat(parts))
     del parts
-    checks = _check(rows, sources, task)
+    checks = _check(rows, sources, task, context.as_it_is)
     own = _check_suite(rows, task, context.suite, options.skip_bad)
     deliveries = [_delivery(one, rows[rows["file"] == n], task, checks, own) for n, one in enumerate(sources)]
     _accept(sources, rows, task, own, options.skip_bad, inferred=not (context.task or labels))
@@ -125,9 +127,15 @@ def _default_splits(sources: Sequence[Source], context: Context) -> dict[int, st
     return dict(zip(lacking, found, strict=True))
 
 
-def _check(rows: pd.DataFrame, sources: Sequence[Source], task: Task) -> list[Result]:
+def _by_lines(rows: pd.DataFrame, tables: Sequence[Table]) -> pd.DataFrame:
+    rows = rows.reset_index(drop=True)
+    starts = rows["file"].map(lambda n: f"{tables[n].name}:" * (len(tables) > 1)).astype("str")
+    return rows.assign(key=rows["key"].where(rows["has_id"], starts + rows["line"].astype("str")))
+
+
+def _check(rows: pd.DataFrame, sources: Sequence[Source], task: Task, as_it_is: bool) -> list[Result]:
     """Each row's `cause` becomes the first check that it fails."""
-    checks = list(check_round(rows, task))
+    checks = list(check_round(rows, task, as_it_is))
     for one, _, failing, _ in reversed(checks):
         values = rows.loc[failing, one.kwargs["column"]]
         causes = [str(one.description).replace("<value>", quoted(value)) for value in values]

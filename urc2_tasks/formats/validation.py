@@ -39,7 +39,7 @@ _UNEXPECTED: dict[str, Callable[..., "pd.Series[bool]"]] = {
 """A round is checked by pandas, which spares an ingest the seconds that Great Expectations takes to load."""
 
 
-def check_round(rows: pd.DataFrame, task: Task) -> Iterator[Result]:
+def check_round(rows: pd.DataFrame, task: Task, as_it_is: bool = False) -> Iterator[Result]:
     """Each `description` says what is wrong with a row that fails. `<value>` stands for its value."""
 
     def check(kind: str, column: str, cause: str, **arguments: object) -> Result:
@@ -49,7 +49,7 @@ def check_round(rows: pd.DataFrame, task: Task) -> Iterator[Result]:
     for column, name in [*zip(task.text_columns, task.fields, strict=True), ("key", "id")]:
         most = MAX_NAME if column == "key" else MAX_TEXT
         yield check(_PRESENT, column, f"the {name} is a list or an object, not text")
-        yield check(_LENGTH, column, f"the {name} is empty", least=1)
+        yield check(_LENGTH, column, f"the {name} is empty", least=int(column == "key" or not as_it_is))
         yield check(_LENGTH, column, f"the {name} is longer than {most:,} characters", most=most)
         yield check(_FREE_OF, column, f"the {name} {UNSTORABLE}", regex=r"\x00")
     unknown = f"the label <value> is not one of the classes ({list_classes(task)})"
@@ -58,7 +58,8 @@ def check_round(rows: pd.DataFrame, task: Task) -> Iterator[Result]:
     yield check(_AMONG, "label", unknown, value_set=["", *task.classes])
     yield check(_AMONG, "split", "the split <value> is not train, dev or test", value_set=SPLITS)
     yield check(_FREE_OF, "extra", f"one of the other columns {UNSTORABLE}", regex=NUL_IN_JSON)
-    yield check(UNIQUE, "key", "the id <value> is also on")
+    if not as_it_is:
+        yield check(UNIQUE, "key", "the id <value> is also on")
 
 
 def _expect(kind: str, column: str, cause: str, **arguments: object) -> Expectation:

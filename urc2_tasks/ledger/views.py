@@ -1,8 +1,10 @@
 """Reading the public views, and running a user's query or a shipped one without letting it write."""
 
 import json
+import math
 import re
 import sqlite3
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -41,22 +43,44 @@ def counts(connection: Connection, name: str, by: Sequence[str], **equal: object
 
 
 @contextmanager
-def user_query(ledger: Ledger, query: str, values: Mapping[str, str] | None = None) -> Iterator[Answer]:
+def user_query(
+    ledger: Ledger, query: str, values: Mapping[str, str] | None = None, seconds: float | None = None
+) -> Iterator[Answer]:
     """With `values`, each `:name` in the query is a parameter."""
+    deadline = time.monotonic() + (seconds or math.inf)
     try:
         with ledger.read() as connection:
+            connection.detach()  # What is set on it must not reach whoever has it next from a pool.
+            if seconds:
+                _limit(connection, seconds, deadline)
             header, rows = (_on_sqlite if ledger.is_sqlite else _on_postgresql)(
                 connection, query, values or {}
             )
-            yield header, ([_plain(value) for value in row] for row in rows)
+            yield header, (_plain_row(row, deadline, seconds) for row in rows)
     except DBAPIError as error:
+        _plain_row((), deadline, seconds)
         cause = str(error.orig).strip().splitlines()[0]
         raise InputError(f"The query failed: {cause}. `urc2 sql` runs one statement, read-only.") from None
 
 
+def _limit(connection: Connection, seconds: float, deadline: float) -> None:
+    if connection.dialect.name == "postgresql":
+        connection.execute(select(func.set_config("statement_timeout", str(math.ceil(1000 * seconds)), True)))
+        return
+    driver: sqlite3.Connection = connection.connection.dbapi_connection  # type: ignore[assignment]
+    driver.set_progress_handler(lambda: time.monotonic() > deadline, 10_000)
+    driver.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, 2**24)
+
+
+def _plain_row(row: Sequence[object], deadline: float, seconds: float | None) -> list[object]:
+    if time.monotonic() > deadline:
+        raise InputError(f"The query was stopped after {seconds:g} seconds. Narrow it, or use `urc2 sql`.")
+    return [_plain(value) for value in row]
+
+
 def _on_sqlite(connection: Connection, query: str, values: Mapping[str, str]) -> Answer:
     connection.exec_driver_sql("PRAGMA query_only = ON")
-    driver: sqlite3.Connection = connection.connection.driver_connection  # type: ignore[assignment]
+    driver: sqlite3.Connection = connection.connection.dbapi_connection  # type: ignore[assignment]
     driver.set_authorizer(lambda action, *_: int(action == sqlite3.SQLITE_ATTACH))
     result = connection.exec_driver_sql(query, dict(values))
     if not result.returns_rows:

@@ -28,6 +28,9 @@ def embed(
     encoder, prompt = _load(checkpoint, device)
     # Longest first: batches need little padding, and one that cannot fit in memory fails at the start.
     distinct = sorted(set(texts), key=lambda text: (-len(text), text))
+    if encoder.transformers_model and encoder.max_seq_length:
+        sizes = _token_counts(encoder, prompt, distinct)
+        distinct = [distinct[row] for row in np.argsort(-sizes, kind="stable")]
     vectors = np.empty((len(distinct), encoder.get_embedding_dimension() or 0), dtype=np.float32)
     size, room = BATCH_SIZE[encoder.device.type], BatchSizeLimit()
 
@@ -64,7 +67,15 @@ def _too_long(encoder: SentenceTransformer, prompt: str, texts: Sequence[str]) -
     limit = encoder.max_seq_length or math.inf
     # A token takes at least a byte.
     long = [text for text in texts if len((prompt + text).encode()) + SPECIAL_TOKENS > limit]
-    for start in range(0, len(long), TOKENISED_AT_ONCE):
-        batch = long[start : start + TOKENISED_AT_ONCE]
-        sizes = encoder.preprocess(batch, prompt=prompt, max_length=limit + 1)["attention_mask"].sum(dim=1)
-        yield from (text for text, size in zip(batch, sizes.tolist(), strict=True) if size > limit)
+    sizes = _token_counts(encoder, prompt, long)
+    return (text for text, size in zip(long, sizes.tolist(), strict=True) if size > limit)
+
+
+def _token_counts(encoder: SentenceTransformer, prompt: str, texts: Sequence[str]) -> np.ndarray:
+    """Up to one more than fit the window."""
+    sizes = np.zeros(len(texts), dtype=int)
+    for start in range(0, len(texts), TOKENISED_AT_ONCE):
+        batch = list(texts[start : start + TOKENISED_AT_ONCE])
+        read = encoder.preprocess(batch, prompt=prompt, max_length=(encoder.max_seq_length or 0) + 1)
+        sizes[start : start + len(batch)] = read["attention_mask"].sum(dim=1).numpy()
+    return sizes

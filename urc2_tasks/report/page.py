@@ -10,6 +10,7 @@ from urc2_tasks.ledger.results.certificates import of_run
 from urc2_tasks.report import (
     calibration_figures,
     certificates,
+    issues,
     label_figures,
     labelling,
     tables,
@@ -22,6 +23,7 @@ from urc2_tasks.report.facts import Facts
 from urc2_tasks.report.headline import Headline
 
 POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'"
+FINDINGS_SHOWN = 30
 FIGURES = (
     *(label_figures.flows, label_figures.votes_per_example, label_figures.two_sides),
     *(
@@ -60,3 +62,8 @@ def render(ledger: Ledger, dataset: Dataset, run_id: int) -> str:
     return _templates.get_template("report.html").render(
         facts=facts, headline=Headline(facts), figures=figures, **common
     )
+
+
+def render_audit(found: issues.AuditReport) -> str:
+    page = _templates.get_template("audit.html")
+    return page.render(it=found, issues=issues, words=words, policy=POLICY, shown=FINDINGS_SHOWN)

@@ -2,9 +2,13 @@
 
 from typing import Any
 
+import pandas as pd
+
+from urc2_tasks.changes.base import commit
+from urc2_tasks.changes.relabel import Relabel
 from urc2_tasks.errors import InputError
 from urc2_tasks.ledger import runs
-from urc2_tasks.ledger.review import desk, queue, team, votes
+from urc2_tasks.ledger.review import queue, team
 from urc2_tasks.review import example_page
 from urc2_tasks.review.access import Membership
 from urc2_tasks.review.messages import Answer, Member, SettingsForm
@@ -12,26 +16,15 @@ from urc2_tasks.task import SKIP
 
 
 def rule(membership: Membership, example_id: int, ruling: Answer) -> None:
-    """The next run to decide applies it, whatever the votes say. Only a later ruling changes it."""
-    dataset = membership.dataset
-    answer, label = ruling.parsed(dataset.task)
-    with membership.ledger.write() as connection:
-        queue.lock_queue(connection, dataset)
+    """It stands over votes and models at once. Only a later ruling changes it."""
+    dataset, login = membership.dataset, membership.login
+    with membership.ledger.read() as connection:
         state = example_page.state_of(connection, dataset, example_id)
-        ruling.check_shown(state.revision_id)
-        if answer == SKIP or not example_page.can_be_ruled(state):
-            raise InputError(
-                "A ruling is a class, keep-hard or drop, on an example outside the trusted splits."
-            )
-        lead = votes.voter_id(connection, dataset, membership.login)
-        last = next(
-            (row for row in desk.trail(connection, dataset, [example_id]) if row.source == queue.RULING), None
-        )
-        said = (lead, dataset.task.classes[label] if label >= 0 else answer, ruling.comment or None)
-        if last is None or not last.stands or (last.voter_id, last.answer, last.comment) != said:
-            cast = votes.Cast(example_id, state.revision_id, lead, answer, label, ruling.comment)
-            votes.append(connection, dataset, cast, queue.RULING, supersedes_id=last.id if last else None)
-            queue.sync(connection, dataset, [example_id])
+    ruling.check_shown(state.revision_id)
+    if ruling.parsed(dataset.task)[0] == SKIP or not example_page.can_be_ruled(state):
+        raise InputError("A ruling is a class, keep-hard or drop, on an example outside the trusted splits.")
+    answers = pd.DataFrame([{"id": state.id, "answer": ruling.answer, "comment": ruling.comment}])
+    commit(membership.ledger, dataset.name, Relabel(answers, login), actor=login)
 
 
 def close_review(membership: Membership, run_id: int) -> None:

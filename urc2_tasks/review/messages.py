@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
 from urc2_tasks.errors import InputError
+from urc2_tasks.ledger.review.explorer import Typed, Wanted
 from urc2_tasks.ledger.review.team import STORABLE, DeskSettings, Role
 from urc2_tasks.task import ACTIONS, Task
 
@@ -64,6 +65,28 @@ class Closing(Sent):
 class Member(Sent):
     login: Login
     role: Role
+
+
+class BulkAction(Sent):
+    examples: list[Id] = []
+    wanted: Wanted | None = None
+    """In their place, all that match."""
+    action: Literal["relabel", "accept", "confirm", "drop", "review"]
+    label: Typed = ""
+    note: Annotated[str, StringConstraints(max_length=MAX_COMMENT, pattern=STORABLE)] = ""
+    seen: str | None = None
+    """From the preview."""
+
+
+class Outcome(BaseModel):
+    text: str
+    seen: str | None = None
+    event: int | None = None
+    """By which it can be undone."""
+
+
+class EventUndo(Sent):
+    event: Id
 
 
 class SettingsForm(DeskSettings):

@@ -42,6 +42,7 @@ _templates.filters |= {
     "markdown": _prose,
     "moment": _moment,
     "share": lambda value: "–" if value is None else f"{value:.0%}",
+    "twice": lambda value: (value, value),
     "words": lambda name: name.replace("_", " "),
 }
 

@@ -3,15 +3,31 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Request, Response
+from pydantic import Field
 
-from urc2_tasks.review import download, example_page, lead_actions, overview, progress, reports, voting
+from urc2_tasks.ledger.review.explorer import Wanted
+from urc2_tasks.review import (
+    bulk_actions,
+    download,
+    example_page,
+    explore,
+    lead_actions,
+    overview,
+    progress,
+    reports,
+    sql_page,
+    voting,
+)
 from urc2_tasks.review.access import Host, Lead, Reviewer
 from urc2_tasks.review.messages import (
     MAX_ID,
     Answer,
+    BulkAction,
     Closing,
     Deal,
+    EventUndo,
     Member,
+    Outcome,
     Progress,
     SettingsForm,
     Undo,
@@ -22,6 +38,7 @@ from urc2_tasks.review.pages import page
 router = APIRouter()
 AT = "/datasets/{dataset}"
 RowId = Annotated[int, Path(ge=1, le=MAX_ID)]
+Sql = Annotated[str, Query(max_length=10_000)]
 
 
 @router.get("/")
@@ -104,6 +121,47 @@ async def download_labels(membership: Lead, kind: download.Format) -> Response:
 @router.post(f"{AT}/examples/{{example}}/ruling")
 async def rule(membership: Lead, example: RowId, answer: Answer) -> None:
     await membership.do(lead_actions.rule, example, answer)
+
+
+class Browsing(Wanted):
+    part: Annotated[int, Field(ge=1, le=10**5)] = 1
+
+
+@router.get(f"{AT}/explore")
+async def list_examples(request: Request, membership: Lead, asked: Annotated[Browsing, Query()]) -> Response:
+    view = await membership.do(explore.listing, Wanted(**asked.model_dump()), asked.part)
+    return page(request, "explore", membership=membership, view=view)
+
+
+@router.get(f"{AT}/issues")
+async def show_issues(request: Request, membership: Lead) -> Response:
+    return page(request, "issues", membership=membership, view=await membership.do(explore.summary))
+
+
+@router.post(f"{AT}/changes/preview")
+async def preview_change(membership: Lead, action: BulkAction) -> Outcome:
+    return await membership.do(bulk_actions.preview, action)
+
+
+@router.post(f"{AT}/changes")
+async def make_change(membership: Lead, action: BulkAction) -> Outcome:
+    return await membership.do(bulk_actions.apply, action)
+
+
+@router.post(f"{AT}/changes/undo")
+async def undo_change(membership: Lead, which: EventUndo) -> Outcome:
+    return await membership.do(bulk_actions.undo, which.event)
+
+
+@router.get(f"{AT}/sql")
+async def run_query(request: Request, membership: Lead, query: Sql = "") -> Response:
+    view = await sql_page.shown(membership, query, request.query_params)
+    return page(request, "sql", membership=membership, view=view)
+
+
+@router.get(f"{AT}/sql.csv")
+async def download_answer(request: Request, membership: Lead, query: Sql) -> Response:
+    return await sql_page.as_csv(membership, query, request.query_params)
 
 
 @router.get(f"{AT}/team")

@@ -1,4 +1,4 @@
-"""Work that outlasts a failure, requests with no run, the table of current labels, and certificates."""
+"""Work that outlasts a failure, requests with no run, current labels, certificates and audits."""
 
 import re
 from importlib import import_module
@@ -9,8 +9,13 @@ from alembic import op
 
 revision = "0008"
 down_revision = "0007"
-views = "7cf743e7b6717092"
+views = "0a4b0047e251deec"
 """The checksum of sql/views at this revision. To change a view, add a migration."""
+
+WORDS = (
+    r"to_tsvector('simple', regexp_replace(left(text_a, 50000) || ' ' || left(text_b, 50000) || ' ' || "
+    r"left(extra, 5000), '[\x01-\x2f\x3a-\x40\x5b-\x60\x7b-\x7f\u00a0-\u00bf\u2000-\u206f]+', ' ', 'g'))"
+)
 
 first = import_module("urc2_tasks.sql.migrations.versions.0001_ledger")
 _ref = import_module("urc2_tasks.sql.migrations.versions.0005_history")._ref
@@ -21,6 +26,7 @@ def upgrade() -> None:
     _current_labels()
     _several_llms()
     _certificates()
+    _audits()
     op.add_column("datasets", sa.Column("kind", sa.Text(), nullable=False, server_default="single_label"))
     op.add_column("classes", sa.Column("members", first.JSON))
     op.add_column("contents", sa.Column("further_texts", first.JSON))
@@ -114,6 +120,43 @@ def _certificates() -> None:
     op.create_index("certifications_release_run_id_ix", "certifications", ["release_run_id"])
     for column in ("low", "high"):
         _allow_null("estimates", column)
+
+
+def _audits() -> None:
+    """With corrections, and the indexes by which leads browse."""
+    _add_reference("votes", "event_id", "events")
+    op.create_index("votes_event_id_ix", "votes", ["event_id"])
+    op.create_table(
+        "audits", *_ref("audits", "event_id", "events"), sa.PrimaryKeyConstraint("event_id", name="audits_pk")
+    )
+    op.create_table(
+        "issues",
+        *_ref("issues", "event_id", "events"),
+        *_ref("issues", "example_id", "examples"),
+        *(sa.Column(name, sa.Text(), nullable=False) for name in ("issue", "detail")),
+        sa.Column("content_id", first.ID, nullable=False),
+        sa.Column("score", sa.Double(), nullable=False),
+        *(sa.Column(name, first.ID) for name in ("class_id", "suggested_class_id", "related_id")),
+        sa.PrimaryKeyConstraint("event_id", "example_id", "issue", name="issues_pk"),
+    )
+    for table in ("audits", "issues"):
+        first.append_only(table)
+    op.create_table(
+        "neighbours",
+        sa.Column("example_id", first.ID, nullable=False, autoincrement=False),
+        sa.Column("dataset_id", first.ID, nullable=False),
+        sa.Column("nearest", first.JSON, nullable=False),
+        sa.PrimaryKeyConstraint("example_id", name="neighbours_pk"),
+    )
+    for table, *columns in [
+        ("issues", "event_id", "issue", "score", "example_id"),
+        ("labels", "dataset", "label", "example_id"),
+        ("labels", "dataset", "round", "example_id"),
+    ]:
+        op.create_index(f"{table}_{'_'.join(columns)}_ix", table, columns)
+    op.execute("CREATE INDEX labels_lane_ix ON labels (dataset, lane, example_id) WHERE lane <> 'none'")
+    if op.get_bind().dialect.name == "postgresql":
+        op.execute(f"CREATE INDEX contents_words_ix ON contents USING gin (({WORDS}))")
 
 
 def _several_llms() -> None:

@@ -311,6 +311,7 @@ votes = _table(
     _ref("supersedes_id", "votes", nullable=True, unique=True),
     _created(),
     _optional(Text, "sheet"),
+    _ref("event_id", "events", nullable=True, index=True),  # The correction of which it is the ruling.
     _one_of("answer", "class", "keep-hard", "drop", "skip"),
     CheckConstraint("(answer = 'class') = (class_id IS NOT NULL)", name="class"),
 )
@@ -497,6 +498,13 @@ labels = _table(
     _optional(Id, "run_id"),
     Column("in_last_release", Boolean, nullable=False, server_default=false()),  # Then its run is that one.
     Index(None, "id"),
+    Index(None, "dataset", "label", "example_id"),
+    Index(None, "dataset", "round", "example_id"),
+    Index(
+        *("labels_lane_ix", "dataset", "lane", "example_id"),
+        postgresql_where=text("lane <> 'none'"),
+        sqlite_where=text("lane <> 'none'"),
+    ),
 )
 last_releases = _table("last_releases", _key(Text, "dataset"), _required(Id, "run_id"))
 
@@ -698,3 +706,22 @@ round_measures = _table(
     _optional(Double, "earlier", "p_value"),
 )
 notices = _table("notices", _key(Text, "event"), _key(Id, "about"), _created())
+
+audits = _table("audits", _ref("event_id", "events", primary_key=True))
+issues = _table(
+    "issues",
+    _ref("event_id", "events", primary_key=True),
+    _ref("example_id", "examples", primary_key=True),
+    _key(Text, "issue"),
+    _required(Id, "content_id"),
+    _required(Double, "score"),
+    _optional(Id, "class_id", "suggested_class_id", "related_id"),
+    _required(Text, "detail"),
+    Index(None, "event_id", "issue", "score", "example_id"),
+)
+neighbours = _table(
+    "neighbours",
+    Column("example_id", Id, primary_key=True, autoincrement=False),
+    _required(Id, "dataset_id"),
+    _required(Json, "nearest"),
+)

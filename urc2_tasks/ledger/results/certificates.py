@@ -11,7 +11,7 @@ from urc2_tasks.ledger.db import tables as t
 from urc2_tasks.ledger.db.database import insert_frame, read_first, read_frame
 from urc2_tasks.ledger.examples import round_ids
 
-KEEP_LABELS = ("certify", "hold_out", "reopen", "verify")
+KEEP_LABELS = ("audit", "certify", "hold_out", "reopen", "verify")
 """The kinds of event that change no label."""
 _ALL = t.certifications
 _WITHDRAWN = table("withdrawn_certificates", column("run_id"), column("event_id"))

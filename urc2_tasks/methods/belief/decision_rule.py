@@ -1,7 +1,9 @@
 """What a belief and the votes make of each label."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
@@ -21,6 +23,10 @@ class Rules:
     audit: int
     random_share: float
     min_gain: float
+
+    @classmethod
+    def among(cls, settings: Mapping[str, Any]) -> Self:
+        return cls(**{name: settings[name] for name in cls.__annotations__})
 
 
 @dataclass(frozen=True)
@@ -98,3 +104,9 @@ class Decisions:
 
     def _count(self, answer: int) -> Ints:
         return np.bincount(self.votes.example[self.votes.answer == answer], minlength=len(self.given))
+
+
+def against(belief: Floats, labels: Ints) -> tuple[Floats, Ints]:
+    """The doubt on each label, and the likeliest other class."""
+    is_label = labels[:, None] == np.arange(belief.shape[1])
+    return 1 - (belief * is_label).sum(axis=1), np.where(is_label, -1, belief).argmax(axis=1)

@@ -39,7 +39,7 @@ def train_linear(
     train, dev = train.counted(), dev.counted()
     require_rows(train)
     texts = [[*first, *second] for first, second in zip(train.texts, dev.texts, strict=True)]
-    features, dev_features = np.split(_features(_embed(embed, texts)), [len(train)])
+    features, dev_features = np.split(features_of(_embed(embed, texts)), [len(train)])
     mass, axes = class_mass(train, len(classes)), Axes.of(features)
     history, best, whole = _search(features, mass, axes, dev_features, dev)
     keys, fitted = fold_keys(train.texts[0]), []
@@ -73,7 +73,7 @@ def score_linear(embed: Embed, folder: Path, texts: Texts, *, by_fold: bool = Fa
     probabilities = np.empty((len(numbers), heads.shape[1]), np.float32)
     for start in range(0, len(numbers), BLOCK_ROWS):
         block = slice(start, start + BLOCK_ROWS)
-        features = _features([column[block] for column in vectors])
+        features = features_of([column[block] for column in vectors])
         probabilities[block] = np.exp(_cross_fitted(heads, numbers[block], features))
     return probabilities
 
@@ -89,7 +89,7 @@ def class_mass(train: LabelledRows, classes: int) -> np.ndarray:
     return mass
 
 
-def _features(vectors: list[np.ndarray]) -> np.ndarray:
+def features_of(vectors: list[np.ndarray]) -> np.ndarray:
     if len(vectors) == 1:
         return vectors[0]
     u, v = vectors

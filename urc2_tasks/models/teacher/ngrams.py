@@ -25,6 +25,8 @@ LENGTHS, BUCKETS = (2, 5), 2**20
 MOST_COLUMNS, FEWEST_COLUMNS, MOST_WEIGHTS = 50_000, 4000, 2**21
 """The commonest n-grams are kept, and fewer of them when there are many classes."""
 PENALTY, STEPS = 1.0, 15
+USUAL_SCALE = 4
+"""What turns the regression's outputs into logits, until it is fitted."""
 SAMPLE = 10_000
 
 
@@ -42,6 +44,10 @@ class Vocabulary:
         columns = np.sort(shared[np.argsort(-frequency[shared], kind="stable")[:most]])
         return cls(columns, (1 + np.log((1 + len(sample[0])) / (1 + frequency[columns]))).astype(np.float32))
 
+    @classmethod
+    def for_classes(cls, texts: Texts, classes: int) -> Self:
+        return cls.of(texts, int(np.clip(MOST_WEIGHTS // classes, FEWEST_COLUMNS, MOST_COLUMNS)))
+
     def features(self, texts: Texts) -> sparse.csr_array:
         starts = range(0, max(len(texts[0]), 1), BLOCK_ROWS)
         blocks = ([column[start : start + BLOCK_ROWS] for column in texts] for start in starts)
@@ -55,19 +61,18 @@ def train_ngrams(
 ) -> TrainingResult:
     train, dev = train.counted(), dev.counted()
     require_rows(train)
-    most = int(np.clip(MOST_WEIGHTS // len(classes), FEWEST_COLUMNS, MOST_COLUMNS))
-    vocabulary, keys = Vocabulary.of(train.texts, most), fold_keys(train.texts[0])
+    vocabulary, keys = Vocabulary.for_classes(train.texts, len(classes)), fold_keys(train.texts[0])
     features, mass = vocabulary.features(train.texts), class_mass(train, len(classes)).astype(np.float32)
     heads = np.empty((FOLDS + 1, len(vocabulary.columns), len(classes)), np.float16)
     for left_out in range(FOLDS + 1):
         progress(left_out, FOLDS + 1)
         rows = keys % FOLDS != left_out
-        heads[left_out] = _ridge(features[rows], mass[rows])
+        heads[left_out] = ridge(features[rows], mass[rows])
     progress(FOLDS + 1, FOLDS + 1)
     rows = np.arange(0, len(train), len(train) // SAMPLE + 1)
     outputs = _outputs(heads, keys[rows] % FOLDS, features[rows])
     prior = np.log((mass.sum(axis=0) + 0.1) / mass.sum())
-    terms = [Term(outputs, 4, 5, 0), Term(np.broadcast_to(prior, outputs.shape), 1, 0.5, 0)]
+    terms = [Term(outputs, USUAL_SCALE, 5, 0), Term(np.broadcast_to(prior, outputs.shape), 1, 0.5, 0)]
     scale, power = fit_weights(terms, np.arange(len(rows)), 0.0, mass[rows] / train.weights[rows, None])
     saved = {"heads": heads, "seen": np.unique(keys), "scale": scale, "bias": power * prior}
     np.savez(folder / FILE_NAME, columns=vocabulary.columns, idf=vocabulary.idf, **saved)
@@ -115,7 +120,7 @@ def _counts(texts: Texts) -> sparse.csr_array:
     return sparse.csr_array(sparse.hstack(fields, format="csr"))
 
 
-def _ridge(features: sparse.csr_array, mass: np.ndarray) -> np.ndarray:
+def ridge(features: sparse.csr_array, mass: np.ndarray) -> np.ndarray:
     """By conjugate gradients, for all classes at once."""
     weights = mass.sum(axis=1, keepdims=True)
     residual = features.T @ (mass - weights * mass.sum(axis=0) / max(weights.sum(), 1e-9))

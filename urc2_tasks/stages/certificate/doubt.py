@@ -9,6 +9,8 @@ from urc2_tasks.core.workspace import Run, Workspace
 from urc2_tasks.errors import DamagedError
 from urc2_tasks.ledger.results import analyses
 from urc2_tasks.methods.arrays import Floats
+from urc2_tasks.methods.belief.decision_rule import against
+from urc2_tasks.methods.routing import Reason
 
 TABLE, KEY = "doubt", ["example_id", "label"]
 USUAL = 0.1
@@ -22,8 +24,9 @@ def in_use(rows: pd.DataFrame) -> pd.DataFrame:
 
 def doubt_table(rows: pd.DataFrame, belief: Floats) -> pd.DataFrame:
     """On the labels of these rows, which are the belief's."""
-    doubt = 1 - belief[np.arange(len(rows)), rows["label"].to_numpy()]
-    return rows[KEY].assign(doubt=doubt.astype(np.float32))
+    doubt, suggested = against(belief, rows["label"].to_numpy())
+    disputed = (rows["reason"] == Reason.TEACHERS_AGAINST_LABEL) & (rows["label"] == rows["original_label"])
+    return rows[KEY].assign(doubt=doubt.astype(np.float32), suggested=suggested, disputed=disputed)
 
 
 def known_doubt(run: Run, rows: pd.DataFrame, own: pd.DataFrame | None = None) -> Floats:

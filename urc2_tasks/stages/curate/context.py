@@ -5,10 +5,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from urc2_tasks.core.user_columns import MOST_COLUMNS, names_sources
 from urc2_tasks.core.workspace import Run
 from urc2_tasks.methods.arrays import Ints
 from urc2_tasks.methods.kernel_ridge import Features
-from urc2_tasks.stages.columns import MOST_COLUMNS, names_sources, source_names
+from urc2_tasks.stages.columns import source_names
 from urc2_tasks.stages.snapshot import with_texts
 from urc2_tasks.teachers.spec import Ensemble
 

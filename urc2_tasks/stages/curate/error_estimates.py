@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from urc2_tasks.core.user_columns import names_sources
 from urc2_tasks.core.workspace import Run
 from urc2_tasks.formats.io.cells import as_text
 from urc2_tasks.ledger.db.database import Connection
@@ -16,7 +17,7 @@ from urc2_tasks.methods.belief.error_estimate import Outlook, PosteriorSamples, 
 from urc2_tasks.methods.belief.gate import Audit, Group
 from urc2_tasks.methods.belief.model import VOTERS, Reliability
 from urc2_tasks.methods.belief.policy import Judgement
-from urc2_tasks.stages.columns import names_sources, user_cells
+from urc2_tasks.stages.columns import user_cells
 from urc2_tasks.stages.curate.evidence import LLM, RunEvidence, votes_on
 from urc2_tasks.stages.review_state import ReviewState
 

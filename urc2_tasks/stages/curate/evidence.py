@@ -35,8 +35,7 @@ GATE, LLM = "gate", "llm"
 
 
 def rules_of(settings: Settings) -> Rules:
-    chosen = settings.routing.model_dump() | settings.review.model_dump()
-    return Rules(**{name: chosen[name] for name in Rules.__annotations__})
+    return Rules.among(settings.routing.model_dump() | settings.review.model_dump())
 
 
 def freeze_evidence(

@@ -6,9 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+import numpy as np
 import pandas as pd
 
 from urc2_tasks.errors import some
+from urc2_tasks.methods.belief.decision_rule import against
+from urc2_tasks.methods.belief.policy import Judgement
 from urc2_tasks.stages.curate.policies.base import Policy
 from urc2_tasks.stages.review_state import ReviewState
 from urc2_tasks.stages.snapshot import with_texts
@@ -59,6 +62,8 @@ class Changes:
 class Preview:
     changes: Changes
     lines: list[str]
+    table: pd.DataFrame
+    """The changes and then the edits that the gate would hold back, with the doubt and the suggestion."""
 
 
 def preview(policy: Policy, replay: str | Path | None) -> Preview:
@@ -79,4 +84,19 @@ def preview(policy: Policy, replay: str | Path | None) -> Preview:
         lines.append(f"The gate would hold back {held:,} proposed edits.")
     if changes.share > run.settings.approval.max_share:
         lines.append("That is over approval.max_share, so the run would wait for approval.")
-    return Preview(changes, lines)
+    return Preview(
+        changes, lines, _with_doubt(policy, changes.rows, judgement) if judgement else changes.rows
+    )
+
+
+def _with_doubt(policy: Policy, changes: pd.DataFrame, judgement: Judgement) -> pd.DataFrame:
+    task, rows = policy.run.dataset.task, policy.evidence.rows
+    doubt, suggested = against(judgement.decisions.belief, rows["label"].to_numpy())
+    is_held, names = judgement.proposals & ~judgement.machine_edits, np.array(task.classes)
+    measures = rows[["id"]].assign(
+        doubt=doubt, suggested_label=names[suggested], held_for=np.where(is_held, judgement.held_for, None)
+    )
+    held = with_texts(policy.run, rows[is_held]).rename(columns=task.field_names)
+    held = held.assign(label=names[held["label"]], previous_label=names[held["label"]], decider=None)
+    parts = (part[changes.columns].merge(measures, how="left") for part in (changes, held))
+    return pd.concat([part.sort_values("doubt", ascending=False) for part in parts], ignore_index=True)

@@ -10,7 +10,7 @@ from urc2_tasks.changes.erase import finish_erasures_after
 from urc2_tasks.core.releases import move_latest, release_key
 from urc2_tasks.core.reports import report_after_publishing
 from urc2_tasks.core.workspace import Run
-from urc2_tasks.ledger import datasets, erasures, runs
+from urc2_tasks.ledger import corrections, datasets, erasures, runs
 from urc2_tasks.ledger.db.database import Connection
 from urc2_tasks.ledger.results import curations, eval_sets, teachers
 from urc2_tasks.ledger.results.curations import Release
@@ -21,13 +21,14 @@ from urc2_tasks.stages.curate.context import SPACE
 from urc2_tasks.stages.curate.decide import load_decisions
 from urc2_tasks.stages.curate.decisions import curated
 from urc2_tasks.stages.curate.error_estimates import record_findings
+from urc2_tasks.stages.curate.issues import audit_run, record_issues
 from urc2_tasks.stages.curate.new_class import reopen_likely_members
 from urc2_tasks.stages.curate.policies import policy_of
 from urc2_tasks.stages.curate.policies.target import may_try_again
 from urc2_tasks.stages.curate.release import write_release
 from urc2_tasks.stages.curate.vote_analyses import complete_analyses, record_analyses
 from urc2_tasks.stages.prune import prune, prune_history
-from urc2_tasks.stages.snapshot import load_snapshot
+from urc2_tasks.stages.snapshot import load_snapshot, start
 from urc2_tasks.teachers.calibrators import ENSEMBLE
 from urc2_tasks.teachers.promotion import PromotionResult
 from urc2_tasks.teachers.resolve import ResolvedModels
@@ -131,10 +132,11 @@ def stop_reason(
 
 def _commit(run: Run) -> bool:
     """False if an example was erased while the release was being written."""
-    erased, decisions = run.erased(), load_decisions(run)
+    erased, decisions, began = run.erased(), load_decisions(run), start(run).event_id
     metrics = run.store.table(run.key("calibration"), "metrics")
     calibration = run.frozen("calibration", Calibration)
     before, after = before_and_after(run)
+    audit_run(run, decisions)
     manifest, given = write_release(run, decisions), load_snapshot(run, texts=False)
     with run.writing() as connection:
         datasets.lock_history(connection, run.dataset.name)
@@ -143,7 +145,10 @@ def _commit(run: Run) -> bool:
             return False
         record = runs.get(connection, run.id)
         event_id = datasets.add_event(connection, run.dataset, "publish", run.id)
-        curations.add_decisions(connection, run.dataset, run.id, event_id, decisions)
+        corrected = corrections.since(connection, run.dataset, began)
+        made = decisions[~decisions["example_id"].isin(corrected)]
+        curations.add_decisions(connection, run.dataset, run.id, event_id, made)
+        record_issues(connection, run, event_id)
         record_teachers(connection, run, event_id)
         met = (
             record_certificate(connection, run, event_id, run.id)

@@ -16,6 +16,7 @@ from urc2_tasks.formats.validation import shared_columns, validate_release
 from urc2_tasks.ledger import examples
 from urc2_tasks.stages.curate.calibrate import Calibration
 from urc2_tasks.stages.curate.decisions import curated
+from urc2_tasks.stages.curate.issues import excluded
 from urc2_tasks.stages.snapshot import with_erasures, with_texts
 from urc2_tasks.task import SPLITS
 from urc2_tasks.teachers.train import usable
@@ -31,7 +32,8 @@ def _fill(run: Run, decisions: pd.DataFrame, folder: Path) -> Facts:
     task, calibration = run.dataset.task, run.frozen("calibration", Calibration)
     rows = run.store.table(run.key("snapshot"), columns=["example_id", "revision_id", *COLUMNS])
     rows = curated(with_erasures(rows, run.erased()), decisions)
-    rows = with_texts(run, rows[np.any([usable(rows, split) for split in SPLITS], axis=0)])
+    rows = rows[np.any([usable(rows, split) for split in SPLITS], axis=0)]
+    rows = with_texts(run, rows[~(is_out := excluded(run, rows))])
     scores = run.store.table(run.key("calibration")).set_index("example_id")["teacher_probabilities"]
     with run.ledger.read() as connection:
         extras = examples.extras(connection, run.dataset, rows["revision_id"].tolist())
@@ -59,6 +61,7 @@ def _fill(run: Run, decisions: pd.DataFrame, folder: Path) -> Facts:
         "fields": task.fields,
         "classes": task.classes,
         "rows": table["split"].value_counts().to_dict(),
+        "excluded": int(is_out.sum()),
         "dev_verified": bool((rows["trusted"] & (rows["split"] == "dev")).any()),
         "temperature": calibration.temperature,
         "calibration": calibration.calibrator.model_dump(),

@@ -1,0 +1,1 @@
+"""The audit beside cleanlab's Datalab, and on a million texts."""

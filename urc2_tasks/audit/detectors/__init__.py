@@ -1,0 +1,1 @@
+"""Each kind of finding. A new `Detector` is a new file here."""

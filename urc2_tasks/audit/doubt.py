@@ -1,0 +1,92 @@
+"""How doubtful each label is, by quick models that never saw it or a near copy of its text."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import softmax
+
+from urc2_tasks.audit.corpus import Corpus, Doubts
+from urc2_tasks.config import ReviewSettings, RoutingSettings
+from urc2_tasks.methods.arrays import Floats, Ints, Mask
+from urc2_tasks.methods.belief.decision_rule import Rules, against
+from urc2_tasks.methods.belief.evidence import build_evidence
+from urc2_tasks.methods.belief.label_noise import class_mix
+from urc2_tasks.methods.belief.policy import Judgement
+from urc2_tasks.methods.calibration.pooling import fit_pool
+from urc2_tasks.methods.folds import assign_folds
+from urc2_tasks.methods.kernel_ridge import Features
+from urc2_tasks.methods.logistic import Axes, fit_head
+from urc2_tasks.models.teacher import linear, ngrams
+
+FOLDS, FEWEST, PENALTY = 5, 20, 1.0
+PART = 50_000
+"""A larger set is judged in random parts of this size. More rows teach a linear model little."""
+MOST_FOR_NGRAMS = 20
+"""Classes. With more, n-grams take longer than all the rest, and are left out if there are embeddings."""
+LARGEST_GROUP = 0.05
+"""A share of the rows. Near copies that are more than this come from a template, and are split up."""
+
+
+def doubts_of(corpus: Corpus, usable: Mask) -> Doubts:
+    """Only `usable` rows teach and are judged. Trusted dev rows show how the labels go wrong."""
+    found, rows = Doubts(np.full(len(corpus), np.nan), np.full(len(corpus), -1)), corpus.rows
+    labels, usable = rows["label"].to_numpy(), usable & (rows["label"] >= 0).to_numpy()
+    if not corpus.judges_labels:
+        return found
+    if usable.sum() < (1 if corpus.teachers else FEWEST) or len(np.unique(labels[usable])) < 2:
+        return found
+    trusted = rows["trusted"].to_numpy() & (~rows["trusted"].to_numpy()[usable]).any()
+    dev = np.flatnonzero(usable & trusted & (rows["split"] == "dev").to_numpy())[:PART]
+    groups, judged = _groups(corpus), np.flatnonzero(usable & ~trusted)
+    parts = np.random.default_rng(0).integers(len(judged) // PART + 1, size=groups.max() + 1)[groups[judged]]
+    for part in (judged[parts == number] for number in np.unique(parts)):
+        both = np.append(part, dev)
+        teachers = [one[both] for one in corpus.teachers] or list(_teachers(corpus, both, groups, len(part)))
+        ours, theirs = np.split(np.array(teachers, dtype=float), [len(part)], axis=1)
+        if len(dev) < FEWEST:
+            belief = _by_the_models(ours, labels[part])
+        else:
+            known = build_evidence(ours, labels[part], theirs, labels[dev], 0)
+            known = replace(known, features=Features.of([corpus.space.points[corpus.twins[both]]], 1))
+            rules = Rules.among(RoutingSettings().model_dump() | ReviewSettings().model_dump())
+            belief = Judgement(known, rules, np.ones(len(part), dtype=bool)).decisions.belief
+        found.doubt[part], found.suggested[part] = against(belief, labels[part])
+    return found
+
+
+def _by_the_models(teachers: Floats, labels: Ints) -> Floats:
+    """Without dev, the belief can take a labeller's errors for the models' own, and doubt no label.
+
+    A class that takes in errors is swollen by them, so its size speaks for a label only half as much.
+    """
+    pooled = fit_pool(teachers, labels).apply(teachers) / np.sqrt(class_mix(labels, teachers.shape[2]))
+    return np.asarray(pooled / pooled.sum(axis=1, keepdims=True))
+
+
+def _groups(corpus: Corpus) -> Ints:
+    groups = corpus.copies.groups[corpus.twins]
+    too_large = np.bincount(groups)[groups] > LARGEST_GROUP * len(corpus)
+    return np.where(too_large, len(corpus) + corpus.twins, groups)
+
+
+def _teachers(corpus: Corpus, rows: Ints, groups: Ints, taught: int) -> Iterator[Floats]:
+    """Each one's probabilities for these rows, of which only the first so many teach."""
+    classes, labels = len(corpus.task.classes), corpus.rows["label"].to_numpy()[rows]
+    labels[taught:] = -1
+    folds = assign_folds(np.unique(groups[rows], return_inverse=True)[1], labels, FOLDS, 0)
+    splits = [((folds != fold) & (labels >= 0), folds == fold) for fold in range(FOLDS)]
+    mass, logits = np.eye(classes, dtype=np.float32)[labels], np.zeros((len(rows), classes))
+    if corpus.vectors:
+        features = linear.features_of(np.hsplit(corpus.space.points[corpus.twins[rows]], corpus.space.fields))
+        axes = Axes.of(features)
+        for learnt, left_out in splits:
+            head = fit_head(features[learnt], mass[learnt], PENALTY, axes)
+            logits[left_out] = features[left_out] @ head[:, :-1].T + head[:, -1]
+        yield softmax(logits, axis=1)
+    if not corpus.vectors or classes <= MOST_FOR_NGRAMS:
+        texts = [one.iloc[rows].tolist() for one in corpus.fields]
+        counts = ngrams.Vocabulary.for_classes(texts, classes).features(texts)
+        for learnt, left_out in splits:
+            logits[left_out] = counts[left_out] @ ngrams.ridge(counts[learnt], mass[learnt])
+        yield softmax(ngrams.USUAL_SCALE * logits + np.log(mass[:taught].sum(axis=0) + 0.1), axis=1)

@@ -1,0 +1,62 @@
+"""Texts as points, and each one's nearest neighbours."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from urc2_tasks.methods.arrays import Floats, Ints
+from urc2_tasks.methods.logistic import Axes
+from urc2_tasks.methods.neighbour_search import Neighbours, search
+from urc2_tasks.models.teacher.ngrams import latent_vectors
+
+NEIGHBOURS = 10
+MANY, NARROW = 50_000, 128
+"""Of more texts than this, only so many main directions are kept."""
+SAMPLE, BLOCK = 20_000, 20_000
+SHRINKAGE = 0.1
+"""The share of the mean variance that is added to each direction's."""
+
+
+@dataclass(frozen=True)
+class Space:
+    points: np.ndarray
+    """Each field's part side by side. Their squared distance is about 2 - 2 cosine."""
+    fields: int
+    oddity: Floats
+    """The squared Mahalanobis distance of each from their centre, in all directions."""
+
+    @classmethod
+    def of(cls, vectors: Sequence[np.ndarray], rows: Ints) -> Self:
+        width = min(one.shape[1] for one in vectors)
+        width = min(width, NARROW // len(vectors)) if len(rows) > MANY else width
+        points, oddity = np.empty((len(rows), width * len(vectors)), np.float32), np.zeros(len(rows))
+        for part, whole in zip(np.hsplit(points, len(vectors)), vectors, strict=True):
+            sample = _unit(whole[rows[:: len(rows) // SAMPLE + 1]])
+            axes, centre = Axes.of(sample), sample.mean(axis=0)
+            precision = 1 / (axes.variances + SHRINKAGE * axes.variances.mean() + 1e-12)
+            for block in (slice(start, start + BLOCK) for start in range(0, len(rows), BLOCK)):
+                turned = (_unit(whole[rows[block]]) - centre) @ axes.directions
+                part[block] = turned[:, -width:] / len(vectors) ** 0.5
+                oddity[block] += np.square(turned) @ precision
+        return cls(points, len(vectors), oddity)
+
+    @classmethod
+    def of_ngrams(cls, fields: Sequence["pd.Series[str]"]) -> Self:
+        vectors = [latent_vectors(texts.tolist(), NARROW) for texts in fields]
+        return cls.of(vectors, np.arange(len(fields[0])))
+
+    @cached_property
+    def neighbours(self) -> Neighbours:
+        """Without the point itself."""
+        rows, distances = search(self.points, self.points, NEIGHBOURS + 1)
+        others = np.argsort(rows == np.arange(len(rows))[:, None], axis=1, kind="stable")[:, :NEIGHBOURS]
+        return Neighbours(np.take_along_axis(rows, others, 1), np.take_along_axis(distances, others, 1))
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    vectors = np.asarray(vectors, np.float32)
+    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9))
