@@ -41,7 +41,7 @@ def measured(*command: object) -> dict[str, float]:
 
 @app.command()
 def peers(data: Path, only: Annotated[list[str] | None, typer.Option()] = None) -> None:
-    """Average precision and CPU time, from a file to the result. A row that we do not list has the score 0."""
+    """Average precision and CPU time, from a file to the result. A row with no finding scores 0."""
     with tempfile.TemporaryDirectory() as name:
         file, out = Path(name, "rows.csv"), Path(name, "found.csv")
         for one in only or (*planting.DEVELOPED_ON, *planting.HELD_OUT):
@@ -67,9 +67,8 @@ def clean(data: Path) -> None:
         measured(*AUDIT, file, "--out", out)
         found, size = pd.read_csv(out), len(pd.read_csv(file))
     others = found.loc[~found["issue"].isin([*OURS["label"], *OURS["duplicate"]]), "id"].nunique()
-    print(
-        f"{(found['issue'].value_counts() / size).round(4).to_string()}\nNo label or duplicate: {others / size:.2%}"
-    )
+    print((found["issue"].value_counts() / size).round(4).to_string())
+    print(f"As anything but a label or a duplicate: {others / size:.2%}")
 
 
 @app.command()

@@ -16,7 +16,7 @@ from urc2_tasks.datasets.ingest import ingest
 from urc2_tasks.formats.readers.frame import frame_table
 from urc2_tasks.ledger import datasets, examples
 from urc2_tasks.ledger.db.database import Ledger
-from urc2_tasks.ledger.db.migrate import upgrade
+from urc2_tasks.ledger.db.migrate import migrate
 from urc2_tasks.ledger.results import issues
 from urc2_tasks.review.access import Caller, Host
 from urc2_tasks.review.app import create_app
@@ -56,7 +56,7 @@ def _client(url: str, size: int) -> TestClient:
     async def identify(_request: Request) -> Caller:
         return Caller("lead", lambda: True)
 
-    upgrade(ledger := Ledger(url, pool=2))
+    migrate(ledger := Ledger(url, pool=2))
     with ledger.read() as connection:
         is_filled = datasets.find(connection, "large")
     if not is_filled:

@@ -9,7 +9,8 @@ import pandas as pd
 
 from benchmarks.quality.real_noise import sets
 
-DEVELOPED_ON, HELD_OUT = ("banking-llm-labelled", "hausa-topics"), ("noisyag-votes", "cebab-stars")
+DEVELOPED_ON = ("banking-llm-labelled", "noisyag-votes", "cebab-stars", "hausa-topics")
+HELD_OUT = ("cebab-aspects",)
 SHARE = 0.01
 """Of the round, for each planted kind."""
 FILLERS = ("", "N/A", "null", "???", "<br><br>", "[deleted]", "404 Not Found", "Lorem ipsum dolor sit amet")
@@ -33,12 +34,12 @@ def planted(data: Path, name: str, seed: int = 0) -> pd.DataFrame:
     strays["label"] = chance.choices(rows["label"].tolist(), k=2 * count)
     strays["is_outlier"], strays["is_junk"] = strays.index < count, strays.index >= count
     whole = pd.concat([rows, copies, strays]).sample(frac=1, random_state=seed, ignore_index=True)
-    return whole.assign(**{name: whole[name].eq(True) for name in whole if str(name).startswith("is_")})
+    return whole.assign(**{str(name): whole[name].eq(True) for name in whole if str(name).startswith("is_")})
 
 
 def _other_texts(data: Path, name: str) -> list[str]:
     """In equal parts: captions, and the English sets on other subjects."""
-    others = [one for one in (DEVELOPED_ON[0], *HELD_OUT) if one != name]
+    others = [one for one in DEVELOPED_ON[:3] if one.partition("-")[0] != name.partition("-")[0]]
     parts = [
         sets.load(data, "snli-writer").round["premise"],
         *(sets.load(data, one).round["text"] for one in others),

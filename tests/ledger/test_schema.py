@@ -5,12 +5,14 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
+from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
 
 from tests import toy
 from tests.ledger.schemas import go_back_to
 from tests.toy import undo
 from urc2_tasks.errors import Urc2Error
+from urc2_tasks.ledger import explorer
 from urc2_tasks.ledger.db import migrate, tables
 
 HISTORY = {
@@ -31,10 +33,19 @@ HISTORY = {
 def test_the_migrations_build_the_declared_tables(workspace):
     with workspace.ledger.read() as connection:
         context = MigrationContext.configure(connection, opts={"version_table": migrate.VERSION_TABLE})
-        assert compare_metadata(context, tables.metadata) == []
+        differences = [(what, one.name) for what, one in compare_metadata(context, tables.metadata)]
+        assert differences == [("remove_index", "contents_words_ix")] * (not workspace.ledger.is_sqlite)
         assert (
             ScriptDirectory.from_config(migrate.alembic_config(connection)).get_current_head() == migrate.HEAD
         )
+
+
+@pytest.mark.parametrize("workspace", ["postgresql"], indirect=True)
+def test_a_search_by_words_can_use_its_index(workspace):
+    with workspace.ledger.read() as connection:
+        query = select(tables.contents.c.id).where(*explorer._by_the_index(["dog"])).compile(connection)
+        connection.exec_driver_sql("SET LOCAL enable_seqscan = off")
+        assert "contents_words_ix" in str(connection.exec_driver_sql(f"EXPLAIN {query}", query.params).all())
 
 
 def test_the_database_itself_refuses_to_change_history(workspace, tmp_path):

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -67,8 +67,7 @@ class Corpus:
 
     @cached_property
     def whole_texts(self) -> "pd.Series[str]":
-        first, *others = self.distinct
-        return first.str.cat(others, sep=" ") if others else first
+        return reduce(lambda first, second: first + " " + second, self.distinct)
 
     @cached_property
     def languages(self) -> list[str]:

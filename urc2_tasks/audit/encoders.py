@@ -64,7 +64,7 @@ def checked_embeddings(given: np.ndarray | Path, count: int) -> np.ndarray:
         vectors = np.load(given, mmap_mode="r") if isinstance(given, Path) else np.asarray(given)
     except (OSError, ValueError, EOFError):
         raise InputError(f"{given} cannot be read as an array. Write it with numpy.save.") from None
-    shape = getattr(vectors, "shape", ())
+    shape: tuple[int, ...] = getattr(vectors, "shape", ())
     if len(shape) != 2 or shape[0] != count or not shape[1] or vectors.dtype.kind not in "fiu":
         raise InputError(
             f"The embeddings must be numbers, with a row for each of the {count:,} examples, not {shape}."

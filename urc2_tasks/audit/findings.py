@@ -72,7 +72,7 @@ class Audit:
         """For people: with ids, the classes' names and the texts."""
         findings, task = self.findings, self.corpus.task
         rows = self.corpus.rows.iloc[findings["row"]].reset_index(drop=True)
-        classes, ids = (pd.array(one, dtype="str") for one in (list(task.classes), self.corpus.rows["id"]))
+        classes, ids = pd.array(list(task.classes), dtype="str"), self.corpus.rows["id"].astype("str").array
         table = rows[["id"]].assign(
             issue=findings["issue"],
             score=findings["score"].round(6),

@@ -49,7 +49,7 @@ def findings_by_example(audit: Audit) -> pd.DataFrame:
     """As the ledger keeps them."""
     found, rows = audit.findings, audit.corpus.rows
     ours = rows[["example_id", "revision_id", "label"]].iloc[found["row"]].reset_index(drop=True)
-    related = pd.array(rows["example_id"], dtype="Int64").take(found["related"].to_numpy(), allow_fill=True)
+    related = rows["example_id"].astype("Int64").array.take(found["related"].to_numpy(), allow_fill=True)
     return ours.join(found[["issue", "score", "suggested", "detail"]]).assign(related_id=related)
 
 

@@ -17,8 +17,6 @@ NEIGHBOURS = 10
 MANY, NARROW = 50_000, 128
 """Of more texts than this, only so many main directions are kept."""
 SAMPLE, BLOCK = 20_000, 20_000
-SHRINKAGE = 0.1
-"""The share of the mean variance that is added to each direction's."""
 
 
 @dataclass(frozen=True)
@@ -26,23 +24,22 @@ class Space:
     points: np.ndarray
     """Each field's part side by side. Their squared distance is about 2 - 2 cosine."""
     fields: int
-    oddity: Floats
-    """The squared Mahalanobis distance of each from their centre, in all directions."""
+    off_centre: Floats
+    """The squared distance of each from their centre, before any direction is left out."""
 
     @classmethod
     def of(cls, vectors: Sequence[np.ndarray], rows: Ints) -> Self:
         width = min(one.shape[1] for one in vectors)
         width = min(width, NARROW // len(vectors)) if len(rows) > MANY else width
-        points, oddity = np.empty((len(rows), width * len(vectors)), np.float32), np.zeros(len(rows))
+        points, off_centre = np.empty((len(rows), width * len(vectors)), np.float32), np.zeros(len(rows))
         for part, whole in zip(np.hsplit(points, len(vectors)), vectors, strict=True):
             sample = _unit(whole[rows[:: len(rows) // SAMPLE + 1]])
             axes, centre = Axes.of(sample), sample.mean(axis=0)
-            precision = 1 / (axes.variances + SHRINKAGE * axes.variances.mean() + 1e-12)
             for block in (slice(start, start + BLOCK) for start in range(0, len(rows), BLOCK)):
                 turned = (_unit(whole[rows[block]]) - centre) @ axes.directions
                 part[block] = turned[:, -width:] / len(vectors) ** 0.5
-                oddity[block] += np.square(turned) @ precision
-        return cls(points, len(vectors), oddity)
+                off_centre[block] += np.square(turned).sum(axis=1)
+        return cls(points, len(vectors), off_centre)
 
     @classmethod
     def of_ngrams(cls, fields: Sequence["pd.Series[str]"]) -> Self:

@@ -34,11 +34,6 @@ class Words:
         return np.asarray(self.has.sum(axis=1))
 
     @cached_property
-    def surprise(self) -> Floats:
-        """Of a text's words on average, in nats."""
-        return self._mean(-np.log(np.maximum(self._texts_with, 1) / self.has.shape[0]))
-
-    @cached_property
     def rare_words(self) -> Floats:
         return self._mean(self._texts_with <= max(2, RARE_WORD * self.has.shape[0]))
 

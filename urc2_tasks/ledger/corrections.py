@@ -46,7 +46,9 @@ def add(connection: Connection, dataset: Dataset, event_id: int, actor: str, row
 
 
 def is_one(connection: Connection, dataset: Dataset, event_id: int) -> bool:
-    return connection.scalar(select(t.events.c.kind).filter_by(id=event_id, dataset_id=dataset.id)) == KIND
+    return bool(
+        connection.scalar(select(t.events.c.id).filter_by(id=event_id, dataset_id=dataset.id, kind=KIND))
+    )
 
 
 def standing_decisions(connection: Connection, event_id: int) -> pd.DataFrame:

@@ -58,8 +58,8 @@ def scoped(query: str, dialect: str, dataset: str, values: Mapping[str, str]) ->
     for one in list(tree.find_all(exp.Placeholder)):
         one.replace(exp.Literal.string(values.get(one.name, "")))
     defined = {one.alias.lower() for one in tree.find_all(exp.CTE)}
-    for one in tree.find_all(exp.CTE):
-        one.args["alias"].set("this", exp.to_identifier(OWN + one.alias.lower(), quoted=True))
+    for own in tree.find_all(exp.CTE):
+        own.args["alias"].set("this", exp.to_identifier(OWN + own.alias.lower(), quoted=True))
     for table in list(tree.find_all(exp.Table)):
         name, alias = table.name.lower(), table.args.get("alias") or exp.TableAlias(this=table.this.copy())
         if name in defined:
@@ -72,12 +72,12 @@ def scoped(query: str, dialect: str, dataset: str, values: Mapping[str, str]) ->
     return tree.sql(dialect, comments=False)
 
 
-def _is_plain(node: exp.Expression) -> bool:
+def _is_plain(node: exp.Expr) -> bool:
     if isinstance(node, exp.Table):
         parts = {name for name, value in node.args.items() if value}
         return isinstance(node.this, exp.Identifier) and parts <= {"this", "alias"}
     if isinstance(node, exp.DataType):
-        return node.this != exp.DataType.Type.USERDEFINED
+        return bool(node.this != exp.DataType.Type.USERDEFINED)
     # These are written out with no quotes.
     if isinstance(node, exp.Var):
         return node.name.isidentifier()

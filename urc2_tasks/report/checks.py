@@ -30,7 +30,7 @@ class Checks:
     @cached_property
     def by_reviewer(self) -> pd.DataFrame:
         first = self.answers[~self.answers["recheck"]]
-        found: pd.DataFrame = first.groupby("voter")["correct"].agg(checks="size", right="sum")
+        found = first.groupby("voter").agg(checks=("correct", "size"), right=("correct", "sum"))
         right, checks = (found[name].to_numpy(int) for name in ("right", "checks"))
         return found.assign(guesses=seem_to_guess(right, checks, self.classes))
 

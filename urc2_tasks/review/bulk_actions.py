@@ -1,12 +1,14 @@
 """A lead's change to many examples at once: its preview, the change, and its undo."""
 
+from typing import Any
+
 from urc2_tasks.artifacts import table_fingerprint
 from urc2_tasks.changes.base import Change, Plan, commit
 from urc2_tasks.changes.relabel import Relabel
 from urc2_tasks.changes.reopen import Reopen
 from urc2_tasks.changes.undo import Undo
 from urc2_tasks.errors import InputError
-from urc2_tasks.ledger.review import explorer
+from urc2_tasks.ledger import explorer
 from urc2_tasks.review.access import Membership
 from urc2_tasks.review.messages import BulkAction, Outcome
 from urc2_tasks.task import DROP
@@ -55,9 +57,13 @@ def _planned(membership: Membership, action: BulkAction) -> tuple[Change, Plan, 
                 f"One change takes at most {MOST:,} examples. Narrow it, or use `urc2 relabel --file`."
             )
         rows = explorer.details(connection, dataset, ids)
-        found = explorer.issues_of(connection, dataset, ids).query("issue == 'label'").set_index("example_id")
+        found = (
+            explorer.issues_of(connection, dataset, ids)
+            .query("issue == 'label' and score >= 0.5")
+            .set_index("example_id")
+        )
         suggested = rows["example_id"].map(found["suggested_label"])
-        answers = {
+        answers: dict[str, Any] = {
             "relabel": action.label,
             "accept": suggested,
             "confirm": rows["label"],

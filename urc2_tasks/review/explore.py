@@ -8,10 +8,9 @@ from urllib.parse import urlencode
 import pandas as pd
 
 from urc2_tasks.formats.io.cells import as_text
-from urc2_tasks.ledger import examples
+from urc2_tasks.ledger import examples, explorer
+from urc2_tasks.ledger.explorer import Wanted
 from urc2_tasks.ledger.results.issues import last_audit
-from urc2_tasks.ledger.review import explorer
-from urc2_tasks.ledger.review.explorer import Wanted
 from urc2_tasks.report import issues
 from urc2_tasks.report.words import clipped, spaced
 from urc2_tasks.review.access import Membership
@@ -70,7 +69,7 @@ def listing(membership: Membership, wanted: Wanted, part: int) -> Listing:
 
 
 def _shown(row: Any, found: list[Any], text_columns: list[str]) -> dict[str, Any]:
-    label = next((one for one in found if one["issue"] == "label"), {})
+    label: dict[str, Any] = next((one for one in found if one["issue"] == "label"), {})
     others = [one for one in found if one is not label]
     cells = list(json.loads(row["extra"]).items())[:MOST_CELLS]
     return dict(row) | {

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
 from urc2_tasks.errors import InputError
-from urc2_tasks.ledger.review.explorer import Typed, Wanted
+from urc2_tasks.ledger.explorer import Typed, Wanted
 from urc2_tasks.ledger.review.team import STORABLE, DeskSettings, Role
 from urc2_tasks.task import ACTIONS, Task
 

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Query, Request, Response
 from pydantic import Field
 
-from urc2_tasks.ledger.review.explorer import Wanted
+from urc2_tasks.ledger.explorer import Wanted
 from urc2_tasks.review import (
     bulk_actions,
     download,

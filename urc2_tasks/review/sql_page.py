@@ -93,6 +93,6 @@ def _answer(membership: Membership, query: str, typed: Mapping[str, str]) -> Ite
     if missing := [one for one, value in values.items() if not value]:
         raise InputError(f"Give a value for {' and '.join(missing)}, and run it.")
     values, ready = values | {"dataset": name}, _ready_made(query)
-    safe = (ready.sql, values) if ready else (scoped(query, _dialect(membership), name, values), None)
-    with user_query(membership.ledger, *safe, seconds=SECONDS) as answer:
+    safe, given = (ready.sql, values) if ready else (scoped(query, _dialect(membership), name, values), None)
+    with user_query(membership.ledger, safe, given, seconds=SECONDS) as answer:
         yield answer

@@ -8,7 +8,9 @@ from urc2_tasks.audit.detectors.junk import Junk
 from urc2_tasks.audit.findings import Audit, Detector, of_texts
 from urc2_tasks.methods.arrays import Floats, Mask
 
-FEWEST, FAR = 50, 3.0
+FEWEST = 50
+FAR, ODD_LENGTH = 2.6, 3.5
+"""In standard deviations."""
 
 
 class Outliers(Detector):
@@ -20,9 +22,9 @@ class Outliers(Detector):
         if len(corpus.firsts) < FEWEST:
             return of_texts(corpus, np.zeros(len(corpus.firsts)))
         apart = np.square(np.minimum(corpus.space.neighbours.distances, 2)).mean(axis=1)
-        far = _standard(
-            _standard(apart) + _standard(corpus.space.oddity) / 2 + _standard(corpus.words.surprise)
-        )
+        lengths = np.abs(_standard(np.log1p(corpus.whole_texts.str.len().to_numpy(float))))
+        odd_length = 2 * np.maximum(lengths - ODD_LENGTH, 0)
+        far = _standard(_standard(apart) + _standard(corpus.space.off_centre) + odd_length)
         return of_texts(corpus, np.where(far > FAR, 1 - FAR / 2 / np.maximum(far, FAR), 0))
 
 

@@ -63,7 +63,8 @@ class PersonalData(Detector):
         texts = audit.corpus.whole_texts
         scores, details = np.zeros(len(texts)), np.full(len(texts), "", dtype=object)
         texts = texts[texts.str.contains(r"[@\d]")]
-        for row, text in texts[texts.str.contains("|".join(kind[2] for kind in KINDS))].items():
+        texts = texts[texts.str.contains("|".join(kind[2] for kind in KINDS))]
+        for row, text in zip(texts.index.to_numpy(), texts.tolist(), strict=True):
             for name, score, pattern, is_valid in KINDS:
                 if any(map(is_valid, re.findall(pattern, text, re.ASCII))):
                     scores[row] = max(scores[row], score)

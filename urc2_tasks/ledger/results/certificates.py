@@ -117,7 +117,8 @@ def freed_release(connection: Connection, run_id: int) -> int | None:
 
 def last_target(connection: Connection, release_run_id: int) -> float | None:
     theirs = select(_ALL.c.target).filter_by(release_run_id=release_run_id)
-    return connection.scalar(theirs.order_by(_ALL.c.run_id.desc()).limit(1))
+    found: float | None = connection.scalar(theirs.order_by(_ALL.c.run_id.desc()).limit(1))
+    return found
 
 
 def of_run(connection: Connection, dataset: Dataset, run_id: int) -> Certificate | None:

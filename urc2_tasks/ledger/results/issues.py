@@ -33,7 +33,10 @@ def add(
 def last_audit(connection: Connection, dataset: Dataset, event_id: int | None = None) -> int | None:
     """Its event: up to this one, or else now."""
     query = select(func.max(t.audits.c.event_id)).join(t.events).where(t.events.c.dataset_id == dataset.id)
-    return connection.scalar(query if event_id is None else query.where(t.events.c.id <= event_id))
+    found: int | None = connection.scalar(
+        query if event_id is None else query.where(t.events.c.id <= event_id)
+    )
+    return found
 
 
 def of_audit(connection: Connection, dataset: Dataset, audit_id: int) -> pd.DataFrame:
@@ -43,7 +46,7 @@ def of_audit(connection: Connection, dataset: Dataset, audit_id: int) -> pd.Data
         found.pop(name).map(dataset.slots).astype(float).fillna(-1).astype(int)
         for name in ("class_id", "suggested_class_id")
     )
-    kinds = {"example_id": int, "content_id": int, "score": float, "related_id": "Int64"}
+    kinds = {"example_id": "int64", "content_id": "int64", "score": "float64", "related_id": "Int64"}
     return found.astype(kinds).assign(label=label, suggested=suggested)
 
 

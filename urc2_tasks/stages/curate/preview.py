@@ -94,7 +94,9 @@ def _with_doubt(policy: Policy, changes: pd.DataFrame, judgement: Judgement) -> 
     doubt, suggested = against(judgement.decisions.belief, rows["label"].to_numpy())
     is_held, names = judgement.proposals & ~judgement.machine_edits, np.array(task.classes)
     measures = rows[["id"]].assign(
-        doubt=doubt, suggested_label=names[suggested], held_for=np.where(is_held, judgement.held_for, None)
+        doubt=doubt,
+        suggested_label=names[suggested],
+        held_for=pd.Series(judgement.held_for, rows.index).where(is_held),
     )
     held = with_texts(policy.run, rows[is_held]).rename(columns=task.field_names)
     held = held.assign(label=names[held["label"]], previous_label=names[held["label"]], decider=None)

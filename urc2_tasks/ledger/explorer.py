@@ -148,7 +148,9 @@ def _with_finding(
         found.content_id + 0 == _LABELS.content_id,
         found.score >= wanted.score,
     )
-    names = {class_id: dataset.task.classes[slot] for class_id, slot in dataset.slots.items()}
+    names = {
+        class_id: dataset.task.classes[slot] for class_id, slot in dataset.slots.items() if slot is not None
+    }
     if wanted.finding == "label":
         judged, suggested = (case(names, value=one) for one in (found.class_id, found.suggested_class_id))
         query = query.where(
