@@ -131,8 +131,7 @@ def _filtered(connection: Connection, dataset: Dataset, wanted: Wanted) -> Selec
         else:
             of_contents += has_words
     if of_contents:
-        # By the example too, which lets a search start from either table.
-        same = (_CONTENTS.example_id == _LABELS.example_id) & (_CONTENTS.id + 0 == _LABELS.content_id)
+        same = (_CONTENTS.example_id == _LABELS.example_id) & _mostly(_CONTENTS.id == _LABELS.content_id)
         query = query.join(t.contents, same).where(*of_contents)
     return query
 
@@ -145,7 +144,7 @@ def _with_finding(
     query = query.join(t.issues, found.example_id == _LABELS.example_id).where(
         found.event_id == (last_audit(connection, dataset) or 0),
         found.issue == wanted.finding,
-        found.content_id + 0 == _LABELS.content_id,
+        _mostly(found.content_id == _LABELS.content_id),
         found.score >= wanted.score,
     )
     names = {
@@ -154,13 +153,18 @@ def _with_finding(
     if wanted.finding == "label":
         judged, suggested = (case(names, value=one) for one in (found.class_id, found.suggested_class_id))
         query = query.where(
-            judged == _LABELS.label, suggested != _LABELS.label, _LABELS.decided_by.not_in(SETTLED)
+            _mostly(judged == _LABELS.label), suggested != _LABELS.label, _LABELS.decided_by.not_in(SETTLED)
         )
     if wanted.suggestion:
         query = query.where(
             found.suggested_class_id.in_([one for one in names if names[one] == wanted.suggestion])
         )
     return query
+
+
+def _mostly(condition: ColumnElement[bool]) -> ColumnElement[bool]:
+    """One that the others nearly imply. Written plainly, PostgreSQL would expect it to leave hardly a row."""
+    return case((condition, 1), else_=0) != 0
 
 
 def _with_neighbours(connection: Connection, dataset: Dataset, example_ids: list[int]) -> list[int]:
@@ -182,7 +186,7 @@ def _has_words(connection: Connection, typed: str) -> list[ColumnElement[bool]]:
     found = [text.contains(word, autoescape=True) for word in _words(typed) if word not in spaced]
     if connection.dialect.name == "postgresql":
         sign, found = BETWEEN_WORDS.removesuffix("+"), found + _by_the_index(spaced)
-        return found + [text.regexp_match(f"(?i)(^|{sign}){word}($|{sign})") for word in spaced]
+        return found + [_mostly(text.regexp_match(f"(?i)(^|{sign}){word}($|{sign})")) for word in spaced]
     letter = "[^" + BETWEEN_WORDS[1:-1]
     return found + [text.regexp_match(f"(?i)(?<!{letter}){word}(?!{letter})") for word in spaced]
 
@@ -199,11 +203,9 @@ def _by_the_index(words: Sequence[str]) -> list[ColumnElement[bool]]:
 
 def _has_cell(connection: Connection, name: str, value: str) -> list[ColumnElement[bool]]:
     if connection.dialect.name == "postgresql":
-        cell = cast(_CONTENTS.extra, JSON)[name].as_string()
-        return [
-            func.coalesce(cell, "") == value,
-            *_by_the_index(_words(value) * (json.dumps(value)[1:-1] == value)),
-        ]
+        is_it = func.coalesce(cast(_CONTENTS.extra, JSON)[name].as_string(), "") == value
+        indexed = _by_the_index(_words(value) * (json.dumps(value, ensure_ascii=False)[1:-1] == value))
+        return [_mostly(is_it), *indexed] if indexed else [is_it]
     cells = func.json_each(_CONTENTS.extra).table_valued("key", "value", "type")
     shown = case((cells.c.type.in_(["true", "false"]), cells.c.type), else_=cast(cells.c.value, Text))
     cell = select(shown).where(cells.c.key == name).scalar_subquery()

@@ -37,6 +37,8 @@ TRIES = 2
 LEAST_TRY = 50
 UNSEEN = 0.5
 """Until a sample shows them, the errors that the models miss are taken to be this share of those they see."""
+LEEWAY = 0.3
+"""The share of the budget by which a forecast may exceed it. Forecasts allow for bad luck."""
 KEPT_BACK = 0.25
 """Of the chain's votes, what a certificate gets where the target is out of reach."""
 
@@ -76,6 +78,11 @@ class ToTarget(Belief):
                 split.fixing + judgement.rules.audit * bool(needs_audit), FIRST_VOTES - len(judgement.votes)
             )
             fixing = min(wanted if wanted >= LEAST_WAVE else 0, budget - ceil(split.certifying))
+        elif self._is_in_reach(split.votes, budget):
+            fixing = int(split.fixing * budget / split.votes)
+            fixing = max(
+                fixing * (fixing >= LEAST_WAVE), min(FIRST_VOTES - len(judgement.votes), budget // 4)
+            )
         else:
             fixing = max(budget - _kept_back(self.run), 0)
             if review.waves <= 1:
@@ -117,6 +124,9 @@ class ToTarget(Belief):
                 [tables.get("analyses"), row.astype({"value": float})], ignore_index=True
             )
         return tables
+
+    def _is_in_reach(self, votes: float, budget: int) -> bool:
+        return votes <= budget + LEEWAY * self.run.settings.review.budget
 
     def _split(self, judgement: Judgement, measured: float | None = None) -> Split:
         """`measured` is the rate that a sample has just shown."""
@@ -160,7 +170,7 @@ class ToTarget(Belief):
         )
         seen = doubts.sum() / size
         needed = float(votes_to_certify(seen + self._unseen(seen), self.target, size))
-        is_in_reach = needed <= review.budget
+        is_in_reach = self._is_in_reach(needed, review.budget)
         return Population(
             rows, doubts, Plan.for_target(review.budget, needed if is_in_reach else _kept_back(self.run))
         )
