@@ -55,6 +55,7 @@ def test_the_readme_takes_a_file_to_an_export(urc2):
     votes = toy.write_votes("votes.csv", {"007": "green"})
     for words in commands(ROOT / "README.md"):
         if words[0] != "label":  # Every row has a label.
+            words += ["--encoder=none"] * (words[0] == "audit")
             urc2(*(f"--replay-votes={votes}" if word == "--desk" else word for word in words))
     assert pd.read_parquet("labels.parquet").set_index("id").loc["007", "label"] == "green"
 

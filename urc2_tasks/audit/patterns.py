@@ -9,8 +9,7 @@ from scipy import stats
 from urc2_tasks.audit.corpus import Corpus
 from urc2_tasks.audit.findings import Audit
 from urc2_tasks.report.issues import AuditReport
-from urc2_tasks.report.tables import Table
-from urc2_tasks.report.words import clipped
+from urc2_tasks.report.words import Table, clipped
 
 LIKELY, MOST = 0.5, 8
 BY_CHANCE, WORSE = 0.01, 1.25

@@ -9,6 +9,7 @@ from urc2_tasks.ledger.db.database import Connection
 from urc2_tasks.ledger.results.certificates import Certificate
 from urc2_tasks.report import certificates
 from urc2_tasks.report.checks import Checks
+from urc2_tasks.report.issues import title
 from urc2_tasks.report.words import NOT_CERTIFIED, trial, wrong_in_rounds
 
 
@@ -22,6 +23,14 @@ def describe_findings(connection: Connection, dataset: str, run_id: int) -> Iter
     ].sum():
         yield f"The gate holds back {held:,} edits: see the view `proposals`, or `urc2 accept {dataset}`."
     yield from wrong_in_rounds(views.view(connection, "error_estimates", run_id=run_id))
+    yield from _issues(connection, dataset)
+
+
+def _issues(connection: Connection, dataset: str) -> Iterator[str]:
+    found = views.counts(connection, "example_issues", ["issue"], dataset=dataset)
+    if len(found):
+        sizes = ", ".join(f"{title(issue).lower()} {size:,}" for issue, size in found.to_numpy())
+        yield f"The audit lists {sizes}. See the view `example_issues`, or Examples at the desk."
 
 
 def show_certificates(found: Sequence[Certificate], checks: Checks, dataset: str) -> None:

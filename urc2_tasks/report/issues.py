@@ -7,8 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from urc2_tasks.report.tables import Table
-from urc2_tasks.report.words import spaced
+from urc2_tasks.report.words import Table, spaced
 
 ISSUES = {
     "label": (

@@ -11,7 +11,7 @@ from urc2_tasks.report import certificates
 from urc2_tasks.report.calibration_figures import KINDS
 from urc2_tasks.report.checks import Checks
 from urc2_tasks.report.facts import Facts, where
-from urc2_tasks.report.words import DECIDERS, METRICS, because, spaced, wrong
+from urc2_tasks.report.words import DECIDERS, METRICS, Table, because, spaced, wrong
 
 MOST = 15
 """Rows of a table that grows with the classes or the rounds."""
@@ -31,14 +31,6 @@ class Figures(NamedTuple):
 
     value: str
     interval: str = ""
-
-
-class Table(NamedTuple):
-    header: list[str]
-    rows: list[list[Any]]
-    words: int = 1
-    """So many columns at the left are not numbers."""
-    left_out: int = 0
 
 
 def _figures(row: Any, sign: str = "") -> Figures:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from math import ceil, floor
-from typing import Any
+from typing import Any, NamedTuple
 
 from urc2_tasks.config.llm import MAIN_LLM
 
@@ -89,6 +89,14 @@ STOPS = {
     "target_missed": "the target was missed, and no votes or tries are left for it",
 }
 NOT_CERTIFIED = "These labels have no certificate, so nothing bounds the errors that the models cannot see."
+
+
+class Table(NamedTuple):
+    header: list[str]
+    rows: list[list[Any]]
+    words: int = 1
+    """So many columns at the left are not numbers."""
+    left_out: int = 0
 
 
 def spaced(name: str) -> str:
