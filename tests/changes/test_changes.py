@@ -256,7 +256,7 @@ def test_quality_by_source_finds_the_bad_supplier(workspace, urc2):
     for name, rate in (train["label"] != train["truth"]).groupby(train["supplier"]).mean().items():
         assert found.loc[name, "low"] - 0.005 <= rate <= found.loc[name, "high"]
         assert found.loc[name, "error_rate"] == pytest.approx(rate, abs=0.04)
-    assert found.loc["west", "low"] > found.loc["south", "high"]
+    assert found.loc["west", "low"] > 2 * found.loc["south", "error_rate"]
     assert "<td>west</td>" in Path(re.search("Report: (.*)", said)[1]).read_text()
 
 

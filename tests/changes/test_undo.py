@@ -167,7 +167,6 @@ def test_a_ruling_is_its_leads_part_alone(workspace, urc2, tmp_path):
     urc2("undo", "toy", 1, "--reviewer", "ann")
     assert urc2.labels().loc["hard0", "label"] == "blue"
     urc2("undo", "toy", 1, "--reviewer", "lee")
-    urc2(*RUN)
     assert urc2.labels().loc["hard0", "label"] == "red"
 
 

@@ -48,5 +48,6 @@ def test_newer_settings_and_artifacts_are_refused(urc2, home):
     urc2(*run, code=3)
     manifest = next(home.glob("artifacts/toy/runs/*/snapshot/manifest.json"))
     manifest.write_text('{"format": 2}')
+    urc2("review", "import", "toy", toy.write_votes("v.csv", dict.fromkeys(toy.ASKED, "blue")))
     assert "format 2, newer than 1. Upgrade" in urc2(*run, code=1).err
     assert manifest.read_text() == '{"format": 2}'

@@ -101,7 +101,9 @@ def test_the_figures_of_a_run_agree_and_stay(urc2, tmp_path, monkeypatch, during
         assert number("crowd: # relabelled", terminal) == figures["relabelled"]
         assert number("# down-weighted", terminal) == figures["down_weighted"]
         now = exported(urc2, run).loc[before.index]
-        assert (now["label"] != before["label"]).sum() == figures["relabelled"]
+        assert ((now["label"] != before["label"]) & (now["reason"] != "final_ruling")).sum() == figures[
+            "relabelled"
+        ]
         before = now
         for name, *arguments in between if run == 1 else ():
             getattr(people, name)(*arguments)

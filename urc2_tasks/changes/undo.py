@@ -48,7 +48,7 @@ class Undo(Change):
         first_whole = part.is_whole and run.state == "published" and not earlier["whole"].any()
         published_at = curations.published_at(connection, dataset, run.id) if len(decisions) else 0
         # The run's release and teachers hold, or have learnt, whatever it published.
-        withdraws = first_whole or bool((decisions["made_at"] == published_at).any())
+        withdraws = first_whole or bool((decisions["made_at"] <= published_at).any())
         requests = undos.open_requests(connection, run.id) if part.has_votes and not self.reviewer else 0
         if not (withdraws or len(decisions) or len(cast) or requests):
             return Plan([f"Nothing of {title} is left to undo."])

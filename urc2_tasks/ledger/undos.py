@@ -47,9 +47,10 @@ def votes_in(connection: Connection, dataset: Dataset, part: Part) -> pd.DataFra
     query = select(view.c.vote_id, t.votes.c.example_id, counts.label("counts")).join(
         t.votes, t.votes.c.id == view.c.vote_id
     )
-    query = query.where(view.c.dataset == dataset.name, view.c.part_of_run == part.run_id, ~queue.IS_REVOKED)
+    is_its = view.c.part_of_run == part.run_id
     if part.voter_id is not None:
-        query = query.where(t.votes.c.voter_id == part.voter_id)
+        is_its = (t.votes.c.voter_id == part.voter_id) & (is_its | t.votes.c.event_id.in_(_corrections(part)))
+    query = query.where(view.c.dataset == dataset.name, is_its, ~queue.IS_REVOKED)
     return read_frame(connection, query.order_by(t.votes.c.id).limit(None if part.has_votes else 0))
 
 
@@ -61,13 +62,26 @@ def decisions_in(connection: Connection, part: Part) -> pd.DataFrame:
     )
     query = select(decisions.c.id.label("decision_id"), *decisions.c["example_id", "lane", "decided_by"])
     query = query.add_columns(superseded.label("superseded"), decisions.c.event_id.label("made_at"))
-    query = query.where(decisions.c.run_id == part.run_id, stands(decisions.c.id))
+    is_its = decisions.c.run_id == part.run_id
     if part.lane:
         query = query.where(decisions.c.lane == part.lane)
     if part.voter_id is not None:
         voted = decisions.c.decided_by.in_(PEOPLE) | decisions.c.outcome.in_(AFTER_VOTES)
-        query = query.where(voted, _had_a_say(part))
+        is_its = (is_its & voted & _had_a_say(part)) | decisions.c.event_id.in_(_corrections(part))
+    query = query.where(is_its, stands(decisions.c.id))
     return read_frame(connection, query.order_by(decisions.c.id)).astype({"superseded": bool})
+
+
+def _corrections(part: Part) -> Select[tuple[int]]:
+    """The events of that lead's rulings which the run was the first curation to see."""
+    run, earlier, ruling = t.runs.alias(), t.runs.alias(), t.votes.alias()
+    before = select(func.coalesce(func.max(earlier.c.vote_cutoff), 0)).where(
+        earlier.c.dataset_id == run.c.dataset_id, earlier.c.id < run.c.id
+    )
+    before = before.where(earlier.c.kind == "curate", earlier.c.state == "published").correlate(run)
+    seen = ruling.c.id.between(before.scalar_subquery() + 1, run.c.vote_cutoff)
+    query = select(ruling.c.event_id).where(seen, run.c.id == part.run_id, run.c.kind == "curate")
+    return query.where(ruling.c.voter_id == part.voter_id, ruling.c.event_id.is_not(None))
 
 
 def _had_a_say(part: Part) -> ColumnElement[bool]:

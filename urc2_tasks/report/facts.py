@@ -66,7 +66,12 @@ class Facts:
                 analyses.reasons(connection, run_id),
                 analyses.plane(connection, run_id, DOTS),
                 _named(analyses.llm_answers(connection, run_id), dataset),
-                [{"texts": texts[key], **its.iloc[0]} for key, its in zip(sampled, edits, strict=True)],
+                # An edit has no decision where a lead corrected its example during the run.
+                [
+                    {"texts": texts[key], **its.iloc[0]}
+                    for key, its in zip(sampled, edits, strict=True)
+                    if len(its)
+                ],
                 *analyses.validations(connection, dataset, run_id),
                 unanswered=queue.open_count(connection, run_id),
                 waited=analyses.waited(connection, run_id),

@@ -45,7 +45,7 @@ def test_its_counts_and_its_fit_are_scikit_learns():
     assert (ngrams._counts(train.texts) != hasher.transform(train.texts[0])).nnz == 0
     features, targets = ngrams.Vocabulary.of(train.texts, 500).features(train.texts), np.eye(3)[train.labels]
     expected = Ridge(fit_intercept=False).fit(features.toarray(), targets - targets.mean(axis=0)).coef_.T
-    assert ngrams._ridge(features, targets) == pytest.approx(expected, abs=2e-3)
+    assert ngrams.ridge(features, targets) == pytest.approx(expected, abs=2e-3)
 
 
 @pytest.mark.parametrize("texts", [["a"], ["", ""], ["x", "y", "z"]])
