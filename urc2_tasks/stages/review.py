@@ -46,6 +46,7 @@ class Planner(ABC):
     def review(self, replay: str | Path | None) -> bool:
         """Whether the run must wait for people."""
         run, recorded = self.run, self._recorded(replay)
+        run.store.get(run.key("sources"))  # A wrong artifact root should show before people have voted.
         while True:
             with run.ledger.read() as connection:
                 record, wanted = runs.get(connection, run.id), queue.open_count(connection, run.id)
