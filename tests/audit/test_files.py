@@ -119,3 +119,29 @@ def test_a_large_set_is_searched_by_cells_and_judged_in_parts(monkeypatch):
     found = package.audit(rows.drop(columns="truth"), encoder="none")
     assert of(found, "near_duplicate").loc["typo", "related_id"] == "x2"
     assert rows.index[rows["label"] != rows["truth"]].isin(of(found, "label").index).mean() > 0.8
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        {"text": ["one", "two"]},
+        {"text": ["same"] * 60},
+        {"text": ["one", "two"] + [""] * 58},
+        {"text": [str(n) for n in range(60)]},
+        {"text": [f"今日は{'晴雨曇雪'[n % 4]}れ{chr(0x4E00 + n)}です" for n in range(60)]},
+        {"text": ["<" * 5000 + "a@" * 5000 + f" {n}" for n in range(60)]},
+        {"text": [f"question {n // 3}" for n in range(60)], "text_pair": ["yes", "no", "42"] * 20},
+    ],
+    ids=["two", "all alike", "mostly empty", "numbers", "no spaces", "long", "pairs"],
+)
+@pytest.mark.parametrize("dev", [0, 25])
+def test_odd_sets_get_findings_that_are_sound(texts, dev):
+    rows = pd.DataFrame(texts)
+    rows["label"] = np.resize(["a", "b"], len(rows))
+    rows["split"] = np.where(rows.index < min(dev, len(rows) - 1), "dev", "train")
+    found = package.audit(rows, encoder="none")
+    assert found["score"].between(0, 1).all()
+    assert not found.duplicated(["id", "issue"]).any()
+    assert set(of(found, "duplicate").index) <= set(
+        rows.index[rows.duplicated(list(texts), keep=False)].astype(str)
+    )

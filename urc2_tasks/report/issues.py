@@ -12,7 +12,7 @@ from urc2_tasks.report.words import Table, spaced
 ISSUES = {
     "label": (
         "Doubtful labels",
-        "The models lean to another class. The first are the likeliest to be wrong.",
+        "The models doubt the label. The first are the likeliest to be wrong.",
     ),
     "leak": (
         "Leaks",

@@ -2,7 +2,7 @@
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from urc2_tasks.ledger import runs, undos
+from urc2_tasks.ledger import runs, views
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.ledger.db.database import Ledger
 from urc2_tasks.ledger.results import labellings
@@ -51,7 +51,8 @@ def render(ledger: Ledger, dataset: Dataset, run_id: int) -> str:
         labelled = run_id in labellings.run_ids(connection, dataset)
         certificate = of_run(connection, dataset, run_id)
         if certificate and (run := runs.get(connection, run_id)).kind == "certify":
-            checks, undone = Checks.read(connection, dataset, run_id), len(undos.of_run(connection, run_id))
+            checks = Checks.read(connection, dataset, run_id)
+            undone = views.view(connection, "certificates", run_id=run_id, scope="all")["undone"].any()
             page = _templates.get_template("certificate.html")
             return page.render(run=run, certificate=certificate, checks=checks, undone=undone, **common)
     if labelled:

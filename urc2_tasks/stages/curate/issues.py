@@ -1,5 +1,6 @@
 """A run's audit of the labels as it leaves them, by its own belief and its teachers' embeddings."""
 
+import logging
 from pathlib import Path
 
 import numpy as np
@@ -17,24 +18,28 @@ from urc2_tasks.stages.curate.decisions import curated
 from urc2_tasks.stages.snapshot import load_snapshot, start, with_texts
 from urc2_tasks.teachers.spec import Ensemble
 
+log = logging.getLogger(__name__)
+
 ARTIFACT = "issues"
 LEAST_DOUBT = 0.05
 COPIES = ["duplicate", "near_duplicate"]
 
 
-def is_wanted(run: Run) -> bool:
-    return run.settings.audit.enabled or bool(run.settings.audit.exclude)
-
-
 def audit_run(run: Run, decisions: pd.DataFrame) -> None:
-    if is_wanted(run):
-        run.store.make(run.key(ARTIFACT), lambda folder: _save(run, decisions, folder))
+    """Unless the release depends on it, a fault in it must not cost the run its labels."""
+    settings = run.settings.audit
+    try:
+        if settings.enabled or settings.exclude:
+            run.store.make(run.key(ARTIFACT), lambda folder: _save(run, decisions, folder))
+    except (ValueError, LookupError, MemoryError) as error:
+        if settings.exclude:
+            raise
+        log.warning("The run's audit failed (%r). To try again: urc2 audit %s", error, run.dataset.name)
 
 
 def record_issues(connection: Connection, run: Run, event_id: int) -> None:
-    if is_wanted(run):
-        has_nearest = "nearest.parquet" in run.store.get(key := run.key(ARTIFACT)).files
-        nearest = run.store.table(key, "nearest") if has_nearest else None
+    if manifest := run.store.find(key := run.key(ARTIFACT)):
+        nearest = run.store.table(key, "nearest") if "nearest.parquet" in manifest.files else None
         issues.add(connection, run.dataset, event_id, run.store.table(key), nearest)
 
 
