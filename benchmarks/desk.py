@@ -78,7 +78,7 @@ def serve(listener: socket.socket) -> None:
         return Caller(request.headers["x-login"], leads_all=lambda: False)
 
     ledger = open_ledger(home.database_url(), pool=THREADS)
-    app = create_app(Host(identify, lambda: ledger))
+    app = create_app(Host(identify, lambda: ledger, lambda: Store("memory://")))
     uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_keep_alive=60)).run([listener])
 
 

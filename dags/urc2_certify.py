@@ -27,7 +27,7 @@ from urc2_airflow.runs import pipeline_dag
 from urc2_tasks.runner.pipeline import CERTIFY
 
 PARAMS = {
-    "votes": number("Votes", "The most to ask for. Empty: certify.votes, which is 400 by default."),
+    "votes": number("Votes", "The most to ask for. Empty: certify.votes, which is 400 by default.", 10),
     "round": text("Only this round", "Such as one vendor's delivery. Empty: the whole dataset."),
     "target": Param(
         None,

@@ -61,7 +61,7 @@ def _client(url: str, size: int) -> TestClient:
         is_filled = datasets.find(connection, "large")
     if not is_filled:
         _fill(ledger, size)
-    return TestClient(create_app(Host(identify, lambda: ledger)))
+    return TestClient(create_app(Host(identify, lambda: ledger, lambda: Store("memory://"))))
 
 
 def _fill(ledger: Ledger, size: int) -> None:

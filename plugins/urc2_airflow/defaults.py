@@ -18,8 +18,8 @@ def lines(title: str, description: str) -> Param:
     return Param(None, type=["null", "array"], items={"type": "string"}, title=title, description=description)
 
 
-def number(title: str, description: str) -> Param:
-    return Param(None, type=["null", "integer"], minimum=1, title=title, description=description)
+def number(title: str, description: str, least: int = 1) -> Param:
+    return Param(None, type=["null", "integer"], minimum=least, title=title, description=description)
 
 
 RUN_PARAMS = {

@@ -18,6 +18,7 @@ from urc2_tasks.errors import Urc2Error
 from urc2_tasks.permissions import let_group_write
 
 if TYPE_CHECKING:
+    from urc2_tasks.artifacts import Store
     from urc2_tasks.core.workspace import Workspace
     from urc2_tasks.inbox.process import Intake
 
@@ -60,12 +61,16 @@ class Deployment:
     def artifact_root(self) -> str:
         return os.environ.get("URC2_ARTIFACT_ROOT") or self.options.artifact_root or home.artifact_root()
 
-    def workspace(self) -> "Workspace":
+    def store(self) -> "Store":
         from urc2_tasks.artifacts import Store
+
+        return Store(home.private_artifact_root(self.artifact_root), self.credentials)
+
+    def workspace(self) -> "Workspace":
         from urc2_tasks.core.workspace import Workspace
         from urc2_tasks.ledger.db.migrate import open_ledger
 
-        store = Store(home.private_artifact_root(self.artifact_root), self.credentials)
+        store = self.store()
         ledger = open_ledger(home.private_ledger(self.database_url))
         return Workspace(ledger, store, in_containers=self.options.runner != "local")
 

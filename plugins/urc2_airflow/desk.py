@@ -17,7 +17,7 @@ from urc2_tasks.review.app import create_app
 
 
 def create() -> FastAPI:
-    return create_app(Host(_identify, _CurrentLedger()))
+    return create_app(Host(_identify, _CurrentLedger(), lambda: Deployment.load().store()))
 
 
 async def _identify(request: Request) -> Caller:

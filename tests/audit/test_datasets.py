@@ -1,8 +1,12 @@
 """Audits that enter the ledger: by the command, and by every run."""
 
+import re
+
 import pandas as pd
+import pytest
 
 from tests import messy
+from tests.review.people import Desk
 
 
 def released(home):
@@ -50,3 +54,27 @@ def test_a_run_audits_drops_nothing_and_keeps_copies_out_when_told(workspace, ur
     )
     assert set(rows.index) - released(home) == {"copy", *found.loc[found["issue"] == "junk", "id"]}
     assert (urc2.labels()["weight"] > 0).all()
+
+
+@pytest.mark.parametrize("workspace", ["sqlite"], indirect=True)
+def test_no_class_is_proposed_for_junk_and_the_report_leads_to_the_findings(workspace, urc2):
+    rows = messy.load(urc2)
+    junk = pd.DataFrame(
+        {"id": "page", "text": ["Error 404: not found, the cat, dog and horse"], "label": "food"}
+    )
+    junk.to_csv("junk.csv", index=False)
+    urc2("ingest", "toy", "junk.csv", "--round=messy")
+    urc2("run", "toy", "--dry-run", "--changes", "blind.csv", "--set=audit.enabled=false")
+    assert "page" in pd.read_csv("blind.csv")["id"].tolist()
+    assert "no class is proposed" in urc2("run", "toy", "--dry-run", "--changes", "edits.csv").out
+    urc2("run", "toy")
+    strays = urc2.sql("SELECT id FROM example_issues WHERE issue IN ('junk', 'outlier')")["id"]
+    assert "page" in strays.tolist()
+    assert not strays.isin(
+        [*pd.read_csv("edits.csv")["id"], *urc2.sql("SELECT id FROM proposals")["id"]]
+    ).any()
+
+    lead = Desk(workspace).person("lea", "lead")
+    [link] = re.findall(r'href="\.\./(explore\?issue=junk)"', lead.get("reports/3").text)
+    assert junk["text"][0] in lead.get(link).text
+    assert rows["text"]["x1"] not in lead.get(link).text

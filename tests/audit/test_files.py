@@ -8,9 +8,10 @@ import pytest
 
 import urc2 as package
 from tests import messy
-from urc2_tasks.audit import doubt, space
+from urc2_tasks.audit import doubt
 from urc2_tasks.audit.corpus import Corpus
 from urc2_tasks.methods import neighbour_search
+from urc2_tasks.models import space
 from urc2_tasks.task import Task
 
 QUICK = ("--encoder", "none")

@@ -47,9 +47,9 @@ def test_an_active_run_does_not_overturn_it(workspace, urc2, tmp_path, monkeypat
     if when == "in the review":
         correct()
     else:
-        monkeypatch.setattr(publish, "audit_run", lambda *_: correct())
+        monkeypatch.setattr(publish, "findings_after", lambda *_: correct())
     assert toy.run(workspace, tmp_path).published
-    monkeypatch.setattr(publish, "audit_run", lambda *_: None)
+    monkeypatch.setattr(publish, "findings_after", lambda *_: None)
     assert urc2.labels().loc["hard0", "label"] == "green"
     toy.run(workspace, tmp_path, "review.timeout_hours=0")
     assert urc2.labels().loc[toy.ASKED, "label"].tolist() == ["green", "blue", "blue", "blue"]

@@ -46,7 +46,7 @@ def configure(urc2, key, *expectations, code=0):
 def test_failing_rows_refuse_a_round_or_are_set_aside(workspace, dataset, urc2, home):
     configure(urc2, "suite", SUPPLIERS)
     cause = "fails expect_column_values_to_be_in_set(column='supplier', value_set=['north', 'south'])"
-    assert f"more.csv, line 3: {cause}\nNothing was ingested" in urc2("ingest", "toy", "more.csv", code=2).err
+    assert f"more.csv, line 3: {cause}\nNo row was taken" in urc2("ingest", "toy", "more.csv", code=2).err
     assert len(urc2.labels()) == 38
     urc2("ingest", "toy", "more.csv", "--skip-bad")
     assert {"m1", "m2", "m3"} & set(urc2.labels().index) == {"m1", "m3"}

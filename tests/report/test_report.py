@@ -99,7 +99,9 @@ def test_its_numbers_are_the_ledgers_and_the_desk_serves_it_to_leads(workspace, 
     desk = Desk(workspace, "crowd")
     lead, reviewer = desk.person("lee", "lead"), desk.person("ann")
     assert 'href="/datasets/crowd/reports/1"' in lead.get("reports").text
-    assert (lead.get("reports/1").text, lead.client.get(f"{lead.at}/reports/2").status_code) == (html, 404)
+    served = re.sub(r'<a href="\.\./[^"]*">([^<]*)</a>', r"\1", lead.get("reports/1").text)
+    assert served.replace(" The matrix of doubtful labels leads to its examples.", "") == html
+    assert lead.client.get(f"{lead.at}/reports/2").status_code == 404
     assert reviewer.client.get(f"{lead.at}/reports/1").status_code == 403
 
     urc2("undo", "crowd", 1, "--note", "<b>why</b>")

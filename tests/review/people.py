@@ -24,7 +24,7 @@ async def identify(request):
 class Desk:
     def __init__(self, workspace, dataset="toy", **options):
         self.workspace, self.dataset = workspace, dataset
-        self.app = create_app(Host(identify, lambda: workspace.ledger, **options))
+        self.app = create_app(Host(identify, lambda: workspace.ledger, lambda: workspace.store, **options))
 
     def person(self, login, role="reviewer"):
         if role:

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from tests import messy, toy
+from tests import messy, topics, toy
 from tests.browser import chromium, photograph
 from tests.review.people import ADMIN, Desk
 from urc2_tasks.ledger.views import shipped
@@ -43,8 +43,28 @@ def test_filters_orders_and_searches(workspace, urc2, rows):
     assert listed(lead, suggestion="animal", score=0.5) == doubtful.sort_values("score")["id"].tolist()[::-1]
     assert set(listed(lead, issue="duplicate", round="messy", lane="none")) == {"x0", "copy"}
     assert listed(lead, order="label") == rows.index[rows["label"] == "animal"][:50].tolist()
+    assert (
+        listed(lead, order="column", column="vendor")
+        == rows.sort_values("vendor", kind="stable").index[:50].tolist()
+    )
+    suggested = issues.query("issue == 'label'").set_index("id")["suggested_label"]
+    assert suggested[listed(lead, order="suggestion")].tolist() == sorted(suggested)[:50]
     assert {"typo", "x2"} <= set(listed(lead, words="nieghbour", similar="true"))
     assert "label=food&amp;suggestion=animal" in lead.get("issues").text
+
+
+@pytest.mark.parametrize("workspace", ["sqlite"], indirect=True)
+def test_a_search_by_meaning_needs_no_shared_word(workspace, urc2):
+    topics.load(workspace, seeds=topics.ROWS["label"] != "")
+    urc2("audit", "toy")
+    lead, things = Desk(workspace).person("lea", "lead"), topics.THINGS
+
+    def found(**wanted):
+        return re.findall(r'/examples/\d+">(\w+)-', lead.get(f"explore?{urlencode(wanted)}").text)
+
+    assert found(words="puppy") == []
+    assert set(found(words="puppy", similar="true")[:4]) == {f"animal{things['animal'].index('dog')}"}
+    assert found(words="something to eat", similar="true", label="vehicle")[0].startswith("vehicle")
 
 
 def test_a_bulk_action_is_only_what_its_preview_showed(workspace, urc2, rows):

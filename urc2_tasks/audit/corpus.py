@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from urc2_tasks.audit.copies import Copies
 from urc2_tasks.audit.languages import usual_languages
-from urc2_tasks.audit.space import Space
 from urc2_tasks.audit.words import Words
 from urc2_tasks.methods.arrays import Floats, Ints, Mask
+from urc2_tasks.models.copies import Copies
+from urc2_tasks.models.space import NARROW, Space
+from urc2_tasks.models.teacher.ngrams import latent_vectors
 from urc2_tasks.task import Task, fold
 
 
@@ -34,8 +35,6 @@ class Corpus:
     """The rows of which a model read only the start."""
     teachers: Sequence[np.ndarray] = ()
     """Out-of-sample probabilities, which take the place of the audit's own models."""
-    judges_labels: bool = True
-    """A run has its own belief."""
     settled: Mask | bool = False
     """The labels that people have decided. They teach, and get no finding."""
     columns: Mapping[str, "pd.Series[str]"] = field(default_factory=dict)
@@ -81,7 +80,8 @@ class Corpus:
     def space(self) -> Space:
         if self.vectors:
             return Space.of(self.vectors, self.firsts)
-        return Space.of_ngrams(self.distinct)
+        vectors = [latent_vectors(texts.tolist(), NARROW) for texts in self.distinct]
+        return Space.of(vectors, np.arange(len(self.firsts)))
 
     @cached_property
     def copies(self) -> Copies:

@@ -24,21 +24,17 @@ PART = 50_000
 """A larger set is judged in random parts of this size. More rows teach a linear model little."""
 MOST_FOR_NGRAMS = 20
 """Classes. With more, n-grams take longer than all the rest, and are left out if there are embeddings."""
-LARGEST_GROUP = 0.05
-"""A share of the rows. Near copies that are more than this come from a template, and are split up."""
 
 
 def doubts_of(corpus: Corpus, usable: Mask) -> Doubts:
     """Only `usable` rows teach and are judged. Trusted dev rows show how the labels go wrong."""
     found, rows = Doubts(np.full(len(corpus), np.nan), np.full(len(corpus), -1)), corpus.rows
     labels, usable = rows["label"].to_numpy(), usable & (rows["label"] >= 0).to_numpy()
-    if not corpus.judges_labels:
-        return found
     if usable.sum() < (1 if corpus.teachers else FEWEST) or len(np.unique(labels[usable])) < 2:
         return found
     trusted = rows["trusted"].to_numpy() & (~rows["trusted"].to_numpy()[usable]).any()
     dev = np.flatnonzero(usable & trusted & (rows["split"] == "dev").to_numpy())[:PART]
-    groups, judged = _groups(corpus), np.flatnonzero(usable & ~trusted)
+    groups, judged = corpus.copies.groups[corpus.twins], np.flatnonzero(usable & ~trusted)
     parts = np.random.default_rng(0).integers(len(judged) // PART + 1, size=groups.max() + 1)[groups[judged]]
     for part in (judged[parts == number] for number in np.unique(parts)):
         both = np.append(part, dev)
@@ -62,12 +58,6 @@ def _by_the_models(teachers: Floats, labels: Ints) -> Floats:
     """
     pooled = fit_pool(teachers, labels).apply(teachers) / np.sqrt(class_mix(labels, teachers.shape[2]))
     return np.asarray(pooled / pooled.sum(axis=1, keepdims=True))
-
-
-def _groups(corpus: Corpus) -> Ints:
-    groups = corpus.copies.groups[corpus.twins]
-    too_large = np.bincount(groups)[groups] > LARGEST_GROUP * len(corpus)
-    return np.where(too_large, len(corpus) + corpus.twins, groups)
 
 
 def _teachers(corpus: Corpus, rows: Ints, groups: Ints, taught: int) -> Iterator[Floats]:

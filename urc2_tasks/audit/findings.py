@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from urc2_tasks.audit.corpus import Corpus, Doubts
-from urc2_tasks.audit.doubt import doubts_of
 from urc2_tasks.methods.arrays import Floats, Ints, Mask
 from urc2_tasks.registry import discover
 from urc2_tasks.report.issues import ISSUES
@@ -44,18 +43,17 @@ def of_texts(corpus: Corpus, scores: Floats, detail: Any = "") -> pd.DataFrame:
 @dataclass
 class Audit:
     corpus: Corpus
+    without: tuple[str, ...] = ()
+    """The issues that are not looked for."""
     doubts: Doubts | None = None
     """Once the labels are judged."""
-
-    def judge(self, usable: Mask) -> Doubts:
-        self.doubts = self.doubts or doubts_of(self.corpus, usable)
-        return self.doubts
 
     @cached_property
     def findings(self) -> pd.DataFrame:
         """At most one for each row and issue, by issue and then the surest first."""
         kinds, made = discover("urc2_tasks.audit.detectors", Detector), dict[type[Detector], pd.DataFrame]()
-        for kind in TopologicalSorter({one: one.yields_to for one in kinds}).static_order():
+        order = TopologicalSorter({one: one.yields_to for one in kinds if one.issue not in self.without})
+        for kind in order.static_order():
             free = np.ones(len(self.corpus), dtype=bool)
             for other in kind.yields_to:
                 free[made[other]["row"]] = False

@@ -34,8 +34,9 @@ def _worst_slices(corpus: Corpus, is_doubtful: "pd.Series[bool]") -> Table:
     header, usual = ["column", "value", "examples", "doubtful"], is_doubtful.mean()
     if is_doubtful.empty:
         return Table(header, [], 2)
-    parts = {name: is_doubtful.groupby(values).agg(["size", "sum"]) for name, values in _slicings(corpus)}
-    found = pd.concat(parts, names=["column", "value"]).reset_index()
+    names, slicings = zip(*_slicings(corpus), strict=True)
+    parts = [is_doubtful.groupby(values).agg(["size", "sum"]) for values in slicings]
+    found = pd.concat(parts, keys=names, names=["column", "value"]).reset_index()
     found["share"], chance = (
         found["sum"] / found["size"],
         stats.binom.sf(found["sum"] - 1, found["size"], usual),

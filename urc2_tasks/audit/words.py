@@ -35,7 +35,8 @@ class Words:
 
     @cached_property
     def rare_words(self) -> Floats:
-        return self._mean(self._texts_with <= max(2, RARE_WORD * self.has.shape[0]))
+        is_rare = self._texts_with <= max(2, RARE_WORD * self.has.shape[0])
+        return np.asarray(self.has @ is_rare.astype(float) / np.maximum(self.counts, 1))
 
     @cached_property
     def rare_spellings(self) -> Floats:
@@ -50,6 +51,3 @@ class Words:
     @cached_property
     def _texts_with(self) -> Floats:
         return np.asarray(self.has.sum(axis=0))
-
-    def _mean(self, of_words: np.ndarray) -> Floats:
-        return np.asarray(self.has @ of_words.astype(float) / np.maximum(self.counts, 1))

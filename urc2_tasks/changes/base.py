@@ -41,6 +41,7 @@ class Change(ABC):
     needs_yes: ClassVar[bool] = False
     """Whether a script must say so, as where nothing can take the change back."""
     done: ClassVar[str] = "Done."
+    """What is said afterwards. It may name `{dataset}` and `{event}`."""
 
     def waits_for_runs(self, connection: Connection, dataset: Dataset) -> bool:
         """Whether it takes the run lock."""

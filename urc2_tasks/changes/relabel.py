@@ -22,7 +22,8 @@ from urc2_tasks.task import DROP, KEEP_HARD, NO_LABEL, fold
 class Relabel(Change):
     kind = corrections.KIND
     done = (
-        "Exports and views have it now. For a release with no votes: urc2 run DATASET --set review.budget=0"
+        "Exports and views have it now. For a release with no votes: urc2 run {dataset} --set review.budget=0"
+        "\nTo take it back: urc2 undo {dataset} --event {event}"
     )
     answers: pd.DataFrame
     """id, comment, and as `answer` a class, keep-hard or drop."""
@@ -50,6 +51,7 @@ class Relabel(Change):
         shown = rows[["id"]].assign(
             previous_label=rows["previous_label"].map(names),
             label=rows["label"].map(names).where(rows["answer"] == "class", "(" + rows["answer"] + ")"),
+            revision=rows["revision_id"],
         )
         flows = shown[["previous_label", "label"]].value_counts().reset_index()
         moves = (
@@ -67,7 +69,7 @@ class Relabel(Change):
             )
 
         line = f"Rules on {counted(len(rows), 'example')}:{some(moves, len(flows), '')}"
-        return Plan([line], write, shown.reset_index(drop=True))
+        return Plan([line], write, shown.reset_index(drop=True), hidden=["revision"])
 
     def _as_they_are(self, connection: Connection, dataset: Dataset) -> pd.DataFrame:
         answers = self.answers.assign(id=self.answers["id"].str.strip()).drop_duplicates(["id", "answer"])

@@ -53,8 +53,7 @@ class Undo(Change):
         if not (withdraws or len(decisions) or len(cast) or requests):
             return Plan([f"Nothing of {title} is left to undo."])
         promotions = undos.promotions_in(connection, run.id)[: None if withdraws else 0]
-        rows = undos.changes(connection, decisions.loc[~decisions["superseded"], "decision_id"].tolist())
-        rows = rows[(rows["label"] != rows["restored_label"]) | (rows["weight"] != rows["restored_weight"])]
+        rows = _going_back(connection, decisions)
         held = views.counts(connection, "proposals", ["state"], run_id=run.id, state="open")["examples"].sum()
         by_models = 0
         if len(cast) and not part.is_whole:
@@ -111,10 +110,9 @@ class Undo(Change):
 
 
 def _without_correction(connection: Connection, dataset: Dataset, made_at: int) -> Plan:
-    if (decisions := corrections.standing_decisions(connection, made_at)).empty:
+    if (decisions := undos.made_at(connection, made_at)).empty:
         return Plan([f"Nothing of event {made_at} is left to undo."])
-    rows = undos.changes(connection, decisions.loc[~decisions["superseded"], "decision_id"].tolist())
-    rows = rows[(rows["label"] != rows["restored_label"]) | (rows["weight"] != rows["restored_weight"])]
+    rows = _going_back(connection, decisions)
     lines = [f"Undoing event {made_at} takes back {counted(len(decisions), 'ruling')}. {_on_labels(rows)}"]
     if later := decisions["superseded"].sum():
         lines.append(f"On {later:,} of its examples a later decision stands.")
@@ -146,6 +144,11 @@ def _without_requests(connection: Connection, dataset: Dataset, asked_at: int) -
     return Plan(
         [line], lambda to, event_id: undos.drop_requests(to, event_id, asked_at, cast), undoes=asked_at
     )
+
+
+def _going_back(connection: Connection, decisions: pd.DataFrame) -> pd.DataFrame:
+    rows = undos.changes(connection, decisions.loc[~decisions["superseded"], "decision_id"].tolist())
+    return rows[(rows["label"] != rows["restored_label"]) | (rows["weight"] != rows["restored_weight"])]
 
 
 def _on_labels(rows: pd.DataFrame) -> str:

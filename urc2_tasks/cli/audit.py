@@ -74,8 +74,9 @@ def audit(
     out = out or Path(f"{sources[0] if is_dataset else stem_of(paths[0].name)}-audit.csv")
     table, page = out.with_suffix(".csv") if out.suffix.lower() == ".html" else out, out.with_suffix(".html")
     check_destination(table)
-    if table.resolve() in [path.resolve() for path in (*paths, *(probabilities or ()))]:
-        raise InputError(f"--out would write over {table}, which is being audited. Choose another name.")
+    for read in (*paths, *(probabilities or ())):
+        if read.resolve() in (table.resolve(), page.resolve()):
+            raise InputError(f"--out would write over {read}, which is being audited. Choose another name.")
     with Outputs("`urc2 audit`", overwrite).writing(table, page), progress_bars() as track:
         if is_dataset:
             found = audit_dataset(open_workspace(), sources[0], track, encoder=encoder)

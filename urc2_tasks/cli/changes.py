@@ -42,9 +42,8 @@ def carry_out(
     run_lock.sweep(workspace, dataset)
     done = perform(workspace, dataset, change, note=note, seen=plan)
     more = [line for line in done.lines if line not in plan.lines]
-    say("\n".join([*more, change.done.replace("DATASET", dataset) if done.write else "Nothing was changed."]))
-    if done.event_id and change.kind == "relabel":
-        say(f"To take it back: urc2 undo {dataset} --event {done.event_id}")
+    after = change.done.format(dataset=dataset, event=done.event_id) if done.write else "Nothing was changed."
+    say("\n".join([*more, after]))
 
 
 def change_command(*, lists_rows: bool = False) -> Callable[[Callable[..., "Change"]], Callable[..., None]]:

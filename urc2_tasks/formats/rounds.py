@@ -209,7 +209,7 @@ def _accept(
     usable = not wholes and bool((rows["cause"] == "").any())
     if usable and (skip_bad or not faults):
         return
-    advice = "Nothing was ingested. Correct the rows" + ", or pass --skip-bad to set them aside" * usable
+    advice = "No row was taken. Correct the rows" + ", or pass --skip-bad to set them aside" * usable
     if any(one.blocks for one in own):
         advice += ". `urc2 configure` shows and changes the dataset's suite"
     if inferred and task.preset and any("not one of the classes" in fault for fault in faults):

@@ -54,10 +54,10 @@ def revoke_votes(
     """They stay on record, stop counting, and their voters may vote again."""
     which = [t.votes.c.source == queue.RULING] * only_rulings
     for some in batches(example_ids):
-        _revoke_votes(connection, event_id, t.votes.c.example_id.in_(some), *which)
+        revoke(connection, event_id, t.votes.c.example_id.in_(some), *which)
 
 
-def _revoke_votes(connection: Connection, event_id: int, *which: ColumnElement[bool]) -> None:
+def revoke(connection: Connection, event_id: int, *which: ColumnElement[bool]) -> None:
     found = select(literal(event_id), t.votes.c.id).where(*which, ~queue.IS_REVOKED)
     connection.execute(t.revocations.insert().from_select(["event_id", "vote_id"], found))
 
@@ -67,7 +67,7 @@ def revoke_votes_for(connection: Connection, event_id: int, class_ids: Sequence[
     later = t.votes.alias()
     same = later.c.example_id == t.votes.c.example_id, later.c.voter_id == t.votes.c.voter_id
     named = exists().where(*same, later.c.id >= t.votes.c.id, later.c.class_id.in_(class_ids))
-    _revoke_votes(connection, event_id, named)
+    revoke(connection, event_id, named)
 
 
 def with_new_text(connection: Connection, example_ids: Sequence[int]) -> set[int]:

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 import pandas as pd
-from sqlalchemy import Connection, func, literal, select, union
+from sqlalchemy import Connection, func, select, union
 
+from urc2_tasks.ledger import changes, undos
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.ledger.db import tables as t
 from urc2_tasks.ledger.db.database import insert_frame, read_among, read_frame
-from urc2_tasks.ledger.examples import stands
 from urc2_tasks.ledger.results import curations
 from urc2_tasks.ledger.review import queue, votes
 
@@ -51,21 +51,10 @@ def is_one(connection: Connection, dataset: Dataset, event_id: int) -> bool:
     )
 
 
-def standing_decisions(connection: Connection, event_id: int) -> pd.DataFrame:
-    """`superseded` marks the ones on which a later decision stands too."""
-    ours, later = t.decisions, t.decisions.alias()
-    newer = select(later.c.id).where(later.c.example_id == ours.c.example_id, later.c.id > ours.c.id)
-    query = select(ours.c.id.label("decision_id"), ours.c.example_id)
-    query = query.add_columns(newer.where(stands(later.c.id)).exists().label("superseded"))
-    found = read_frame(connection, query.where(ours.c.event_id == event_id, stands(ours.c.id)))
-    return found.astype({"superseded": bool})
-
-
 def take_back(connection: Connection, dataset: Dataset, event_id: int, made_at: int) -> None:
-    decisions = standing_decisions(connection, made_at)
+    decisions = undos.made_at(connection, made_at)
     insert_frame(connection, t.revocations, decisions, event_id=event_id)
-    rulings = select(literal(event_id), t.votes.c.id).where(t.votes.c.event_id == made_at, ~queue.IS_REVOKED)
-    connection.execute(t.revocations.insert().from_select(["event_id", "vote_id"], rulings))
+    changes.revoke(connection, event_id, t.votes.c.event_id == made_at)
     queue.refresh(connection, dataset, decisions["example_id"].tolist())
 
 

@@ -58,22 +58,36 @@ class Wanted(BaseModel):
     column: Typed = ""
     value: Typed = ""
     like: Annotated[int, Field(ge=0, lt=2**63), _EMPTY_IS_ZERO] = 0
-    order: Literal["", "delivery", "score", "label", "round"] = ""
+    order: Literal["", "delivery", "score", "label", "suggestion", "round", "lane", "column"] = ""
 
     @property
     def finding(self) -> str:
         """The issue that the examples must have. Only a doubtful label has a suggestion."""
-        return self.issue or "label" * bool(self.suggestion or self.score or self.order == "score")
+        return self.issue or "label" * bool(
+            self.suggestion or self.score or self.order in ("score", "suggestion")
+        )
 
 
 def matches(
-    connection: Connection, dataset: Dataset, wanted: Wanted, most: int, skipped: int = 0
+    connection: Connection,
+    dataset: Dataset,
+    wanted: Wanted,
+    most: int,
+    skipped: int = 0,
+    among: Sequence[int] | None = None,
 ) -> list[int]:
-    query = _filtered(connection, dataset, wanted)
+    query, found = _filtered(connection, dataset, wanted), t.issues.c
+    if among is not None:
+        query = query.where(_LABELS.example_id.in_(among))
+    by_score = found.score.desc(), found.example_id.desc()
     if wanted.finding and wanted.order in ("", "score"):
-        query = query.order_by(t.issues.c.score.desc(), t.issues.c.example_id.desc())
+        query = query.order_by(*by_score)
+    elif wanted.order == "suggestion":
+        query = query.order_by(_class_name(dataset, found.suggested_class_id), *by_score)
+    elif wanted.order == "column":
+        query = query.order_by(_cell(connection, wanted.column), _LABELS.example_id)
     else:
-        first = [_LABELS[wanted.order].nulls_last()] if wanted.order in ("label", "round") else []
+        first = [_LABELS[wanted.order].nulls_last()] if wanted.order in ("label", "round", "lane") else []
         query = query.order_by(*first, _LABELS.example_id)
     return list(connection.scalars(query.offset(skipped).limit(most)))
 
@@ -123,14 +137,17 @@ def _filtered(connection: Connection, dataset: Dataset, wanted: Wanted) -> Selec
         query = _with_finding(connection, dataset, query, wanted)
     if wanted.like:
         query = query.where(_LABELS.example_id.in_(_with_neighbours(connection, dataset, [wanted.like])))
-    of_contents = [*_has_cell(connection, wanted.column, wanted.value)] if wanted.column else []
+    only_sorts = wanted.order == "column" and not wanted.value
+    of_contents = (
+        _has_cell(connection, wanted.column, wanted.value) if wanted.column and not only_sorts else []
+    )
     if has_words := _has_words(connection, wanted.words):
         if wanted.similar:
             seeds = matches(connection, dataset, Wanted(words=wanted.words), SEEDS)
             query = query.where(_LABELS.example_id.in_(_with_neighbours(connection, dataset, seeds)))
         else:
             of_contents += has_words
-    if of_contents:
+    if of_contents or wanted.order == "column":
         same = (_CONTENTS.example_id == _LABELS.example_id) & _mostly(_CONTENTS.id == _LABELS.content_id)
         query = query.join(t.contents, same).where(*of_contents)
     return query
@@ -147,19 +164,23 @@ def _with_finding(
         _mostly(found.content_id == _LABELS.content_id),
         found.score >= wanted.score,
     )
-    names = {
-        class_id: dataset.task.classes[slot] for class_id, slot in dataset.slots.items() if slot is not None
-    }
+    judged, suggested = (_class_name(dataset, one) for one in (found.class_id, found.suggested_class_id))
     if wanted.finding == "label":
-        judged, suggested = (case(names, value=one) for one in (found.class_id, found.suggested_class_id))
         query = query.where(
             _mostly(judged == _LABELS.label), suggested != _LABELS.label, _LABELS.decided_by.not_in(SETTLED)
         )
     if wanted.suggestion:
-        query = query.where(
-            found.suggested_class_id.in_([one for one in names if names[one] == wanted.suggestion])
-        )
+        theirs = [class_id for class_id, name in _names(dataset).items() if name == wanted.suggestion]
+        query = query.where(found.suggested_class_id.in_(theirs))
     return query
+
+
+def _names(dataset: Dataset) -> dict[int, str]:
+    return {one: dataset.task.classes[slot] for one, slot in dataset.slots.items() if slot is not None}
+
+
+def _class_name(dataset: Dataset, class_id: ColumnElement[int]) -> ColumnElement[str]:
+    return case(_names(dataset), value=class_id)
 
 
 def _mostly(condition: ColumnElement[bool]) -> ColumnElement[bool]:
@@ -195,18 +216,22 @@ def _by_the_index(words: Sequence[str]) -> list[ColumnElement[bool]]:
     """It holds the words of the texts and of the user's columns."""
     indexed: ColumnElement[Any] = literal_column(
         "to_tsvector('simple', regexp_replace(left(text_a, 50000) || ' ' || left(text_b, 50000) || ' ' || "
-        f"left(extra, 5000), '{BETWEEN_WORDS}', ' ', 'g'))"
+        f"left(extra, 50000), '{BETWEEN_WORDS}', ' ', 'g'))"
     )
     sought = func.plainto_tsquery(literal_column("'simple'"), " ".join(words))
     return [indexed.bool_op("@@")(sought)] * any(word.isalnum() for word in words)
 
 
 def _has_cell(connection: Connection, name: str, value: str) -> list[ColumnElement[bool]]:
+    is_it, is_plain = _cell(connection, name) == value, json.dumps(value, ensure_ascii=False)[1:-1] == value
+    if connection.dialect.name == "postgresql" and is_plain and (indexed := _by_the_index(_words(value))):
+        return [_mostly(is_it), *indexed]
+    return [is_it]
+
+
+def _cell(connection: Connection, name: str) -> ColumnElement[str]:
     if connection.dialect.name == "postgresql":
-        is_it = func.coalesce(cast(_CONTENTS.extra, JSON)[name].as_string(), "") == value
-        indexed = _by_the_index(_words(value) * (json.dumps(value, ensure_ascii=False)[1:-1] == value))
-        return [_mostly(is_it), *indexed] if indexed else [is_it]
+        return func.coalesce(cast(_CONTENTS.extra, JSON)[name].as_string(), "")
     cells = func.json_each(_CONTENTS.extra).table_valued("key", "value", "type")
     shown = case((cells.c.type.in_(["true", "false"]), cells.c.type), else_=cast(cells.c.value, Text))
-    cell = select(shown).where(cells.c.key == name).scalar_subquery()
-    return [func.coalesce(cell, "") == value]
+    return func.coalesce(select(shown).where(cells.c.key == name).scalar_subquery(), "")

@@ -55,20 +55,27 @@ def votes_in(connection: Connection, dataset: Dataset, part: Part) -> pd.DataFra
 
 
 def decisions_in(connection: Connection, part: Part) -> pd.DataFrame:
-    """Those that stand. `superseded` marks the ones on which a later decision stands too."""
+    decisions = t.decisions.c
+    is_its = decisions.run_id == part.run_id
+    if part.voter_id is not None:
+        voted = decisions.decided_by.in_(PEOPLE) | decisions.outcome.in_(AFTER_VOTES)
+        is_its = (is_its & voted & _had_a_say(part)) | decisions.event_id.in_(_corrections(part))
+    return _standing(connection, is_its & (decisions.lane == part.lane) if part.lane else is_its)
+
+
+def made_at(connection: Connection, event_id: int) -> pd.DataFrame:
+    return _standing(connection, t.decisions.c.event_id == event_id)
+
+
+def _standing(connection: Connection, which: ColumnElement[bool]) -> pd.DataFrame:
+    """Of these decisions. `superseded` marks the ones on which a later decision stands too."""
     later, decisions = t.decisions.alias(), t.decisions
     superseded = exists().where(
         later.c.example_id == decisions.c.example_id, later.c.id > decisions.c.id, stands(later.c.id)
     )
     query = select(decisions.c.id.label("decision_id"), *decisions.c["example_id", "lane", "decided_by"])
     query = query.add_columns(superseded.label("superseded"), decisions.c.event_id.label("made_at"))
-    is_its = decisions.c.run_id == part.run_id
-    if part.lane:
-        query = query.where(decisions.c.lane == part.lane)
-    if part.voter_id is not None:
-        voted = decisions.c.decided_by.in_(PEOPLE) | decisions.c.outcome.in_(AFTER_VOTES)
-        is_its = (is_its & voted & _had_a_say(part)) | decisions.c.event_id.in_(_corrections(part))
-    query = query.where(is_its, stands(decisions.c.id))
+    query = query.where(which, stands(decisions.c.id))
     return read_frame(connection, query.order_by(decisions.c.id)).astype({"superseded": bool})
 
 

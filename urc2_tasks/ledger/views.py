@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from importlib.resources import files
 from itertools import chain
 from typing import Any
@@ -48,6 +49,14 @@ def user_query(
 ) -> Iterator[Answer]:
     """With `values`, each `:name` in the query is a parameter."""
     deadline = time.monotonic() + (seconds or math.inf)
+
+    def in_time() -> bool:
+        if time.monotonic() > deadline:
+            raise InputError(
+                f"The query was stopped after {seconds:g} seconds. Narrow it, or use `urc2 sql`."
+            )
+        return True
+
     try:
         with ledger.read() as connection:
             connection.detach()  # What is set on it must not reach whoever has it next from a pool.
@@ -56,9 +65,9 @@ def user_query(
             header, rows = (_on_sqlite if ledger.is_sqlite else _on_postgresql)(
                 connection, query, values or {}
             )
-            yield header, (_plain_row(row, deadline, seconds) for row in rows)
+            yield header, (list(map(_plain, row)) for row in rows if in_time())
     except DBAPIError as error:
-        _plain_row((), deadline, seconds)
+        in_time()
         cause = str(error.orig).strip().splitlines()[0]
         raise InputError(f"The query failed: {cause}. `urc2 sql` runs one statement, read-only.") from None
 
@@ -70,12 +79,6 @@ def _limit(connection: Connection, seconds: float, deadline: float) -> None:
     driver: sqlite3.Connection = connection.connection.dbapi_connection  # type: ignore[assignment]
     driver.set_progress_handler(lambda: time.monotonic() > deadline, 10_000)
     driver.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, 2**24)
-
-
-def _plain_row(row: Sequence[object], deadline: float, seconds: float | None) -> list[object]:
-    if time.monotonic() > deadline:
-        raise InputError(f"The query was stopped after {seconds:g} seconds. Narrow it, or use `urc2 sql`.")
-    return [_plain(value) for value in row]
 
 
 def _on_sqlite(connection: Connection, query: str, values: Mapping[str, str]) -> Answer:
@@ -131,6 +134,7 @@ class Query:
             raise InputError(f"The query {self.name} takes exactly: {wanted}")
 
 
+@cache
 def shipped() -> dict[str, Query]:
     found = sorted((files("urc2_tasks.sql") / "queries").iterdir(), key=str)
     queries = (Query(file.name[:-4], file.read_text("utf-8")) for file in found if file.name.endswith(".sql"))

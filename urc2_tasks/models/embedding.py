@@ -1,7 +1,8 @@
 """Sentence embeddings of unit length, so that a dot product is a cosine."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import compress
 
 import numpy as np
 from sentence_transformers import SentenceTransformer
@@ -30,6 +31,8 @@ def embed(
     distinct = sorted(set(texts), key=lambda text: (-len(text), text))
     if encoder.transformers_model and encoder.max_seq_length:
         sizes = _token_counts(encoder, prompt, distinct)
+        if on_truncated:
+            on_truncated(compress(distinct, sizes > encoder.max_seq_length))
         distinct = [distinct[row] for row in np.argsort(-sizes, kind="stable")]
     vectors = np.empty((len(distinct), encoder.get_embedding_dimension() or 0), dtype=np.float32)
     size, room = BATCH_SIZE[encoder.device.type], BatchSizeLimit()
@@ -43,15 +46,17 @@ def embed(
         batch = distinct[start : start + size]
         vectors[start : start + size] = np.concatenate(room.in_pieces(batch, encode))
         progress(start + len(batch), len(distinct))
-    if on_truncated:
-        on_truncated(_too_long(encoder, prompt, distinct))
     rows = {text: row for row, text in enumerate(distinct)}
     return vectors[[rows[text] for text in texts]]
 
 
 def too_long(checkpoint: Checkpoint, texts: Sequence[str], *, device: Device) -> set[str]:
     """The texts that the encoder cuts to fit its window."""
-    return set(_too_long(*_load(checkpoint, device), texts))
+    encoder, prompt = _load(checkpoint, device)
+    limit = encoder.max_seq_length or math.inf
+    # A token takes at least a byte.
+    long = [text for text in texts if len((prompt + text).encode()) + SPECIAL_TOKENS > limit]
+    return set(compress(long, _token_counts(encoder, prompt, long) > limit))
 
 
 def _load(checkpoint: Checkpoint, device: Device) -> tuple[SentenceTransformer, str]:
@@ -61,14 +66,6 @@ def _load(checkpoint: Checkpoint, device: Device) -> tuple[SentenceTransformer, 
     if encoder.transformers_model and encoder.max_seq_length:
         encoder.max_seq_length = window(encoder.transformers_model, encoder.max_seq_length)
     return encoder, checkpoint.prompt or encoder.prompts.get(encoder.default_prompt_name or "") or ""
-
-
-def _too_long(encoder: SentenceTransformer, prompt: str, texts: Sequence[str]) -> Iterator[str]:
-    limit = encoder.max_seq_length or math.inf
-    # A token takes at least a byte.
-    long = [text for text in texts if len((prompt + text).encode()) + SPECIAL_TOKENS > limit]
-    sizes = _token_counts(encoder, prompt, long)
-    return (text for text, size in zip(long, sizes.tolist(), strict=True) if size > limit)
 
 
 def _token_counts(encoder: SentenceTransformer, prompt: str, texts: Sequence[str]) -> np.ndarray:

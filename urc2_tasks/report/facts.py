@@ -9,7 +9,7 @@ import pandas as pd
 from urc2_tasks.ledger import erasures, examples, runs, undos, views
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.ledger.db.database import Ledger
-from urc2_tasks.ledger.results import analyses, certificates, curations
+from urc2_tasks.ledger.results import analyses, certificates, curations, issues
 from urc2_tasks.ledger.results.certificates import Certificate
 from urc2_tasks.ledger.review import queue
 from urc2_tasks.report.by_class import ClassResults
@@ -45,6 +45,7 @@ class Facts:
     withdrawn: bool
     certificate: Certificate | None
     checks: Checks
+    issues: pd.DataFrame
 
     @classmethod
     def read(cls, ledger: Ledger, dataset: Dataset, run_id: int) -> Self:
@@ -77,8 +78,9 @@ class Facts:
                 waited=analyses.waited(connection, run_id),
                 withdrawn=bool(undos.of_run(connection, run_id)["withdraws"].any()),
                 certificate=certificates.of_release(connection, dataset, run_id)
-                or certificates.of_run(connection, dataset, run_id),
+                or certificates.standing(connection, dataset, run_id),
                 checks=Checks.read(connection, dataset, run_id),
+                issues=issues.counts(connection, dataset, release.event_id),
             )
 
     @property

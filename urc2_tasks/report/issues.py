@@ -26,6 +26,9 @@ ISSUES = {
     "truncated": ("Truncated", "Its end is missing, or a model reads only its start."),
 }
 """In the order in which they are shown. Any other follows."""
+STRAYS = ("junk", "outlier")
+"""These may fit no class, so none is suggested for them."""
+OTHER_LABEL = "with another label"
 
 
 def title(issue: str) -> str:

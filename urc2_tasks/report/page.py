@@ -44,7 +44,8 @@ _templates = Environment(
 )
 
 
-def render(ledger: Ledger, dataset: Dataset, run_id: int) -> str:
+def render(ledger: Ledger, dataset: Dataset, run_id: int, *, at_the_desk: bool = False) -> str:
+    """At the desk its figures lead to the explorer."""
     dataset = dataset.at_run(run_id)
     common = {"words": words, "tables": tables, "certificates": certificates, "policy": POLICY}
     with ledger.read() as connection:
@@ -61,7 +62,12 @@ def render(ledger: Ledger, dataset: Dataset, run_id: int) -> str:
     facts = Facts.read(ledger, dataset, run_id)
     figures = images(FIGURES, facts)
     return _templates.get_template("report.html").render(
-        facts=facts, headline=Headline(facts), figures=figures, **common
+        facts=facts,
+        headline=Headline(facts),
+        figures=figures,
+        issues=issues,
+        at_the_desk=at_the_desk,
+        **common,
     )
 
 

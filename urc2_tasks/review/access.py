@@ -8,7 +8,7 @@ from typing import Annotated, TypeVar
 
 from fastapi import Depends, HTTPException, Request
 
-from urc2_tasks.artifacts import fingerprint
+from urc2_tasks.artifacts import Store, fingerprint
 from urc2_tasks.ledger import datasets
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.ledger.db.database import Connection, Ledger
@@ -39,6 +39,8 @@ class Host:
     identify: Callable[[Request], Awaitable[Caller]]
     """Raises HTTPException for a stranger."""
     ledger: Callable[[], Ledger]
+    store: Callable[[], Store]
+    """Reviewing needs none, so it may be out of reach."""
     patience: float = 20
     """Seconds after which a caller is told to try again."""
     threads: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(THREADS, "urc2-desk"))

@@ -1,5 +1,6 @@
 """A lead's change to many examples at once: its preview, the change, and its undo."""
 
+import logging
 from typing import Any
 
 from urc2_tasks.artifacts import table_fingerprint
@@ -7,11 +8,15 @@ from urc2_tasks.changes.base import Change, Plan, commit
 from urc2_tasks.changes.relabel import Relabel
 from urc2_tasks.changes.reopen import Reopen
 from urc2_tasks.changes.undo import Undo
-from urc2_tasks.errors import InputError
+from urc2_tasks.core.workspace import Workspace
+from urc2_tasks.errors import InputError, Urc2Error
 from urc2_tasks.ledger import explorer
+from urc2_tasks.review import search
 from urc2_tasks.review.access import Membership
 from urc2_tasks.review.messages import BulkAction, Outcome
 from urc2_tasks.task import DROP
+
+log = logging.getLogger(__name__)
 
 MOST = 20_000
 
@@ -27,42 +32,37 @@ def apply(membership: Membership, action: BulkAction) -> Outcome:
     change, plan, _ = _planned(membership, action)
     if plan.write and action.seen != table_fingerprint(plan.rows):
         raise InputError("These examples have changed since the preview, so nothing was done. Preview again.")
-    done = commit(
-        membership.ledger,
-        membership.dataset.name,
-        change,
-        actor=membership.login,
-        note=action.note,
-        seen=plan,
-    )
-    return Outcome(text="\n".join(done.lines), event=done.event_id)
+    return _carry_out(membership, change, action.note, plan)
 
 
 def undo(membership: Membership, event_id: int) -> Outcome:
-    done = commit(membership.ledger, membership.dataset.name, Undo(event_id=event_id), actor=membership.login)
-    return Outcome(text="\n".join(done.lines), event=done.event_id)
+    return _carry_out(membership, Undo(event_id=event_id))
+
+
+def _carry_out(membership: Membership, change: Change, note: str = "", seen: Plan | None = None) -> Outcome:
+    ledger, dataset = membership.ledger, membership.dataset
+    done = commit(ledger, dataset.name, change, actor=membership.login, note=note, seen=seen)
+    try:
+        more = change.finish(Workspace(ledger, membership.host.store()), dataset)
+    except (Urc2Error, OSError) as error:
+        log.warning("The desk cannot bring the releases of %s up to date: %s", dataset.name, error)
+        more = ["The releases are out of reach from here. The next run brings their certificates up to date."]
+    return Outcome(text="\n".join([*done.lines, *more]), event=done.event_id)
 
 
 def _planned(membership: Membership, action: BulkAction) -> tuple[Change, Plan, list[str]]:
     """With a line on the examples that the action does not fit."""
     dataset = membership.dataset
+    ids = search.find(membership, action.wanted, MOST + 1).example_ids if action.wanted else action.examples
+    if len(ids) > MOST:
+        raise InputError(
+            f"One change takes at most {MOST:,} examples. Narrow it, or use `urc2 relabel --file`."
+        )
     with membership.ledger.read() as connection:
-        ids = (
-            explorer.matches(connection, dataset, action.wanted, MOST + 1)
-            if action.wanted
-            else action.examples
-        )
-        if len(ids) > MOST:
-            raise InputError(
-                f"One change takes at most {MOST:,} examples. Narrow it, or use `urc2 relabel --file`."
-            )
         rows = explorer.details(connection, dataset, ids)
-        found = (
-            explorer.issues_of(connection, dataset, ids)
-            .query("issue == 'label' and score >= 0.5")
-            .set_index("example_id")
-        )
-        suggested = rows["example_id"].map(found["suggested_label"])
+        found = explorer.issues_of(connection, dataset, ids if action.action == "accept" else [])
+        likely = found[(found["issue"] == "label") & (found["score"] >= 0.5)].set_index("example_id")
+        suggested = rows["example_id"].map(likely["suggested_label"])
         answers: dict[str, Any] = {
             "relabel": action.label,
             "accept": suggested,

@@ -13,6 +13,7 @@ from urc2_tasks.ledger.explorer import Wanted
 from urc2_tasks.ledger.results.issues import last_audit
 from urc2_tasks.report import issues
 from urc2_tasks.report.words import clipped, spaced
+from urc2_tasks.review import search
 from urc2_tasks.review.access import Membership
 
 PAGE, COUNTED = 50, 200
@@ -30,14 +31,19 @@ class Listing:
     rounds: list[str]
     columns: list[str]
     is_unaudited: bool
+    by_meaning: bool
 
     @property
     def has_next(self) -> bool:
         return self.matches > self.part * PAGE
 
     @property
+    def lacks_encoder(self) -> bool:
+        return self.wanted.similar and bool(self.wanted.words) and not self.by_meaning
+
+    @property
     def needs_audit(self) -> bool:
-        return self.is_unaudited and bool(self.wanted.finding or self.wanted.like or self.wanted.similar)
+        return self.is_unaudited and bool(self.wanted.finding or self.wanted.like or self.lacks_encoder)
 
     @property
     def issues(self) -> list[tuple[str, str]]:
@@ -51,8 +57,8 @@ class Listing:
 
 def listing(membership: Membership, wanted: Wanted, part: int) -> Listing:
     dataset, skipped = membership.dataset, (part - 1) * PAGE
+    ids = (searched := search.find(membership, wanted, COUNTED + 1, skipped)).example_ids
     with membership.ledger.read() as connection:
-        ids = explorer.matches(connection, dataset, wanted, COUNTED + 1, skipped)
         rows, found = (
             read(connection, dataset, ids[:PAGE]) for read in (explorer.details, explorer.issues_of)
         )
@@ -65,7 +71,9 @@ def listing(membership: Membership, wanted: Wanted, part: int) -> Listing:
     records = rows.astype(object).where(rows.notna(), None).to_dict("records")
     shown = [_shown(row, by_example.get(row["example_id"], []), dataset.task.text_columns) for row in records]
     count = skipped + min(len(ids), COUNTED) if ids else 0
-    return Listing(wanted, part, shown, count, len(ids) > COUNTED, rounds, columns, is_unaudited)
+    return Listing(
+        wanted, part, shown, count, len(ids) > COUNTED, rounds, columns, is_unaudited, searched.by_meaning
+    )
 
 
 def _shown(row: Any, found: list[Any], text_columns: list[str]) -> dict[str, Any]:
@@ -77,7 +85,7 @@ def _shown(row: Any, found: list[Any], text_columns: list[str]) -> dict[str, Any
         "cells": [(name, clipped(as_text(value) or "", 40)) for name, value in cells],
         "doubt": label.get("score"),
         "suggestion": label.get("suggested_label"),
-        "is_stray": any(one["issue"] in ("junk", "outlier") for one in others),
+        "is_stray": any(one["issue"] in issues.STRAYS for one in others),
         "issues": [spaced(one["issue"]) + f": {one['detail']}" * bool(one["detail"]) for one in others],
     }
 

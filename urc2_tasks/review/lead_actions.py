@@ -20,11 +20,14 @@ def rule(membership: Membership, example_id: int, ruling: Answer) -> None:
     dataset, login = membership.dataset, membership.login
     with membership.ledger.read() as connection:
         state = example_page.state_of(connection, dataset, example_id)
-    ruling.check_shown(state.revision_id)
-    if ruling.parsed(dataset.task)[0] == SKIP or not example_page.can_be_ruled(state):
-        raise InputError("A ruling is a class, keep-hard or drop, on an example outside the trusted splits.")
-    answers = pd.DataFrame([{"id": state.id, "answer": ruling.answer, "comment": ruling.comment}])
-    commit(membership.ledger, dataset.name, Relabel(answers, login), actor=login)
+        ruling.check_shown(state.revision_id)
+        if ruling.parsed(dataset.task)[0] == SKIP or not example_page.can_be_ruled(state):
+            raise InputError(
+                "A ruling is a class, keep-hard or drop, on an example outside the trusted splits."
+            )
+        answers = pd.DataFrame([{"id": state.id, "answer": ruling.answer, "comment": ruling.comment}])
+        seen = (change := Relabel(answers, login)).plan(connection, dataset)
+    commit(membership.ledger, dataset.name, change, actor=login, seen=seen)
 
 
 def close_review(membership: Membership, run_id: int) -> None:

@@ -17,7 +17,7 @@ from fastapi import FastAPI, HTTPException, Request
 from fastapi.responses import RedirectResponse, Response
 
 from urc2_tasks import home
-from urc2_tasks.artifacts import fingerprint
+from urc2_tasks.artifacts import Store, fingerprint
 from urc2_tasks.errors import InputError
 from urc2_tasks.ledger.db.migrate import open_ledger
 from urc2_tasks.review.access import THREADS, Caller, Host
@@ -125,5 +125,5 @@ def _app(login: str, secret: str, served: Served) -> FastAPI:
             answer.set_cookie(cookie, secret, httponly=True, samesite="lax")
         return answer
 
-    outer.mount("/", create_app(Host(identify, lambda: ledger)))
+    outer.mount("/", create_app(Host(identify, lambda: ledger, lambda: Store(home.artifact_root()))))
     return outer

@@ -30,7 +30,7 @@ def _draw(membership: Membership, run_id: int) -> HTMLResponse:
     from urc2_tasks.report.page import POLICY, render
 
     try:
-        html = render(membership.ledger, membership.dataset, run_id)
+        html = render(membership.ledger, membership.dataset, run_id, at_the_desk=True)
     except InputError as error:
         raise HTTPException(404, str(error)) from None
     return HTMLResponse(html, headers={"Content-Security-Policy": f"{POLICY}; frame-ancestors 'self'"})

@@ -102,7 +102,7 @@ def _published(connection: Connection, membership: Membership, run: RunRecord) -
             f"{made.relabelled:,} relabelled, {made.down_weighted:,} down-weighted "
             f"and {made.dropped:,} dropped."
         )
-    if not undone and leads and (found := certificates.of_run(connection, membership.dataset, run.id)):
+    if not undone and leads and (found := certificates.standing(connection, membership.dataset, run.id)):
         detail = " ".join([detail, *statement(found)])
     return RunStatus(
         title=title,

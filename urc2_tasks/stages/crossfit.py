@@ -10,6 +10,8 @@ from urc2_tasks.core.workspace import Run
 from urc2_tasks.errors import some
 from urc2_tasks.methods.arrays import Ints
 from urc2_tasks.methods.folds import assign_folds
+from urc2_tasks.models.copies import copy_groups
+from urc2_tasks.models.teacher.ngrams import latent_vectors
 from urc2_tasks.stages.scope import to_judge
 from urc2_tasks.teachers.resolve import Member, ResolvedModels
 from urc2_tasks.teachers.spec import Fold, Teacher
@@ -58,11 +60,11 @@ def _trained_by_fold(run: Run, members: list[Member], rows: pd.DataFrame) -> dic
 
 
 def _groups(rows: pd.DataFrame, train: np.ndarray, folds: int) -> Ints:
-    """Pairs that share their first text stay together, unless such a group would overfill a fold."""
-    groups = first_texts(rows)
-    if groups[train].value_counts().max() > train.sum() / folds:
-        groups = rows["twin"]
-    return pd.factorize(groups, sort=True)[0]
+    """Rows whose first texts are the same or near copies stay together, unless they would overfill a fold."""
+    codes, texts = pd.factorize(first_texts(rows), sort=True)
+    near = copy_groups(texts.tolist(), latent_vectors(texts.tolist()))[codes]
+    fitting = (one for one in (near, codes) if np.bincount(one[train]).max() <= train.sum() / folds)
+    return next(fitting, pd.factorize(rows["twin"], sort=True)[0])
 
 
 def _stored(run: Run, rows: pd.DataFrame) -> str:

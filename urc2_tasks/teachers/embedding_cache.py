@@ -1,6 +1,7 @@
 """Sentence embeddings, kept by encoder and text so that no job or run embeds a text twice."""
 
 import logging
+from collections import Counter
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from urc2_tasks.artifacts import Store, fingerprint, save_table
+from urc2_tasks.artifacts import Facts, Store, fingerprint, save_table
 from urc2_tasks.config import Device
 from urc2_tasks.core.model_store import local_copy
 from urc2_tasks.core.text_hashes import text_hash
@@ -112,9 +113,19 @@ class EmbeddingCache:
         ):
             vectors = embed(encoder, texts, device=self.device, progress=progress, on_truncated=cut.update)
 
-        def save(folder: Path) -> None:
+        def save(folder: Path) -> Facts:
             save_table(folder, pd.DataFrame({"key": keys, "truncated": [text in cut for text in texts]}))
             save_table(folder, pd.DataFrame({"vector": list(vectors)}), "vectors")
+            return {} if self.variant else {"encoder": self.encoder.model_dump(), "texts": len(keys)}
 
         store.make(f"{self._prefix}/{fingerprint(keys)}", save)
         return vectors
+
+
+def main_encoder(store: Store, dataset: str) -> tuple[Checkpoint, int] | None:
+    """The one that has embedded most of the dataset's texts, and how many."""
+    sizes: Counter[Checkpoint] = Counter()
+    for part in filter(None, map(store.find, store.keys(f"{dataset}/vectors"))):
+        if "encoder" in part.facts:
+            sizes[Checkpoint.model_validate(part.facts["encoder"])] += part.facts["texts"]
+    return next(iter(sizes.most_common(1)), None)

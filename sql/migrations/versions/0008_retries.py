@@ -14,7 +14,7 @@ views = "0a4b0047e251deec"
 
 WORDS = (
     r"to_tsvector('simple', regexp_replace(left(text_a, 50000) || ' ' || left(text_b, 50000) || ' ' || "
-    r"left(extra, 5000), '[\x01-\x2f\x3a-\x40\x5b-\x60\x7b-\x7f\u00a0-\u00bf\u2000-\u206f]+', ' ', 'g'))"
+    r"left(extra, 50000), '[\x01-\x2f\x3a-\x40\x5b-\x60\x7b-\x7f\u00a0-\u00bf\u2000-\u206f]+', ' ', 'g'))"
 )
 
 first = import_module("urc2_tasks.sql.migrations.versions.0001_ledger")

@@ -5,6 +5,7 @@ from sklearn.linear_model import Ridge
 
 from urc2_tasks.models.teacher import ngrams
 from urc2_tasks.models.teacher.data import LabelledRows
+from urc2_tasks.models.teacher.folds import Folds
 
 WORDS = {
     "arabic": (["بطاقة", "تحويل", "قرض"], ["اليوم", "أريد", "كيف", "لماذا", "من", "إلى"], " "),
@@ -54,3 +55,16 @@ def test_next_to_nothing_still_gives_probabilities_and_vectors(tmp_path, texts):
     trained(tmp_path, train, train)
     assert ngrams.score_ngrams(tmp_path, [["new"], [""]]).sum() == pytest.approx(1)
     assert np.isfinite(ngrams.latent_vectors(texts, 8)).all()
+
+
+def test_near_copies_do_not_vouch_for_each_other_in_train_or_from_dev(tmp_path):
+    random = np.random.default_rng(0)
+    texts = [" ".join(f"{n:x}" for n in random.integers(2**20, size=12)) for _ in range(200)]
+    labels, copies = random.integers(3, size=200), [f"{text[:20]}{text[21:]}!" for text in texts]
+    train = LabelledRows([texts + copies[:100]], np.append(labels, labels[:100]), np.ones(300))
+    trained(tmp_path, train, LabelledRows([copies[100:]], labels[100:], np.ones(100)))
+    with np.load(tmp_path / ngrams.FILE_NAME) as saved:
+        folds = Folds.load(saved)
+    assert (folds.heads(texts) == folds.heads(copies)).all()
+    assert np.bincount(folds.heads(texts)).max() < 60
+    assert (ngrams.score_ngrams(tmp_path, [copies]).argmax(axis=1) == labels).mean() < 0.45

@@ -8,6 +8,7 @@ from urc2_tasks.audit.detectors.junk import Junk
 from urc2_tasks.audit.findings import Audit, Detector, found
 from urc2_tasks.methods.arrays import Floats, Ints, Mask
 from urc2_tasks.methods.neighbour_search import Neighbours, search
+from urc2_tasks.report.issues import OTHER_LABEL
 
 
 class Duplicates(Detector):
@@ -65,4 +66,4 @@ def _nearest(corpus: Corpus, pairs: pd.DataFrame, rows: Ints, shown_as: Ints) ->
 def _pairs(corpus: Corpus, rows: Ints, related: Ints, scores: Floats | float) -> pd.DataFrame:
     ours, theirs = (corpus.rows["label"].to_numpy()[one] for one in (rows, related))
     differ = (ours != theirs) & (ours >= 0) & (theirs >= 0)
-    return found(rows, scores, np.where(differ, "with another label", ""), related=related)
+    return found(rows, scores, np.where(differ, OTHER_LABEL, ""), related=related)

@@ -126,6 +126,10 @@ def of_run(connection: Connection, dataset: Dataset, run_id: int) -> Certificate
     return _last(connection, dataset, _ALL.c.run_id == run_id)
 
 
+def standing(connection: Connection, dataset: Dataset, run_id: int) -> Certificate | None:
+    return _last(connection, dataset, _ALL.c.run_id == run_id, ~_IS_UNDONE)
+
+
 def of_release(connection: Connection, dataset: Dataset, run_id: int) -> Certificate | None:
     return _last(connection, dataset, _ALL.c.release_run_id == run_id, ~_IS_UNDONE)
 

@@ -50,6 +50,15 @@ def of_audit(connection: Connection, dataset: Dataset, audit_id: int) -> pd.Data
     return found.astype(kinds).assign(label=label, suggested=suggested)
 
 
+def counts(connection: Connection, dataset: Dataset, audit_id: int) -> pd.DataFrame:
+    """As they were found, by issue and by the names of the label and the suggestion. The commonest first."""
+    keys = t.issues.c["issue", "class_id", "suggested_class_id"]
+    query = select(*keys, func.count().label("examples")).filter_by(event_id=audit_id).group_by(*keys)
+    found = read_frame(connection, query.order_by(func.count().desc(), *keys))
+    label, suggested = (found.pop(key.name).map(dataset.names) for key in list(keys)[1:])
+    return found.assign(label=label, suggestion=suggested)
+
+
 def has_same_examples(connection: Connection, dataset: Dataset, audit_id: int) -> bool:
     """Whether none has come, gone, moved or come back into use since."""
     since = select(t.events.c.id).filter_by(dataset_id=dataset.id).where(t.events.c.id > audit_id)

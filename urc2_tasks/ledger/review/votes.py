@@ -148,7 +148,7 @@ def append(
     class_id = dataset.class_ids[vote.label] if vote.label >= 0 else None
     row = vote._asdict() | {"class_id": class_id, "source": source} | links
     del row["label"], row["comment"]
-    if row.get("supersedes_id") and source != queue.RULING:
+    if row.get("supersedes_id"):
         # The vote that stands may have a correction already, which an undo has revoked.
         row["supersedes_id"] = connection.scalar(
             _LAST_OWN, {"example": vote.example_id, "voter": vote.voter_id}

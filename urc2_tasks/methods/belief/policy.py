@@ -49,6 +49,8 @@ class Judgement:
     """The given labels with the machine edits of earlier runs, which count towards a class's collapse."""
     checks: Votes = field(default_factory=Votes)
     """The same voters' answers on the trusted examples."""
+    strays: Mask | bool = False
+    """They may fit no class, so only votes change their labels."""
 
     @property
     def given(self) -> Ints:
@@ -81,9 +83,13 @@ class Judgement:
         return 1 - self.decisions.belief[np.arange(len(self.given)), self.given]
 
     @cached_property
+    def open_to_models(self) -> Mask:
+        return np.asarray(self.editable & ~self.decisions.answered & np.logical_not(self.strays))
+
+    @cached_property
     def proposals(self) -> Mask:
         """The labels that the belief would change, though nobody has voted on them."""
-        return np.asarray(self.editable & ~self.decisions.answered & (self.decisions.favoured != self.given))
+        return np.asarray(self.open_to_models & (self.decisions.favoured != self.given))
 
     @cached_property
     def dev_is_alike(self) -> bool:
@@ -110,7 +116,7 @@ class Judgement:
         if not self.dev_is_alike:
             return {}
         trusted, edits, trials = self.evidence.trusted, self._tested_on_dev, {}
-        on_dev, unvoted = self._edits(trusted), self.editable & ~self.decisions.answered
+        on_dev, unvoted = self._edits(trusted), self.open_to_models
         models = sum(table for name, table in trusted.sources.items() if name not in (REGION, GROUPS))
         right, classes = float(np.mean(np.argmax(models, axis=1) == trusted.given)), len(self.known.mix)
         # Where the models and a label are wrong alike, there is no edit.

@@ -1,10 +1,5 @@
-"""A teacher that trains in seconds: logistic regression on frozen sentence embeddings, cross-fitted.
+"""A teacher that trains in seconds: logistic regression on frozen sentence embeddings, cross-fitted."""
 
-A row whose first text was trained on is scored by the head of the fold that left that text out, so copies
-and pairs that share a first text never vouch for each other. Any other row is scored by the head of all rows.
-"""
-
-import hashlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -13,10 +8,10 @@ from scipy.special import log_softmax
 
 from urc2_tasks.methods.logistic import Axes, fit_head
 from urc2_tasks.models.teacher.data import LabelledRows, Texts, TrainingResult, collapse, require_rows
-from urc2_tasks.task import Progress, fold
+from urc2_tasks.models.teacher.folds import FOLDS, Folds
+from urc2_tasks.task import Progress
 
 FILE_NAME = "linear.npz"
-FOLDS = 5
 C_VALUES = (0.01, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1000.0)
 """Inverse strengths of the L2 penalty, tried in order until dev NLL has twice failed to improve."""
 C_WITHOUT_DEV = 10.0
@@ -42,17 +37,18 @@ def train_linear(
     features, dev_features = np.split(features_of(_embed(embed, texts)), [len(train)])
     mass, axes = class_mass(train, len(classes)), Axes.of(features)
     history, best, whole = _search(features, mass, axes, dev_features, dev)
-    keys, fitted = fold_keys(train.texts[0]), []
+    folds = Folds.of(train.texts[0], dev.texts[0], embed)
+    numbers, fitted = folds.heads(train.texts[0]), []
     for left_out in range(FOLDS):
         progress(left_out, FOLDS)
-        rows = keys % FOLDS != left_out
+        rows = numbers != left_out
         # Not started from the head of all rows, which would carry over the fold's own labels.
         fitted.append(fit_head(features[rows], mass[rows], history[best]["c"], axes))
     progress(FOLDS, FOLDS)
     heads = np.stack([*fitted, whole])
     folder.mkdir(parents=True, exist_ok=True)
-    np.savez(folder / FILE_NAME, heads=heads, seen=np.unique(keys))
-    log_probabilities = _cross_fitted(heads, head_numbers(dev.texts[0], keys), dev_features)
+    np.savez(folder / FILE_NAME, heads=heads, **vars(folds))
+    log_probabilities = _cross_fitted(heads, folds.heads(dev.texts[0]), dev_features)
     return TrainingResult(
         steps=len(history),
         best_step=best + 1,
@@ -65,10 +61,8 @@ def train_linear(
 
 
 def score_linear(embed: Embed, folder: Path, texts: Texts, *, by_fold: bool = False) -> np.ndarray:
-    """With `by_fold` no row gets the head of all rows, so that unseen ones are scored no better."""
     with np.load(folder / FILE_NAME, allow_pickle=False) as saved:
-        heads = saved["heads"]
-        numbers = fold_keys(texts[0]) % FOLDS if by_fold else head_numbers(texts[0], saved["seen"])
+        heads, numbers = saved["heads"], Folds.load(saved).heads(texts[0], by_fold=by_fold)
     vectors = _embed(embed, texts)
     probabilities = np.empty((len(numbers), heads.shape[1]), np.float32)
     for start in range(0, len(numbers), BLOCK_ROWS):
@@ -95,16 +89,6 @@ def features_of(vectors: list[np.ndarray]) -> np.ndarray:
     u, v = vectors
     # The product of two unit vectors is tiny; rescaled, it feels the same penalty as the other parts.
     return np.hstack([u, v, np.abs(u - v), u * v * u.shape[1] ** 0.5])
-
-
-def fold_keys(texts: Sequence[str]) -> np.ndarray:
-    digests = (hashlib.blake2b(fold(text).encode(), digest_size=8).digest() for text in texts)
-    return np.frombuffer(b"".join(digests), dtype="<u8")
-
-
-def head_numbers(first_texts: Sequence[str], seen: np.ndarray) -> np.ndarray:
-    keys = fold_keys(first_texts)
-    return np.where(np.isin(keys, seen), keys % FOLDS, FOLDS)
 
 
 def _search(

@@ -1,6 +1,6 @@
 """A teacher for any language or script: ridge regression on TF-IDF character n-grams, cross-fitted.
 
-Its folds are those of `linear.py`. N-grams are hashed, so that the saved model holds no piece of any text.
+N-grams are hashed, so that the saved model holds no piece of any text.
 """
 
 from collections.abc import Sequence
@@ -17,7 +17,8 @@ from sklearn.utils.extmath import randomized_svd
 
 from urc2_tasks.methods.calibration.stacking import Term, fit_weights
 from urc2_tasks.models.teacher.data import LabelledRows, Texts, TrainingResult, collapse, require_rows
-from urc2_tasks.models.teacher.linear import BLOCK_ROWS, FOLDS, class_mass, fold_keys, head_numbers
+from urc2_tasks.models.teacher.folds import FOLDS, Folds
+from urc2_tasks.models.teacher.linear import BLOCK_ROWS, class_mass
 from urc2_tasks.task import Progress
 
 FILE_NAME = "ngrams.npz"
@@ -61,20 +62,21 @@ def train_ngrams(
 ) -> TrainingResult:
     train, dev = train.counted(), dev.counted()
     require_rows(train)
-    vocabulary, keys = Vocabulary.for_classes(train.texts, len(classes)), fold_keys(train.texts[0])
+    folds = Folds.of(train.texts[0], dev.texts[0], latent_vectors)
+    vocabulary, numbers = Vocabulary.for_classes(train.texts, len(classes)), folds.heads(train.texts[0])
     features, mass = vocabulary.features(train.texts), class_mass(train, len(classes)).astype(np.float32)
     heads = np.empty((FOLDS + 1, len(vocabulary.columns), len(classes)), np.float16)
     for left_out in range(FOLDS + 1):
         progress(left_out, FOLDS + 1)
-        rows = keys % FOLDS != left_out
+        rows = numbers != left_out
         heads[left_out] = ridge(features[rows], mass[rows])
     progress(FOLDS + 1, FOLDS + 1)
     rows = np.arange(0, len(train), len(train) // SAMPLE + 1)
-    outputs = _outputs(heads, keys[rows] % FOLDS, features[rows])
+    outputs = _outputs(heads, numbers[rows], features[rows])
     prior = np.log((mass.sum(axis=0) + 0.1) / mass.sum())
     terms = [Term(outputs, USUAL_SCALE, 5, 0), Term(np.broadcast_to(prior, outputs.shape), 1, 0.5, 0)]
     scale, power = fit_weights(terms, np.arange(len(rows)), 0.0, mass[rows] / train.weights[rows, None])
-    saved = {"heads": heads, "seen": np.unique(keys), "scale": scale, "bias": power * prior}
+    saved = {"heads": heads, "scale": scale, "bias": power * prior} | vars(folds)
     np.savez(folder / FILE_NAME, columns=vocabulary.columns, idf=vocabulary.idf, **saved)
     on_dev = _log_probabilities(folder, dev.texts, by_fold=False)
     nll = dev.nll(on_dev) if len(dev) else None
@@ -93,7 +95,7 @@ def score_ngrams(folder: Path, texts: Texts, *, by_fold: bool = False) -> np.nda
     return np.asarray(np.exp(_log_probabilities(folder, texts, by_fold)), np.float32)
 
 
-def latent_vectors(texts: Sequence[str], width: int) -> np.ndarray:
+def latent_vectors(texts: Sequence[str], width: int = 32) -> np.ndarray:
     """The main directions of the n-grams (latent semantic analysis). They rest on no label."""
     vocabulary, step = Vocabulary.of([texts], MOST_COLUMNS), len(texts) // (2 * SAMPLE) + 1
     sample = vocabulary.features([texts[::step]])
@@ -144,7 +146,7 @@ def _outputs(heads: np.ndarray, numbers: np.ndarray, features: sparse.csr_array)
 
 def _log_probabilities(folder: Path, texts: Texts, by_fold: bool) -> np.ndarray:
     with np.load(folder / FILE_NAME, allow_pickle=False) as saved:
-        numbers = fold_keys(texts[0]) % FOLDS if by_fold else head_numbers(texts[0], saved["seen"])
+        numbers = Folds.load(saved).heads(texts[0], by_fold=by_fold)
         features = Vocabulary(saved["columns"], saved["idf"]).features(texts)
         logits = saved["scale"] * _outputs(saved["heads"], numbers, features) + saved["bias"]
     return np.asarray(log_softmax(logits, axis=1))

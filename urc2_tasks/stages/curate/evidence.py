@@ -20,6 +20,7 @@ from urc2_tasks.methods.belief.gate import Audit
 from urc2_tasks.methods.belief.label_noise import class_mix
 from urc2_tasks.methods.belief.policy import Judgement
 from urc2_tasks.registry import discover
+from urc2_tasks.report.issues import STRAYS
 from urc2_tasks.stages.curate import sources
 from urc2_tasks.stages.curate.context import source_columns, text_features
 from urc2_tasks.stages.curate.llm.run_llm import STAGES
@@ -32,6 +33,8 @@ ACTIONS = {task.KEEP_HARD: KEEP_HARD, task.DROP: DROP, task.SKIP: SKIP}
 EXPECTED, GROUP = "expected", "group"
 GATE, LLM = "gate", "llm"
 """The kinds of audit."""
+AUDIT = "issues"
+"""The artifact with what is wrong with the run's texts."""
 
 
 def rules_of(settings: Settings) -> Rules:
@@ -112,6 +115,14 @@ class RunEvidence:
             tuple(own[name].to_numpy() for name in own.columns if name.startswith(GROUP)),
         )
 
+    @cached_property
+    def strays(self) -> Mask:
+        """Junk and outliers, by the run's audit."""
+        if not self.run.store.find(key := self.run.key(AUDIT)):
+            return np.zeros(len(self.rows), dtype=bool)
+        found = self.run.store.table(key, columns=["example_id", "issue"])
+        return self.among(found.loc[found["issue"].isin(STRAYS), "example_id"])
+
     def among(self, example_ids: "pd.Series[int] | pd.Index") -> Mask:
         return self.rows["example_id"].isin(example_ids).to_numpy()
 
@@ -143,6 +154,7 @@ class RunEvidence:
             earlier_audit=self._audit(earlier[earlier["run_id"] == max(heard, default=0)]),
             earlier_labels=np.where(rows["decided_by"] == "model", rows["label"], rows["original_label"]),
             checks=checks,
+            strays=self.strays,
         )
 
     def votes(self, review: ReviewState) -> tuple[Votes, Votes, list[str]]:

@@ -82,6 +82,8 @@ def preview(policy: Policy, replay: str | Path | None) -> Preview:
     lines = [f"Run {run.id} is a dry run, and changed nothing.", votes, *changes.lines()]
     if judgement and (held := (judgement.proposals & ~judgement.machine_edits).sum()):
         lines.append(f"The gate would hold back {held:,} proposed edits.")
+    if judgement and (strays := np.sum(judgement.editable & judgement.strays)):
+        lines.append(f"Junk and outliers, for which no class is proposed: {strays:,}.")
     if changes.share > run.settings.approval.max_share:
         lines.append("That is over approval.max_share, so the run would wait for approval.")
     return Preview(

@@ -21,7 +21,7 @@ from urc2_tasks.stages.curate.context import SPACE
 from urc2_tasks.stages.curate.decide import load_decisions
 from urc2_tasks.stages.curate.decisions import curated
 from urc2_tasks.stages.curate.error_estimates import record_findings
-from urc2_tasks.stages.curate.issues import audit_run, record_issues
+from urc2_tasks.stages.curate.issues import findings_after, record_issues
 from urc2_tasks.stages.curate.new_class import reopen_likely_members
 from urc2_tasks.stages.curate.policies import policy_of
 from urc2_tasks.stages.curate.policies.target import may_try_again
@@ -136,7 +136,7 @@ def _commit(run: Run) -> bool:
     metrics = run.store.table(run.key("calibration"), "metrics")
     calibration = run.frozen("calibration", Calibration)
     before, after = before_and_after(run)
-    audit_run(run, decisions)
+    found = findings_after(run, decisions)
     manifest, given = write_release(run, decisions), load_snapshot(run, texts=False)
     with run.writing() as connection:
         datasets.lock_history(connection, run.dataset.name)
@@ -148,7 +148,8 @@ def _commit(run: Run) -> bool:
         corrected = corrections.since(connection, run.dataset, began)
         made = decisions[~decisions["example_id"].isin(corrected)]
         curations.add_decisions(connection, run.dataset, run.id, event_id, made)
-        record_issues(connection, run, event_id)
+        if found is not None:
+            record_issues(connection, run, event_id, found)
         record_teachers(connection, run, event_id)
         met = (
             record_certificate(connection, run, event_id, run.id)

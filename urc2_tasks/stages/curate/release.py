@@ -21,7 +21,7 @@ from urc2_tasks.stages.snapshot import with_erasures, with_texts
 from urc2_tasks.task import SPLITS
 from urc2_tasks.teachers.train import usable
 
-COLUMNS = ["id", "round", "split", "label", "weight", "soft_label", "leaked", "trusted"]
+COLUMNS = ["id", "round", "split", "label", "weight", "soft_label", "leaked", "trusted", "twin"]
 
 
 def write_release(run: Run, decisions: pd.DataFrame) -> Manifest:

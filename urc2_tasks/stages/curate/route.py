@@ -17,6 +17,7 @@ from urc2_tasks.methods.routing import Reason
 from urc2_tasks.methods.uncertainty import decompose
 from urc2_tasks.report.words import llm_trial
 from urc2_tasks.stages.curate.evidence import load_routed
+from urc2_tasks.stages.curate.issues import audit_texts
 from urc2_tasks.stages.curate.llm.job import adjudication_jobs
 from urc2_tasks.stages.curate.llm.run_llm import QUESTIONS, TRIAL, Plan, RunLlm, llms_of
 from urc2_tasks.stages.curate.policies import policy_of
@@ -30,6 +31,7 @@ log = logging.getLogger(__name__)
 
 def route(run: Run) -> list[Job]:
     save_routing(run)
+    audit_texts(run)
     routing = run.store.table(run.key("routing"), columns=["reason", "truncated"])
     if cut := routing["truncated"].sum():
         log.warning("%d examples were longer than a teacher's window, and were cut to fit.", cut)

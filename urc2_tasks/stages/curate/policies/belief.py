@@ -100,7 +100,7 @@ class Belief(Policy):
         evidence, judgement = self._after_trials
         if (gains := self.gains_of(llm.name)) is None:
             return Plan(why_not="dropped")
-        examples = evidence.rows.assign(gain=np.where(judgement.editable, gains[0], 0.0))
+        examples = evidence.rows.assign(gain=np.where(judgement.editable & ~evidence.strays, gains[0], 0.0))
         return worth_their_price(
             llm, pd.concat([examples, evidence.dev.assign(gain=gains[1])], ignore_index=True)
         )

@@ -9,9 +9,9 @@ import pandas as pd
 from rapidfuzz import distance, process, utils
 from scipy import sparse
 
-from urc2_tasks.audit.space import Space
 from urc2_tasks.methods.arrays import Floats, Ints
 from urc2_tasks.methods.neighbour_search import Neighbours
+from urc2_tasks.models.space import Space
 
 ALIKE = 0.9
 BY_MEANING = 0.2
@@ -19,6 +19,8 @@ BY_MEANING = 0.2
 FARTHEST = 1.0
 """A distance beyond which two texts are not compared."""
 CANDIDATES, LONGEST, BLOCK = 5, 2000, 100_000
+LARGEST_GROUP = 0.05
+"""A share of the texts. Near copies that are more than this come from a template, and are split up."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,9 @@ class Copies:
         """Those that a chain of near copies joins."""
         size, pairs = len(self.space.points), self.pairs
         graph = sparse.coo_array((np.ones(len(pairs)), (pairs["one"], pairs["other"])), shape=(size, size))
-        return np.asarray(sparse.csgraph.connected_components(graph, directed=False)[1])
+        groups = sparse.csgraph.connected_components(graph, directed=False)[1]
+        too_large = np.bincount(groups)[groups] > max(2, LARGEST_GROUP * size)
+        return np.unique(np.where(too_large, size + np.arange(size), groups), return_inverse=True)[1]
 
     def among(self, texts: Ints, neighbours: Neighbours) -> pd.DataFrame:
         """`one`, `other` and `score`, for the neighbours of these texts that are near copies of them."""
@@ -61,6 +65,11 @@ class Copies:
             for texts in self.fields
         ]
         return np.asarray(np.min(found, axis=0))
+
+
+def copy_groups(texts: Sequence[str], vectors: np.ndarray) -> Ints:
+    """Of distinct texts, which have these vectors."""
+    return Copies([pd.Series(texts, dtype="str")], Space.of([vectors], np.arange(len(texts)))).groups
 
 
 def _plain(text: str) -> str:

@@ -6,12 +6,10 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-import pandas as pd
 
 from urc2_tasks.methods.arrays import Floats, Ints
 from urc2_tasks.methods.logistic import Axes
 from urc2_tasks.methods.neighbour_search import Neighbours, search
-from urc2_tasks.models.teacher.ngrams import latent_vectors
 
 NEIGHBOURS = 10
 MANY, NARROW = 50_000, 128
@@ -40,11 +38,6 @@ class Space:
                 part[block] = turned[:, -width:] / len(vectors) ** 0.5
                 off_centre[block] += np.square(turned).sum(axis=1)
         return cls(points, len(vectors), off_centre)
-
-    @classmethod
-    def of_ngrams(cls, fields: Sequence["pd.Series[str]"]) -> Self:
-        vectors = [latent_vectors(texts.tolist(), NARROW) for texts in fields]
-        return cls.of(vectors, np.arange(len(fields[0])))
 
     @cached_property
     def neighbours(self) -> Neighbours:
