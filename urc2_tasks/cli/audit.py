@@ -12,7 +12,10 @@ from urc2_tasks.cli.output import (
     DatasetName,
     Encoding,
     Missing,
+    MultiLabel,
     NoHeader,
+    NoLabels,
+    Ordinal,
     Overwrite,
     open_workspace,
     progress_bars,
@@ -58,6 +61,9 @@ def audit(
     encoding: Encoding = "utf-8",
     missing: Missing = None,
     no_header: NoHeader = None,
+    multi_label: MultiLabel = None,
+    no_labels: NoLabels = None,
+    ordinal: Ordinal = False,
     overwrite: Overwrite = False,
 ) -> None:
     """List doubtful labels, duplicates, leaks, outliers, junk and personal data. It changes nothing."""
@@ -69,7 +75,8 @@ def audit(
     from urc2_tasks.report.page import render_audit
 
     paths, is_dataset = list(map(Path, sources)), len(sources) == 1 and _is_dataset(sources[0])
-    if is_dataset and (embeddings or probabilities or labels or column or skip_bad or missing or no_header):
+    more = {"skip_bad": skip_bad, "multi_label": multi_label, "no_labels": no_labels, "ordinal": ordinal}
+    if is_dataset and any([embeddings, probabilities, labels, column, missing, no_header, *more.values()]):
         raise InputError(f"{sources[0]} is a dataset, which takes only --out, --encoder and --overwrite.")
     out = out or Path(f"{sources[0] if is_dataset else stem_of(paths[0].name)}-audit.csv")
     table, page = out.with_suffix(".csv") if out.suffix.lower() == ".html" else out, out.with_suffix(".html")
@@ -81,7 +88,7 @@ def audit(
         if is_dataset:
             found = audit_dataset(open_workspace(), sources[0], track, encoder=encoder)
         else:
-            options = read_options(labels, column, encoding, missing, no_header, skip_bad=skip_bad)
+            options = read_options(labels, column, encoding, missing, no_header, **more)
             given = probabilities or ()
             found = audit_files(
                 paths, options, track, encoder=encoder, embeddings=embeddings, probabilities=given

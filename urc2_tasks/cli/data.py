@@ -12,8 +12,12 @@ from urc2_tasks.cli.output import (
     DatasetName,
     Encoding,
     Missing,
+    MultiLabel,
     NoHeader,
+    NoLabels,
+    Ordinal,
     Overwrite,
+    Preference,
     open_workspace,
     say,
     show_table,
@@ -43,7 +47,7 @@ def ingest(
         list[str] | None,
         Option(
             metavar="ROLE=NAME",
-            help="The column for id, text, text_pair, label, split, votes, counts or status.",
+            help="The column for id, text, text_pair, label, split, votes, counts, voter or status, or texts=A,B,C.",
         ),
     ] = None,
     skip_bad: Annotated[
@@ -60,12 +64,19 @@ def ingest(
     encoding: Encoding = "utf-8",
     missing: Missing = None,
     no_header: NoHeader = None,
+    multi_label: MultiLabel = None,
+    no_labels: NoLabels = None,
+    ordinal: Ordinal = False,
+    preference: Preference = None,
 ) -> None:
     """Validate a round and add it to a dataset. The first round creates the dataset."""
     from urc2_tasks.changes.replace import Replace
     from urc2_tasks.datasets.ingest import ingest as add
 
-    options = read_options(labels, column, encoding, missing, no_header, split=split, skip_bad=skip_bad)
+    kind = {"multi_label": multi_label, "no_labels": no_labels, "ordinal": ordinal, "preference": preference}
+    options = read_options(
+        labels, column, encoding, missing, no_header, split=split, skip_bad=skip_bad, **kind
+    )
     if replace and skip_bad:
         raise InputError(
             "--replace would take skipped rows for removed ones. Correct them, and drop --skip-bad."
@@ -154,7 +165,9 @@ def column_roles(options: list[str] | None) -> dict[str, str]:
     for role, name in (_pair("--column", one, "ROLE=NAME, such as text=review") for one in options or ()):
         if (first := roles.setdefault(role.casefold(), name)) != name:
             advice = (
-                f"--column {role}={first},{name}" if role in ("votes", "counts", "voters") else "one of them"
+                f"--column {role}={first},{name}"
+                if role in ("votes", "counts", "voters", "texts")
+                else "one of them"
             )
             raise InputError(f"--column names both {first!r} and {name!r} as {role}. Pass only {advice}.")
     return roles

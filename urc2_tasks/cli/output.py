@@ -40,6 +40,23 @@ Missing = Annotated[
     list[str] | None,
     typer.Option(metavar="MARKER", help="What stands for no label or no vote, such as -1 or NA. Repeatable."),
 ]
+MultiLabel = Annotated[
+    str | None,
+    Option(metavar="SEPARATOR", help="An example has any number of classes, with this between them."),
+]
+NoLabels = Annotated[
+    str | None, Option(metavar="WORD", help="With --multi-label: what stands for none of the classes.")
+]
+Ordinal = Annotated[
+    bool, Option("--ordinal", help="The classes have an order: that of --labels, or of numbers.")
+]
+Preference = Annotated[
+    bool | None,
+    Option(
+        "--preference/--no-preference",
+        help="The label says which of the last two texts is better. By default the labels' names tell.",
+    ),
+]
 NoHeader = Annotated[
     bool | None,
     typer.Option(

@@ -115,6 +115,11 @@ class IntakeSettings(Section):
     encoding: str = "utf-8"
     missing: tuple[str, ...] = ()
     no_header: bool | None = None
+    multi_label: str | None = None
+    """The separator between a label's classes."""
+    no_labels: str | None = None
+    ordinal: bool = False
+    preference: bool | None = None
 
     @field_validator("missing", mode="before")
     @classmethod

@@ -2,12 +2,12 @@
 
 import getpass
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
 from itertools import groupby
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 from unicodedata import normalize
 
 import pandas as pd
@@ -18,7 +18,7 @@ from urc2_tasks.errors import InputError, did_you_mean, some
 from urc2_tasks.ledger.db import current_labels
 from urc2_tasks.ledger.db.database import before_commit, insert_frame, insert_row, lock
 from urc2_tasks.ledger.db.tables import class_aliases, class_states, classes, datasets, deliveries, events
-from urc2_tasks.task import Task, fold
+from urc2_tasks.task import Members, Task, fold
 
 INBOX = "the inbox"
 """The actor of what arrives there. No account can have this name."""
@@ -44,6 +44,13 @@ class Dataset:
     """For every class that it ever had, the place of the one that it counts as. None if retired."""
     names: Mapping[int, str] = field(default_factory=dict)
     class_versions: tuple[ClassVersion, ...] = ()
+    set_ids: tuple[int, ...] = ()
+    """In the order of `task.sets`."""
+
+    @property
+    def label_ids(self) -> tuple[int, ...]:
+        """In the order of `task.labels`."""
+        return self.class_ids + self.set_ids
 
     @property
     def generation(self) -> tuple[str, ...]:
@@ -55,7 +62,7 @@ class Dataset:
         return None if class_id is None else self.names[class_id]
 
     def slot_of(self, spelling: str) -> int:
-        if (slot := self.task.class_index(normalize("NFC", spelling))) is None:
+        if (slot := self.task.label_of(self.task.members_of(normalize("NFC", spelling)))) is None:
             known = some(self.task.classes, len(self.task.classes))
             near = did_you_mean(spelling, self.task.classes)
             raise InputError(f"{self.name} has no class {spelling!r}.{near} Its classes are {known}.")
@@ -86,12 +93,14 @@ class Dataset:
     def _in(self, version: ClassVersion | None) -> Self:
         if version is None:
             return self
-        task = Task(fields=self.task.fields, classes=version.names, preset=self.task.preset)
+        task = Task(
+            fields=self.task.fields, classes=version.names, preset=self.task.preset, kind=self.task.kind
+        )
         return replace(self, task=task, class_ids=version.class_ids)
 
     def to_class_ids(self, positions: "pd.Series[int]") -> "pd.Series[int]":
         """Position -1, unlabelled, becomes NULL."""
-        return positions.map(dict(enumerate(self.class_ids))).astype("Int64")
+        return positions.map(dict(enumerate(self.label_ids))).astype("Int64")
 
 
 class Event(NamedTuple):
@@ -107,16 +116,23 @@ def find(connection: Connection, name: str) -> Dataset | None:
     row = connection.execute(select(datasets).where(datasets.c.name == name)).one_or_none()
     if row is None:
         return None
-    plain = select(classes).filter_by(dataset_id=row.id).where(classes.c.members.is_(None))
-    known = connection.execute(plain.order_by(classes.c.slot)).all()
-    active = {one.id: one.name for one in known if one.shown == one.name}
+    known = connection.execute(select(classes).filter_by(dataset_id=row.id).order_by(classes.c.slot)).all()
+    active = {one.id: one.name for one in known if one.shown == one.name and one.members is None}
+    sets = [one for one in known if one.members is not None]
     shown = {one.id: one.shown for one in known}
     spellings = connection.execute(select(class_aliases).where(class_aliases.c.dataset_id == row.id))
     aliases = {one.alias: shown[one.class_id] for one in spellings if shown[one.class_id]}
-    aliases |= {fold(one.name): one.shown for one in known if one.shown and one.id not in active}
-    task = Task(fields=row.fields, classes=tuple(active.values()), aliases=aliases, preset=row.preset)
+    aliases |= {fold(one.name): one.shown for one in known if one.shown and one.shown != one.name}
     slots, called = {one.id: one.slot for one in known}, {one.id: one.name for one in known}
-    return Dataset(row.id, name, task, tuple(active), slots, called, _class_versions(connection, row.id))
+    about: dict[str, Any] = {"aliases": aliases, "preset": row.preset, "kind": row.kind}
+    if sets:
+        members = [sorted(map(slots.__getitem__, one.members)) for one in sets]
+        about |= {"sets": members, "separator": row.separator, "no_labels": sets[0].name}
+    task, versions = (
+        Task(fields=row.fields, classes=tuple(active.values()), **about),
+        _class_versions(connection, row.id),
+    )
+    return Dataset(row.id, name, task, tuple(active), slots, called, versions, tuple(one.id for one in sets))
 
 
 def _class_versions(connection: Connection, dataset_id: int) -> tuple[ClassVersion, ...]:
@@ -142,12 +158,39 @@ def get(connection: Connection, name: str) -> Dataset:
 
 
 def create(connection: Connection, name: str, task: Task) -> Dataset:
-    dataset_id = insert_row(connection, datasets, name=name, fields=list(task.fields), preset=task.preset)
+    about = task.model_dump(include={"preset", "kind", "separator"})
+    dataset_id = insert_row(connection, datasets, name=name, fields=list(task.fields), **about)
     add = partial(insert_row, connection, classes, dataset_id=dataset_id)
     ids = {one: add(position=n, slot=n, name=one, shown=one) for n, one in enumerate(task.classes)}
     aliases = pd.DataFrame({"alias": list(task.aliases), "class_id": [ids[c] for c in task.aliases.values()]})
     insert_frame(connection, class_aliases, aliases, dataset_id=dataset_id)
+    _add_sets(connection, dataset_id, task, list(ids.values()), len(task.classes))
     return get(connection, name)
+
+
+def with_sets(connection: Connection, dataset: Dataset, sets: Iterable[Members | None]) -> Dataset:
+    """The dataset with these among its labels. Positions never change.
+
+    If one is new, it takes the queue's lock, which comes after all others.
+    """
+    wanted = list(dict.fromkeys(sets))
+    if dataset.task.with_sets(wanted) is dataset.task:
+        return dataset
+    lock(connection, f"queue:{dataset.id}")
+    known = get(connection, dataset.name)
+    _add_sets(connection, known.id, known.task.with_sets(wanted), known.class_ids, len(known.label_ids))
+    return get(connection, dataset.name)
+
+
+def _add_sets(connection: Connection, dataset_id: int, task: Task, ids: Sequence[int], first: int) -> None:
+    rows = [
+        {"position": n, "slot": n, "name": name, "shown": name, "members": [ids[one] for one in members]}
+        for n, (name, members) in enumerate(
+            zip(task.labels[first:], task.members[first:], strict=True), first
+        )
+    ]
+    if rows:
+        connection.execute(classes.insert().values(dataset_id=dataset_id), rows)
 
 
 def layouts(connection: Connection, dataset: Dataset) -> list[dict[str, str]]:

@@ -28,6 +28,7 @@ def upgrade() -> None:
     _certificates()
     _audits()
     op.add_column("datasets", sa.Column("kind", sa.Text(), nullable=False, server_default="single_label"))
+    op.add_column("datasets", sa.Column("separator", sa.Text(), nullable=False, server_default="|"))
     op.add_column("classes", sa.Column("members", first.JSON))
     op.add_column("contents", sa.Column("further_texts", first.JSON))
     op.add_column("chains", sa.Column("first_id", first.ID))

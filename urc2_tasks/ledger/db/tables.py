@@ -93,7 +93,8 @@ datasets = _table(
     _required(Json, "fields"),
     _optional(Text, "preset"),
     _created(),
-    Column("kind", Text, nullable=False, server_default="single_label"),  # Or ordinal, or multi_label.
+    Column("kind", Text, nullable=False, server_default="single_label"),
+    Column("separator", Text, nullable=False, server_default="|"),
 )
 classes = _table(
     "classes",
@@ -104,7 +105,7 @@ classes = _table(
     # What it counts as now: its own place and name, those of the class that it was merged into, or none.
     _optional(Integer, "slot"),
     _optional(Text, "shown"),
-    # A multi-label task's label is a set. Each set in use has a row with its classes' ids, and no slot.
+    # A multi-label task's label is a set. Each in use but a single class has a row, with its classes' ids.
     _optional(Json, "members"),
     UniqueConstraint("dataset_id", "position"),
     UniqueConstraint("dataset_id", "name"),
