@@ -1,16 +1,19 @@
-"""Multinomial logistic regression with an L2 penalty, on weighted soft labels."""
+"""Logistic regression with an L2 penalty, on weighted soft labels: multinomial, or for each class alone."""
 
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.special import expit, logit
 
 PRIOR_WEIGHT = 0.1
 """A light row for each class at the centre of the data lets a class, or a whole fold, have no examples."""
 TOLERANCE = 1e-6
 """The relative fall in the loss at which a fit ends, a little above float32's rounding."""
 MAX_ITERATIONS = 500
+SLOPE_SPREAD = 3.0
+"""How far a class's slope in Platt scaling is expected to lie from that of all classes."""
 
 
 @dataclass(frozen=True)
@@ -30,12 +33,21 @@ class Axes:
         return cls(directions, np.maximum(variances, 0))
 
 
-def fit_head(features: np.ndarray, mass: np.ndarray, c: float, axes: Axes) -> np.ndarray:
-    """A row of coefficients per class, with the intercept last. `mass` shares out each row's weight."""
+def fit_head(
+    features: np.ndarray, mass: np.ndarray, c: float, axes: Axes, totals: np.ndarray | None = None
+) -> np.ndarray:
+    """A row of coefficients per class, with the intercept last. `mass` shares out each row's weight.
+
+    With `totals`, the rows' weights, each class is a regression of its own, on its `mass` against the rest.
+    """
     classes, centre = mass.shape[1], features.sum(axis=0) / max(1, len(features))
     centred, targets = features - centre, np.ascontiguousarray(mass.T, np.float32)
     weights = targets.sum(axis=0)
     curvature = float(weights.sum()) / classes + PRIOR_WEIGHT
+    entropy, outcomes = _cross_entropy, classes
+    if totals is not None:
+        weights, entropy, outcomes = totals.astype(np.float32), _binary_cross_entropy, 2
+        curvature = min(curvature, float(weights.sum()) / 4 + PRIOR_WEIGHT)
     basis = (axes.directions / np.sqrt(curvature * axes.variances + 1 / c)).astype(np.float32)
 
     def unpack(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -44,10 +56,8 @@ def fit_head(features: np.ndarray, mass: np.ndarray, c: float, axes: Axes) -> np
 
     def loss(values: np.ndarray) -> tuple[float, np.ndarray]:
         coefficients, intercepts = unpack(values)
-        fit, residuals = _cross_entropy(coefficients @ centred.T + intercepts, targets, weights)
-        prior, pull = _cross_entropy(
-            intercepts, np.full_like(intercepts, PRIOR_WEIGHT), PRIOR_WEIGHT * classes
-        )
+        fit, residuals = entropy(coefficients @ centred.T + intercepts, targets, weights)
+        prior, pull = entropy(intercepts, np.full_like(intercepts, PRIOR_WEIGHT), PRIOR_WEIGHT * outcomes)
         gradient = [
             (residuals @ centred + coefficients / c) @ basis,
             (residuals.sum(axis=1, keepdims=True) + pull) / curvature**0.5,
@@ -61,6 +71,43 @@ def fit_head(features: np.ndarray, mass: np.ndarray, c: float, axes: Axes) -> np
     )
     coefficients, intercepts = (part.astype(np.float64) for part in unpack(best.x))
     return np.column_stack([coefficients, intercepts[:, 0] - coefficients @ centre])
+
+
+def fit_platt(
+    outputs: np.ndarray, targets: np.ndarray, weights: np.ndarray, usual: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each class's slope and intercept that turn outputs into log odds (Platt, 1999).
+
+    A rare class stays near the slope that all share, and that near the `usual` one. None is negative.
+    """
+    classes, mass = targets.shape[1], targets.T * weights
+
+    def loss(values: np.ndarray) -> tuple[float, np.ndarray]:
+        slopes, intercepts, shared = values[:classes], values[classes:-1], values[-1]
+        logits = slopes[:, None] * outputs.T + intercepts[:, None]
+        fit, residuals = _binary_cross_entropy(logits, mass, weights)
+        prior, pull = _binary_cross_entropy(intercepts, np.full(classes, PRIOR_WEIGHT), 2 * PRIOR_WEIGHT)
+        gaps = np.append(slopes - shared, shared - usual) / SLOPE_SPREAD
+        gradient = [
+            (residuals * outputs.T).sum(axis=1) + gaps[:-1] / SLOPE_SPREAD,
+            residuals.sum(axis=1) + pull,
+            [(gaps[-1] - gaps[:-1].sum()) / SLOPE_SPREAD],
+        ]
+        return fit + prior + gaps @ gaps / 2, np.concatenate(gradient)
+
+    rates = (mass.sum(axis=1) + PRIOR_WEIGHT) / (weights.sum() + 2 * PRIOR_WEIGHT)
+    start = np.concatenate([np.full(classes, usual), logit(rates), [usual]])
+    bounds = [(0, None)] * classes + [(None, None)] * (classes + 1)
+    options = {"maxiter": MAX_ITERATIONS}
+    best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
+    return best[:classes], best[classes:-1]
+
+
+def _binary_cross_entropy(
+    logits: np.ndarray, targets: np.ndarray, weights: np.ndarray | float
+) -> tuple[float, np.ndarray]:
+    losses = weights * np.logaddexp(0, logits) - targets * logits
+    return float(losses.sum(dtype=np.float64)), expit(logits) * weights - targets
 
 
 def _cross_entropy(

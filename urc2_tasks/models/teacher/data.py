@@ -1,27 +1,33 @@
 """What every kind of teacher trains on, and what it reports afterwards."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from pydantic import BaseModel
+from scipy.special import log_expit, log_softmax
 
 from urc2_tasks.config import Precision
 from urc2_tasks.errors import InputError
 
 Texts = Sequence[Sequence[str]]
-"""Columns of texts: one, or two for pairs."""
+"""Columns of texts, one for each field."""
 TRIAL_TEXTS = ("A girl waters the tomatoes.", "A child is in a garden.")
+LEAST_CHANCE = 1e-12
+LEAST_SPREAD = 1e-4
+"""A multi-label teacher whose chances differ by less between examples has learnt nothing."""
 
 
 @dataclass(frozen=True)
 class LabelledRows:
     texts: Texts
     labels: np.ndarray
-    """Positions in the task's classes."""
+    """Positions in the task's classes. With `multi_label` they are not used."""
     weights: np.ndarray
     targets: np.ndarray | None = None
     """A distribution over the classes for each row, to train on in place of its label."""
+    multi_label: bool = False
+    """If so there are always `targets`: each class's own chance, so that a row need not add up to 1."""
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -31,9 +37,15 @@ class LabelledRows:
         kept = np.flatnonzero(self.weights > 0)
         texts = [[column[row] for row in kept.tolist()] for column in self.texts]
         labels, weights = self.labels[kept].astype(np.int64), self.weights[kept].astype(np.float64)
-        return LabelledRows(texts, labels, weights, None if self.targets is None else self.targets[kept])
+        targets = None if self.targets is None else self.targets[kept]
+        return replace(self, texts=texts, labels=labels, weights=weights, targets=targets)
 
     def nll(self, log_probabilities: np.ndarray) -> float:
+        """With `multi_label`, the mean over all classes of all rows."""
+        if self.multi_label and self.targets is not None:
+            absent = np.log(np.maximum(-np.expm1(log_probabilities), LEAST_CHANCE))
+            cells = self.targets * log_probabilities + (1 - self.targets) * absent
+            return float(-np.average(cells.mean(axis=1), weights=self.weights))
         return float(-np.average(log_probabilities[np.arange(len(self)), self.labels], weights=self.weights))
 
 
@@ -51,6 +63,10 @@ class TrainingResult(BaseModel):
     """Why this teacher must not be promoted."""
 
 
+def log_chances(logits: np.ndarray, multi_label: bool) -> np.ndarray:
+    return np.asarray(log_expit(logits) if multi_label else log_softmax(logits, axis=1))
+
+
 def require_rows(train: LabelledRows) -> None:
     if not len(train):
         raise InputError(
@@ -59,6 +75,11 @@ def require_rows(train: LabelledRows) -> None:
 
 
 def collapse(dev: LabelledRows, log_probabilities: np.ndarray, classes: Sequence[str]) -> str | None:
+    if dev.multi_label and dev.targets is not None:
+        # That no class passes one half is usual when all are rare, and the chances still rank the examples.
+        if len(np.unique(dev.targets, axis=0)) < 2 or np.ptp(log_probabilities, axis=0).max() > LEAST_SPREAD:
+            return None
+        return f"Training collapsed: the teacher gives the same chances on all {len(dev):,} dev examples."
     predicted, present = np.unique(log_probabilities.argmax(axis=1)), np.unique(dev.labels)
     if len(predicted) != 1 or len(present) < 2:
         return None

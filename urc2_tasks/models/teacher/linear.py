@@ -4,10 +4,16 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
-from scipy.special import log_softmax
 
 from urc2_tasks.methods.logistic import Axes, fit_head
-from urc2_tasks.models.teacher.data import LabelledRows, Texts, TrainingResult, collapse, require_rows
+from urc2_tasks.models.teacher.data import (
+    LabelledRows,
+    Texts,
+    TrainingResult,
+    collapse,
+    log_chances,
+    require_rows,
+)
 from urc2_tasks.models.teacher.folds import FOLDS, Folds
 from urc2_tasks.task import Progress
 
@@ -36,19 +42,25 @@ def train_linear(
     texts = [[*first, *second] for first, second in zip(train.texts, dev.texts, strict=True)]
     features, dev_features = np.split(features_of(_embed(embed, texts)), [len(train)])
     mass, axes = class_mass(train, len(classes)), Axes.of(features)
-    history, best, whole = _search(features, mass, axes, dev_features, dev)
+    multi_label = train.multi_label
+
+    def fit(c: float, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        return fit_head(features[rows], mass[rows], c, axes, train.weights[rows] if multi_label else None)
+
+    history, best, whole = _search(fit, dev_features, dev)
     folds = Folds.of(train.texts[0], dev.texts[0], embed)
     numbers, fitted = folds.heads(train.texts[0]), []
     for left_out in range(FOLDS):
         progress(left_out, FOLDS)
-        rows = numbers != left_out
         # Not started from the head of all rows, which would carry over the fold's own labels.
-        fitted.append(fit_head(features[rows], mass[rows], history[best]["c"], axes))
+        fitted.append(fit(history[best]["c"], numbers != left_out))
     progress(FOLDS, FOLDS)
     heads = np.stack([*fitted, whole])
     folder.mkdir(parents=True, exist_ok=True)
-    np.savez(folder / FILE_NAME, heads=heads, **vars(folds))
-    log_probabilities = _cross_fitted(heads, folds.heads(dev.texts[0]), dev_features)
+    np.savez(folder / FILE_NAME, heads=heads, multi_label=multi_label, **vars(folds))
+    log_probabilities = log_chances(
+        _cross_fitted(heads, folds.heads(dev.texts[0]), dev_features), multi_label
+    )
     return TrainingResult(
         steps=len(history),
         best_step=best + 1,
@@ -63,12 +75,15 @@ def train_linear(
 def score_linear(embed: Embed, folder: Path, texts: Texts, *, by_fold: bool = False) -> np.ndarray:
     with np.load(folder / FILE_NAME, allow_pickle=False) as saved:
         heads, numbers = saved["heads"], Folds.load(saved).heads(texts[0], by_fold=by_fold)
+        multi_label = bool(saved.get("multi_label", False))
     vectors = _embed(embed, texts)
     probabilities = np.empty((len(numbers), heads.shape[1]), np.float32)
     for start in range(0, len(numbers), BLOCK_ROWS):
         block = slice(start, start + BLOCK_ROWS)
         features = features_of([column[block] for column in vectors])
-        probabilities[block] = np.exp(_cross_fitted(heads, numbers[block], features))
+        probabilities[block] = np.exp(
+            log_chances(_cross_fitted(heads, numbers[block], features), multi_label)
+        )
     return probabilities
 
 
@@ -92,17 +107,17 @@ def features_of(vectors: list[np.ndarray]) -> np.ndarray:
 
 
 def _search(
-    features: np.ndarray, mass: np.ndarray, axes: Axes, dev_features: np.ndarray, dev: LabelledRows
+    fit: Callable[[float], np.ndarray], dev_features: np.ndarray, dev: LabelledRows
 ) -> tuple[list[dict[str, int | float]], int, np.ndarray]:
     """Every value of C that was tried, the position of the best, and its head."""
     if not len(dev):
-        head = fit_head(features, mass, C_WITHOUT_DEV, axes)
-        return [{"step": 1, "c": C_WITHOUT_DEV}], 0, head
+        return [{"step": 1, "c": C_WITHOUT_DEV}], 0, fit(C_WITHOUT_DEV)
     history: list[dict[str, int | float]] = []
     heads, best = [], 0
     for position, c in enumerate(C_VALUES):
-        heads.append(fit_head(features, mass, c, axes))
-        history.append({"step": position + 1, "c": c, "dev_nll": dev.nll(_apply(heads[-1], dev_features))})
+        heads.append(fit(c))
+        nll = dev.nll(log_chances(_apply(heads[-1], dev_features), dev.multi_label))
+        history.append({"step": position + 1, "c": c, "dev_nll": nll})
         if history[-1]["dev_nll"] < history[best]["dev_nll"]:
             best = position
         if position - best >= PATIENCE:
@@ -111,12 +126,11 @@ def _search(
 
 
 def _apply(head: np.ndarray, features: np.ndarray) -> np.ndarray:
-    log_probabilities: np.ndarray = log_softmax(features @ head[:, :-1].T + head[:, -1], axis=1)
-    return log_probabilities
+    return np.asarray(features @ head[:, :-1].T + head[:, -1])
 
 
 def _cross_fitted(heads: np.ndarray, numbers: np.ndarray, features: np.ndarray) -> np.ndarray:
-    log_probabilities = np.empty((len(features), heads.shape[1]))
+    logits = np.empty((len(features), heads.shape[1]))
     for number, head in enumerate(heads):
-        log_probabilities[numbers == number] = _apply(head, features[numbers == number])
-    return log_probabilities
+        logits[numbers == number] = _apply(head, features[numbers == number])
+    return logits

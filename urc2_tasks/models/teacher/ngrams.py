@@ -10,13 +10,20 @@ from typing import Self
 
 import numpy as np
 from scipy import sparse
-from scipy.special import log_softmax
 from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
 from urc2_tasks.methods.calibration.stacking import Term, fit_weights
-from urc2_tasks.models.teacher.data import LabelledRows, Texts, TrainingResult, collapse, require_rows
+from urc2_tasks.methods.logistic import fit_platt
+from urc2_tasks.models.teacher.data import (
+    LabelledRows,
+    Texts,
+    TrainingResult,
+    collapse,
+    log_chances,
+    require_rows,
+)
 from urc2_tasks.models.teacher.folds import FOLDS, Folds
 from urc2_tasks.models.teacher.linear import BLOCK_ROWS, class_mass
 from urc2_tasks.task import Progress
@@ -69,14 +76,23 @@ def train_ngrams(
     for left_out in range(FOLDS + 1):
         progress(left_out, FOLDS + 1)
         rows = numbers != left_out
-        heads[left_out] = ridge(features[rows], mass[rows])
+        heads[left_out] = ridge(
+            features[rows], mass[rows], train.weights[rows] if train.multi_label else None
+        )
     progress(FOLDS + 1, FOLDS + 1)
     rows = np.arange(0, len(train), len(train) // SAMPLE + 1)
     outputs = _outputs(heads, numbers[rows], features[rows])
-    prior = np.log((mass.sum(axis=0) + 0.1) / mass.sum())
-    terms = [Term(outputs, USUAL_SCALE, 5, 0), Term(np.broadcast_to(prior, outputs.shape), 1, 0.5, 0)]
-    scale, power = fit_weights(terms, np.arange(len(rows)), 0.0, mass[rows] / train.weights[rows, None])
-    saved = {"heads": heads, "scale": scale, "bias": power * prior} | vars(folds)
+    targets = mass[rows] / train.weights[rows, None]
+    if train.multi_label:
+        scale, bias = fit_platt(outputs, targets, np.ones(len(rows)), 2 * USUAL_SCALE)
+    else:
+        prior = np.log((mass.sum(axis=0) + 0.1) / mass.sum())
+        terms = [Term(outputs, USUAL_SCALE, 5, 0), Term(np.broadcast_to(prior, outputs.shape), 1, 0.5, 0)]
+        scale, power = fit_weights(terms, np.arange(len(rows)), 0.0, targets)
+        bias = power * prior
+    saved = {"heads": heads, "scale": scale, "bias": bias, "multi_label": int(train.multi_label)} | vars(
+        folds
+    )
     np.savez(folder / FILE_NAME, columns=vocabulary.columns, idf=vocabulary.idf, **saved)
     on_dev = _log_probabilities(folder, dev.texts, by_fold=False)
     nll = dev.nll(on_dev) if len(dev) else None
@@ -122,9 +138,9 @@ def _counts(texts: Texts) -> sparse.csr_array:
     return sparse.csr_array(sparse.hstack(fields, format="csr"))
 
 
-def ridge(features: sparse.csr_array, mass: np.ndarray) -> np.ndarray:
-    """By conjugate gradients, for all classes at once."""
-    weights = mass.sum(axis=1, keepdims=True)
+def ridge(features: sparse.csr_array, mass: np.ndarray, totals: np.ndarray | None = None) -> np.ndarray:
+    """By conjugate gradients, for all classes at once. A row weighs `totals`, or else all its mass."""
+    weights = (mass.sum(axis=1) if totals is None else totals.astype(mass.dtype))[:, None]
     residual = features.T @ (mass - weights * mass.sum(axis=0) / max(weights.sum(), 1e-9))
     head, direction, size = np.zeros_like(residual), residual.copy(), np.square(residual).sum(axis=0)
     for _ in range(STEPS):
@@ -149,4 +165,4 @@ def _log_probabilities(folder: Path, texts: Texts, by_fold: bool) -> np.ndarray:
         numbers = Folds.load(saved).heads(texts[0], by_fold=by_fold)
         features = Vocabulary(saved["columns"], saved["idf"]).features(texts)
         logits = saved["scale"] * _outputs(saved["heads"], numbers, features) + saved["bias"]
-    return np.asarray(log_softmax(logits, axis=1))
+        return log_chances(logits, bool(saved.get("multi_label", False)))
