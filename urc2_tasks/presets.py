@@ -69,6 +69,7 @@ PRESETS = {"nli": NLI}
 
 # The names that a column is known by, in any task.
 TEXT_ROLES = ("text", "text_pair")
+"""Then come text_3, text_4, …"""
 IDS = ("id", *(name for preset in PRESETS.values() for name in preset.id_columns))
 LABELS = (
     "label",
@@ -77,7 +78,20 @@ LABELS = (
     "class",
 )
 SPLITS = ("split", *(name for preset in PRESETS.values() for name in preset.split_columns))
-SINGLES = ("text", "sentence")
+SINGLES = ("text", "sentence", "messages", "conversations")
+CHOSEN = ("chosen", "rejected")
+ANSWER_PAIRS = (
+    *(
+        (noun + first, noun + second)
+        for noun in ("response", "answer", "output", "completion")
+        for first, second in (("_a", "_b"), (" a", " b"), ("1", "2"), ("_1", "_2"), (" 1", " 2"))
+    ),
+    ("conversation_a", "conversation_b"),
+    CHOSEN,
+)
+PROMPTS, CONTEXTS = ("prompt", "instruction", "question", "query"), ("input", "context")
+WINNERS = ("winner", "preference", "preferred", "choice")
+"""The label, beside such answers."""
 PAIRS = (
     *(pair for preset in PRESETS.values() for pair in preset.own_texts + preset.shared_texts),
     TEXT_ROLES,

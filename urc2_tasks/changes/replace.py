@@ -1,7 +1,7 @@
 """A corrected delivery of a round, and its withdrawal."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -18,17 +18,18 @@ from urc2_tasks.datasets.ingest import (
     without_erased,
 )
 from urc2_tasks.errors import InputError, some
+from urc2_tasks.formats.classes import moved_labels
 from urc2_tasks.formats.examples import CONTENT_ID
 from urc2_tasks.formats.read import NO_OPTIONS, ReadOptions
-from urc2_tasks.formats.rounds import Delivery, read_round, read_tables
+from urc2_tasks.formats.rounds import Delivery, read_round, read_tables, sets_in
 from urc2_tasks.formats.splits import stem_of
-from urc2_tasks.ledger import changes, examples
+from urc2_tasks.ledger import changes, datasets, examples
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.ledger.db.database import Connection
 from urc2_tasks.ledger.review import queue, votes
 from urc2_tasks.methods.routing import Reason
 from urc2_tasks.report.words import counted
-from urc2_tasks.task import PEOPLE, SKIP
+from urc2_tasks.task import PEOPLE, SKIP, Task
 
 WORDS = {
     "added": "added",
@@ -71,15 +72,15 @@ class Replace(Change):
     sources: Sequence[object]
     round: str | None = None
     options: ReadOptions = NO_OPTIONS
-    _read: dict[tuple[str, ...], list[Delivery]] = field(default_factory=dict)
+    _read: dict[tuple[str, ...], tuple[Task, list[Delivery]]] = field(default_factory=dict)
 
     def plan(self, connection: Connection, dataset: Dataset) -> Plan:
         if (classes := dataset.task.classes) not in self._read:
             context = context_of(connection, dataset.name, self.sources)
             # Skipped rows would pass for removed ones.
             options = self.options.model_copy(update={"labels": (), "skip_bad": False})
-            self._read[classes] = read_round(read_tables(self.sources, context, options), context, options)[1]
-        deliveries = self._read[classes]
+            self._read[classes] = read_round(read_tables(self.sources, context, options), context, options)
+        dataset, deliveries = with_their_sets(dataset, *self._read[classes])
         parts = [with_hashes(one.rows).assign(file=n) for n, one in enumerate(deliveries)]
         every = pd.concat(parts, ignore_index=True)
         rows = without_erased(connection, dataset, every)
@@ -105,7 +106,7 @@ class Replace(Change):
         if erased := len(every) - len(rows):
             lines.append(f"{ERASED_ROWS}: {erased:,}.")
         lines += [note for delivery in deliveries for note in delivery.table.notes]
-        names = dict(enumerate(classes))
+        names = dict(enumerate(dataset.task.labels))
         shown = changed.assign(
             id=changed["key"],
             old_label=changed["label_was"].map(names),
@@ -123,6 +124,14 @@ class Replace(Change):
         if len(stored) and not self.round:
             return str(stored["round"].mode()[0])
         return _known_round(connection, dataset, self.round or stem_of(str(self.sources[0])))
+
+
+def with_their_sets(
+    dataset: Dataset, task: Task, deliveries: list[Delivery]
+) -> tuple[Dataset, list[Delivery]]:
+    """In memory only, as a plan writes nothing. `task` is the one that the deliveries were read with."""
+    wider = dataset.task.with_sets(sets_in(deliveries, task))
+    return replace(dataset, task=wider), [one.moved(task, wider) for one in deliveries]
 
 
 def withdraw(connection: Connection, dataset: Dataset, event_id: int, rows: pd.DataFrame) -> None:
@@ -206,6 +215,10 @@ def write_replacement(
     def ids(where: "pd.Series[bool]") -> list[int]:
         return both.loc[where, "example_id"].astype(int).tolist()
 
+    if (task := dataset.task).is_multi_label:
+        dataset = datasets.with_sets(connection, datasets.get(connection, dataset.name), task.sets)
+        deliveries = [one.moved(task, dataset.task) for one in deliveries]
+        both = both.assign(label=moved_labels(both["label"], task, dataset.task))
     kind = both["change"]
     withdraw(connection, dataset, event_id, both[kind == "withdrawn"])
     for n, delivery in enumerate(deliveries):

@@ -10,7 +10,7 @@ from typing import Any
 
 from urc2_tasks.changes.base import Change, Plan, perform
 from urc2_tasks.changes.classes import Add, Retire
-from urc2_tasks.changes.replace import compared, withdraw, write_replacement
+from urc2_tasks.changes.replace import compared, with_their_sets, withdraw, write_replacement
 from urc2_tasks.core.text_hashes import with_hashes
 from urc2_tasks.core.workspace import Workspace
 from urc2_tasks.datasets.ingest import context_of
@@ -65,12 +65,18 @@ def mend_start(
         (start := Path(scratch, whole.name)).write_bytes(file.read(cut.size))
         last = read(start, suite=())[1][0].rows.iloc[-1]
     # A start that created the dataset may lack a class, or have made one of a cut label.
-    infers_classes = cuts[0] == earlier[0] and not declared(options.labels)[0]
+    has_free_classes = dataset.task.kind == "single_label" and not declared(options.labels)[0]
+    infers_classes = cuts[0] == earlier[0] and has_free_classes
     task = read(whole, task=None, suite=())[0] if infers_classes else dataset.task
     for new in (one for one in task.classes if find_class(dataset.task, one) is None):
         make(Add(new, most=0))
-    make(CompleteRow(cut, last["key"], read(whole)[1][0]))
-    if last["label"] >= 0 and find_class(task, label := dataset.task.classes[last["label"]]) is None:
+    its_task, [delivery] = read(whole)
+    make(CompleteRow(cut, last["key"], delivery, its_task))
+    if (
+        infers_classes
+        and last["label"] >= 0
+        and find_class(task, label := dataset.task.classes[last["label"]]) is None
+    ):
         with workspace.ledger.read() as connection:
             is_empty = label in examples.empty_classes(connection, datasets.get(connection, name))
         if is_empty:
@@ -86,20 +92,22 @@ class CompleteRow(Change):
     cut: Delivered
     key: str
     whole: Delivery
+    task: Task
 
     def plan(self, connection: Connection, dataset: Dataset) -> Plan:
         stored = examples.of_round(connection, dataset, self.cut.round)
         stored = stored[(stored["key"] == self.key) & ~stored["withdrawn"]]
         if stored.empty or deliveries.last_brought(connection, dataset, self.key) != self.cut.id:
             return Plan([])
-        row = self.whole.rows[self.whole.rows["key"] == self.key]
+        dataset, [whole] = with_their_sets(dataset, self.task, [self.whole])
+        row = whole.rows[whole.rows["key"] == self.key]
         if row.empty:  # Its id was made from what was cut.
             return Plan(
                 [f"Withdraws the cut row, {self.key}."],
                 lambda connection, event_id: withdraw(connection, dataset, event_id, stored),
             )
-        both = compared(connection, dataset, with_hashes(row).assign(file=0), stored, [self.whole])
+        both = compared(connection, dataset, with_hashes(row).assign(file=0), stored, [whole])
         if not both["change"].any():
             return Plan([])
-        write = partial(write_replacement, dataset, self.cut.round, [self.whole], both)
+        write = partial(write_replacement, dataset, self.cut.round, [whole], both)
         return Plan([f"Replaces the cut row, {self.key}."], write)

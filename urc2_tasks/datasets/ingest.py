@@ -21,12 +21,13 @@ from urc2_tasks.errors import InputError, Urc2Error, some
 from urc2_tasks.formats.io.overwrite import free_name
 from urc2_tasks.formats.io.table import Table
 from urc2_tasks.formats.read import NO_OPTIONS, ReadOptions
-from urc2_tasks.formats.rounds import Context, Delivery, read_round, read_tables, refused_rows
+from urc2_tasks.formats.rounds import Context, Delivery, read_round, read_tables, refused_rows, sets_in
 from urc2_tasks.formats.splits import held_out_split, stem_of
 from urc2_tasks.ledger import datasets, erasures, examples
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.ledger.db.database import Connection
 from urc2_tasks.ledger.deliveries import trained_on
+from urc2_tasks.task import Task
 
 log = logging.getLogger(__name__)
 
@@ -62,7 +63,7 @@ class Ingested:
         if self.added:
             sizes = ", ".join(f"{size:,} {name}" for name, size in self.added.items())
             yield f"Added {sizes} to round {self.round}; {self.unlabelled:,} of them unlabelled."
-        if self.unlabelled and "train" in self.added:
+        if self.unlabelled and "train" in self.added and not self.dataset.task.is_multi_label:
             yield f"To label those from seeds: urc2 label {self.dataset.name}"
         if self.votes:
             yield f"Took {self.votes:,} votes that came with {self.voted:,} examples."
@@ -92,9 +93,18 @@ def ingest(
     with workspace.ledger.write() as connection:
         datasets.lock_history(connection, name)
         found = datasets.find(connection, name)
-        dataset = found or datasets.create(connection, name, task)
-        if (dataset.task.fields, dataset.task.classes) != (task.fields, task.classes):
+        # A set of classes that only bad rows have is not kept.
+        dataset = found or datasets.create(
+            connection, name, Task(**task.model_dump() | {"sets": task.sets[:1]})
+        )
+        if (dataset.task.fields, dataset.task.classes, dataset.task.kind) != (
+            task.fields,
+            task.classes,
+            task.kind,
+        ):
             raise Urc2Error(f"Another ingest created {name} meanwhile, with other classes. Ingest again.")
+        dataset = datasets.with_sets(connection, dataset, sets_in(deliveries, task))
+        deliveries = [one.moved(task, dataset.task) for one in deliveries]
         stem, taken = stem_of(deliveries[0].table.name), examples.round_names(connection, dataset)
         round_name = (round_name or "").strip() or free_name(stem, "", taken.__contains__)
         report = Ingested(dataset, found is None, round_name)

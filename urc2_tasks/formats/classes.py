@@ -5,12 +5,16 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+import pandas as pd
+
 from urc2_tasks.errors import InputError, some
+from urc2_tasks.formats.field_names import field_names
 from urc2_tasks.formats.io.cells import UNSTORABLE, WHOLE_LABEL, composed, mark_unstorable, quoted, tidy_label
 from urc2_tasks.formats.io.table import MAX_CLASSES, MAX_NAME
+from urc2_tasks.formats.label_cells import EMPTY_SET
 from urc2_tasks.formats.label_values import refuse_stray_negative, single_classes
 from urc2_tasks.presets import PRESETS, TEXT_ROLES
-from urc2_tasks.task import ACTIONS, Task, fold
+from urc2_tasks.task import ACTIONS, JOINER, Members, Task, fold
 
 _ACTIONS = {action.replace("-", ""): action for action in ACTIONS}
 
@@ -18,6 +22,38 @@ _ACTIONS = {action.replace("-", ""): action for action in ACTIONS}
 def find_class(task: Task, label: str) -> int | None:
     position = task.class_index(composed(label))
     return task.class_index(tidy_label(label)) if position is None else position
+
+
+def find_members(task: Task, label: str) -> Members | None:
+    """The classes that a label names. Only in a multi-label task can they be several, or none."""
+    if (position := find_class(task, label)) is not None:
+        return (position,)
+    if not task.is_multi_label:
+        return None
+    if label == EMPTY_SET or fold(tidy_label(label)) == fold(task.no_labels):
+        return ()
+    parts = (part.strip() for part in label.replace(task.separator, JOINER).split(JOINER))
+    return task.members_of(JOINER.join(map(tidy_label, parts)))
+
+
+def find_label(task: Task, label: str) -> int | None:
+    """The position in `task.labels`."""
+    return task.label_of(find_members(task, label))
+
+
+def with_labels(task: Task, labels: Iterable[str | None]) -> Task:
+    """With a position for each set of classes among these."""
+    if not task.is_multi_label:
+        return task
+    return task.with_sets(find_members(task, label) for label in dict.fromkeys(labels) if label)
+
+
+def moved_labels(labels: "pd.Series[int]", task: Task, other: Task) -> "pd.Series[int]":
+    """The positions that the same sets have in a later or an earlier form of the task. Gaps stay."""
+    if task.sets == other.sets[: len(task.sets)]:
+        return labels
+    places = {n: other.label_of(members) for n, members in enumerate(task.members)}
+    return labels.map(places | {-1: -1}).astype(labels.dtype)
 
 
 def find_action(label: str) -> str | None:
@@ -43,6 +79,10 @@ def check_labels(task: Task, labels: Sequence[str]) -> None:
             f"--labels {some(labels, len(labels), ',')} differs from the dataset's classes, "
             f"{list_classes(task)}. Leave --labels out, or ingest into a new dataset."
         )
+    if task.kind == "ordinal" and any(find_class(task, label) != n for n, label in enumerate(labels)):
+        raise InputError(
+            f"--labels has another order than the dataset's, {list_classes(task)}. Leave it out."
+        )
 
 
 def check_markers(task: Task, missing: Sequence[str]) -> None:
@@ -53,7 +93,7 @@ def check_markers(task: Task, missing: Sequence[str]) -> None:
             )
 
 
-def declared_task(texts: Sequence[str], labels: Sequence[str]) -> Task:
+def declared_task(texts: Sequence[str], labels: Sequence[str], *, presets: bool = True) -> Task:
     """The task of a first ingest with `--labels`. `texts` names the text columns."""
     names = [" ".join(composed(label).split()) for label in labels]
     if len(names) < 2 or not all(names) or len(set(map(fold, names))) < len(names):
@@ -61,14 +101,20 @@ def declared_task(texts: Sequence[str], labels: Sequence[str]) -> Task:
             f"--labels {some(labels, len(labels), ',')} must name at least two classes, each once, "
             "as in --labels spam,ham."
         )
-    for preset in PRESETS.values():
+    for preset in PRESETS.values() if presets else ():
         if len(texts) == len(preset.task.fields) and preset.is_declared_by(names):
             return preset.task
     return _generic(_fields(texts), names, "--labels")
 
 
 def inferred_task(
-    texts: Sequence[str], seen: Counter[str], listed: Sequence[str], where: str, *, as_typed: bool = False
+    texts: Sequence[str],
+    seen: Counter[str],
+    listed: Sequence[str],
+    where: str,
+    *,
+    as_typed: bool = False,
+    presets: bool = True,
 ) -> Task:
     """The task of a first ingest, from the labels `seen` in rows and those `listed` in metadata."""
     counts = Counter(dict.fromkeys(map(tidy_label, listed), 0))
@@ -76,7 +122,9 @@ def inferred_task(
         counts[tidy_label(label)] += count
     is_checked = not as_typed and not listed
     counts = single_classes(counts, where) if is_checked else counts
-    preset = next((preset for preset in PRESETS.values() if preset.is_seen_in(texts, counts)), None)
+    preset = next(
+        (preset for preset in PRESETS.values() if presets and preset.is_seen_in(texts, counts)), None
+    )
     fields = preset.task.fields if preset else _fields(texts)
     commonest_last = sorted(counts, key=lambda label: (counts[label], label))
     spellings = {fold(label): label for label in commonest_last if not is_unlabelled(fields, label)}
@@ -112,6 +160,8 @@ def _sorted(names: Iterable[str]) -> list[str]:
 
 
 def _fields(texts: Sequence[str]) -> tuple[str, ...]:
+    if len(texts) > len(TEXT_ROLES):
+        return field_names(texts)
     folded = tuple(map(fold, texts))
     return folded if any(p.task.fields == folded for p in PRESETS.values()) else TEXT_ROLES[: len(texts)]
 

@@ -1,30 +1,56 @@
 """Which of a round's columns hold the id, the texts, the label, the split and the votes."""
 
+import re
 import shlex
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import count, takewhile
+from itertools import chain, count, takewhile
 
 from urc2_tasks.errors import InputError
+from urc2_tasks.formats.field_names import field_name
+from urc2_tasks.formats.io.chat import as_chat
 from urc2_tasks.formats.io.table import Table
+from urc2_tasks.formats.label_cells import SetSyntax
 from urc2_tasks.presets import (
+    ANSWER_PAIRS,
     BY_NAME,
     BY_POSITION,
+    CONTEXTS,
     IDS,
     KNOWN,
     LABELS,
     LISTED,
     PAIRS,
     PRESETS,
+    PROMPTS,
     SINGLES,
     SPLITS,
     TEXT_ROLES,
+    WINNERS,
 )
-from urc2_tasks.task import Task, fold
+from urc2_tasks.task import Task, fold, text_columns_for
 
 _NUMBERED = 5
 """Fewer columns such as label1 and label2 are as likely the levels of a taxonomy."""
 _OWN_EXPORTS = ({"original_label", "decided_by"}, {"confidence", "fits_no_class"}, {"soft_label", "weight"})
+
+
+def text_roles(fields: int) -> list[str]:
+    return [*TEXT_ROLES, *text_columns_for(fields)[2:]][:fields]
+
+
+def texts_among(roles: Mapping[str, object]) -> list[str]:
+    """Those of the roles that are texts, in their order."""
+    texts = [role for role in roles if role in TEXT_ROLES or re.fullmatch("text_[0-9]+", role)]
+    return sorted(texts, key=lambda role: TEXT_ROLES.index(role) if role in TEXT_ROLES else int(role[5:]))
+
+
+def flatten_chats(table: Table, columns: Sequence[str]) -> None:
+    for column in columns:
+        for row in table.rows:
+            if (text := as_chat(row.get(column))) is not None:
+                row[column] = text
 
 
 def is_own_export(table: Table) -> bool:
@@ -37,6 +63,8 @@ class VoteColumns:
     names: tuple[str, ...] = ()
     are_counts: bool = False
     """Whether numbers count votes. Otherwise a number that names a class is one vote for it."""
+    syntax: SetSyntax | None = None
+    """Where each vote is a set."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +89,7 @@ class ColumnMapping:
     @property
     def roles(self) -> dict[str, str]:
         """The `--column` choices that give this layout, but for the votes."""
-        texts = dict(zip(TEXT_ROLES, self.texts, strict=False))
+        texts = dict(zip(text_roles(len(self.texts)), self.texts, strict=True))
         roles = {"id": self.key, **texts, "label": self.label, "split": self.split}
         return {role: name for role, name in roles.items() if name is not None}
 
@@ -73,10 +101,12 @@ class ColumnMapping:
 
 
 def parse_roles(columns: Mapping[str, str], task: Task | None) -> dict[str, str]:
-    """`--column` choices, with the names of text fields turned into `text` and `text_pair`."""
-    roles = {role: role for role in ("id", "label", "split", *TEXT_ROLES, "votes", "counts", "status")}
+    """`--column` choices, with the names of text fields turned into `text`, `text_pair`, `text_3`, …"""
+    roles = {
+        role: role for role in ("id", "label", "split", *TEXT_ROLES, "texts", "votes", "counts", "status")
+    }
     for fields in [task.fields] if task else [preset.task.fields for preset in PRESETS.values()]:
-        roles |= zip(fields, TEXT_ROLES, strict=False)
+        roles |= zip(fields, text_roles(len(fields)), strict=True)
     chosen: dict[str, str] = {}
     for typed, name in columns.items():
         role = roles.get(fold(typed))
@@ -85,12 +115,23 @@ def parse_roles(columns: Mapping[str, str], task: Task | None) -> dict[str, str]
         if role in chosen:
             raise InputError(f"--column {typed}={name}: that text already has a column. Name it once.")
         chosen[role] = name.strip()
-    return chosen
+    if (listed := chosen.pop("texts", None)) is None:
+        return chosen
+    names = [name.strip() for name in listed.split(",")]
+    if texts_among(chosen) or not all(names):
+        raise InputError(f"{flag('texts', listed)} must name every text, and no other --column may name one.")
+    if task and len(names) != len(task.fields):
+        raise InputError(
+            f"{flag('texts', listed)} names {len(names)}, but the dataset's texts are "
+            f"{', '.join(task.fields)}. Name a column for each, in that order."
+        )
+    return chosen | {"text_pair": ""} | dict(zip(text_roles(len(names)), names, strict=True))
 
 
 def known_names(chosen: Mapping[str, str]) -> list[str]:
     """The names by which a header is told from a title."""
-    return [*KNOWN, *(name for typed in chosen.values() for name in (typed, *typed.split(",")) if name)]
+    usual = chain(KNOWN, *ANSWER_PAIRS)
+    return [*usual, *(name for typed in chosen.values() for name in (typed, *typed.split(",")) if name)]
 
 
 def flag(role: str, name: str) -> str:
@@ -104,6 +145,7 @@ def find_role(table: Table, chosen: Mapping[str, str], role: str, usual: tuple[s
 def find_layout(
     table: Table, task: Task | None, chosen: Mapping[str, str], *, with_split: bool
 ) -> ColumnMapping:
+    """A text that is a list of chat messages becomes plain text in the table."""
     named = {
         role: _named(table, role, name) for role, name in chosen.items() if role not in ("votes", "counts")
     }
@@ -114,10 +156,14 @@ def find_layout(
     def pick(role: str, names: tuple[str, ...]) -> str | None:
         return named[role] if role in named else _free(table, named, *names)
 
+    texts = _find_texts(table, task, named)
+    flatten_chats(table, texts)
+    named |= dict(zip(text_roles(len(texts)), texts, strict=True))
+    has_answers = tuple(map(fold, texts[-2:])) in ANSWER_PAIRS
     return ColumnMapping(
         key=pick("id", IDS),
-        texts=_find_texts(table, task, named),
-        label=pick("label", LABELS),
+        texts=texts,
+        label=pick("label", LABELS + WINNERS * has_answers),
         split=pick("split", SPLITS) if with_split else None,
         votes=find_vote_columns(table, chosen),
         status=named["status"] or "" if "status" in named else None,
@@ -128,11 +174,11 @@ def as_earlier(
     table: Table, task: Task, chosen: Mapping[str, str], earlier: Sequence[Mapping[str, str]]
 ) -> Mapping[str, str]:
     """Where no text has a usual heading, `earlier` layouts that fit add the roles that are still open."""
-    if find_texts(table, task, chosen):
+    if len(task.fields) < 3 and find_texts(table, task, chosen):
         return chosen
     roles = dict(chosen)
     for layout in earlier:
-        texts = [layout[role] for role in TEXT_ROLES if role in layout]
+        texts = [layout[role] for role in texts_among(layout)]
         if all(map(table.find, texts)) and not all(fold(name) in SINGLES for name in texts):
             taken = {None, *map(table.find, roles.values())}
             roles = {role: name for role, name in layout.items() if table.find(name) not in taken} | roles
@@ -141,7 +187,7 @@ def as_earlier(
 
 def find_texts(table: Table, task: Task, chosen: Mapping[str, str]) -> tuple[str, ...]:
     """The task's text columns, in a file that need not have them."""
-    named = {role: _named(table, role, chosen[role]) for role in TEXT_ROLES if role in chosen}
+    named = {role: _named(table, role, chosen[role]) for role in texts_among(chosen)}
     try:
         return _find_texts(table, task, named)
     except InputError:
@@ -180,7 +226,8 @@ def _named(table: Table, role: str, name: str) -> str | None:
         return None
     column = name if name in table.columns else table.find(name)
     if column is None:
-        raise table.missing(f"column {name!r}", f"Name one of them with --column {role}=NAME.")
+        how = "texts=A,B,C" if role.startswith("text_") and role not in TEXT_ROLES else f"{role}=NAME"
+        raise table.missing(f"column {name!r}", f"Name one of them with --column {how}.")
     return column
 
 
@@ -191,6 +238,10 @@ def _free(table: Table, named: Mapping[str, str | None], *names: str) -> str | N
 
 def _find_texts(table: Table, task: Task | None, named: Mapping[str, str | None]) -> tuple[str, ...]:
     wanted = len(task.fields) if task else None
+    if task and len(task.fields) > 2:
+        return _find_fields(table, task, named)
+    if "text_3" in named:
+        return tuple(filter(None, map(named.get, texts_among(named))))
     pair = None if wanted == 1 and "text" in named and "text_pair" not in named else _find_pair(table, named)
     if pair and wanted == 1:
         raise table.error(
@@ -202,14 +253,46 @@ def _find_texts(table: Table, task: Task | None, named: Mapping[str, str | None]
     single = named.get("text") or _free(table, named, *SINGLES)
     if single and wanted != 2 and not named.get("text_pair"):
         return (single,)
+    answers = () if texts_among(named) else _find_answers(table, named)
+    if answers and (task is None or (task.kind == "preference" and len(answers) == wanted)):
+        return answers
     if task is None:
-        advice = "Name it with --column text=NAME. Likewise for label, id and the second text, text_pair."
+        advice = "Name it with --column text=NAME, or several with texts=A,B,C. Likewise for label and id."
         may_lack_header = table.has_header_row and not table.find(*IDS, *LABELS)
         raise table.missing(
             "text column", advice + " If those are a row, pass --no-header." * may_lack_header
         )
     flags = " ".join(f"--column {field}=NAME" for field in task.fields)
     raise table.missing(f"column for {' and '.join(task.fields)}", f"Pass {flags}.")
+
+
+def _find_fields(table: Table, task: Task, named: Mapping[str, str | None]) -> tuple[str, ...]:
+    """More than two texts, which are named after the headings that they first had."""
+    headings = defaultdict(list)
+    for column in (column for column in table.columns if column not in named.values()):
+        headings[field_name(column)].append(column)
+    found = [
+        named.get(role)
+        or _free(table, named, field)
+        or (its[0] if len(its := headings[field]) == 1 else None)
+        for role, field in zip(text_roles(len(task.fields)), task.fields, strict=True)
+    ]
+    if not (lacking := [field for field, column in zip(task.fields, found, strict=True) if not column]):
+        return tuple(filter(None, found))
+    answers = _find_answers(table, named) if task.kind == "preference" and not texts_among(named) else ()
+    if len(answers) == len(task.fields):
+        return answers
+    advice = f"Name the columns for {', '.join(task.fields)}, in that order, with --column texts=A,B,C."
+    raise table.missing(f"column for {' and '.join(lacking)}", advice)
+
+
+def _find_answers(table: Table, named: Mapping[str, str | None]) -> tuple[str, ...]:
+    """Two answers, after what they answer."""
+    for pair in ANSWER_PAIRS:
+        if all(answers := [_free(table, named, name) for name in pair]):
+            asked = [_free(table, named, *PROMPTS), _free(table, named, *CONTEXTS)]
+            return tuple(filter(None, [*asked, *answers]))
+    return ()
 
 
 def _find_pair(table: Table, named: Mapping[str, str | None]) -> tuple[str, str] | None:

@@ -3,20 +3,20 @@
 import hashlib
 from collections.abc import Sequence
 from functools import cache
-from itertools import repeat
+from itertools import repeat, zip_longest
 
 import pandas as pd
 
-from urc2_tasks.formats.classes import find_class, is_unlabelled
+from urc2_tasks.formats.classes import find_label, is_unlabelled
 from urc2_tasks.formats.columns import ColumnMapping
 from urc2_tasks.formats.io.cells import as_json, mark_unstorable, quoted
 from urc2_tasks.formats.io.table import Table
+from urc2_tasks.formats.label_cells import SEVERAL_CLASSES
 from urc2_tasks.formats.label_values import names_several
 from urc2_tasks.formats.splits import SPLIT_WORDS
 from urc2_tasks.formats.vote_counts import count_votes
-from urc2_tasks.task import TEXT_COLUMNS, Task, fold
+from urc2_tasks.task import Task, fold, text_columns_among
 
-CONTENT = ["split", *TEXT_COLUMNS, "label"]
 CONTENT_ID = r"x[0-9a-f]{16}(-\d+)?"
 """The form of an id that is made from its row."""
 
@@ -30,11 +30,9 @@ def as_examples(
 
     `tally` and `order` are those of `count_votes`, and `cause` is a fault that is known by now.
     """
-    first, second = (*layout.texts, None)[:2]
     columns = {
         "split": _splits(table.texts(layout.split), split),
-        "text_a": table.texts(first),
-        "text_b": table.texts(second),
+        **{ours: table.texts(theirs) for ours, theirs in zip_longest(task.stored_columns, layout.texts)},
         "label": _labels(table.labels(layout.label), task),
     }
     keys = table.texts(layout.key)
@@ -45,9 +43,9 @@ def as_examples(
     rows = pd.DataFrame(columns, dtype="str").assign(line=table.lines, has_id=has_ids)
     rows["tally"] = pd.Series(tallies, dtype=object)
     rows["cause"] = list(map(dict(problems).get, table.lines, repeat("")))
-    for label in set(rows["label"].dropna()) - set(task.classes):
+    for label in set(rows["label"].dropna()) - set(task.labels):
         if names_several(task, label):
-            cause = f"the label {quoted(label)} names several classes"
+            cause = f"the label {quoted(label)} {SEVERAL_CLASSES}"
             rows.loc[rows["label"] == label, ["label", "cause"]] = "", cause
     return rows
 
@@ -55,7 +53,8 @@ def as_examples(
 def without_repeats(rows: pd.DataFrame) -> pd.DataFrame:
     """Drop exact repeats. Rows without ids that differ only in the user's other columns get an id each."""
     rows = rows.reset_index(drop=True)
-    repeats = rows[rows["key"].duplicated(keep=False)].duplicated(["key", *CONTENT, "extra"])
+    content = ["key", "split", *text_columns_among(rows.columns), "label", "extra"]
+    repeats = rows[rows["key"].duplicated(keep=False)].duplicated(content)
     rows = rows[~repeats.reindex(rows.index, fill_value=False)].reset_index(drop=True)
     twins = rows.loc[~rows["has_id"] & rows["key"].duplicated(), "key"]
     rows.loc[twins.index, "key"] = twins + "-" + (twins.groupby(twins).cumcount() + 2).astype("str")
@@ -72,8 +71,8 @@ def _splits(typed: list[str | None], default: str) -> list[str | None]:
 def _labels(typed: list[str | None], task: Task) -> list[str | None]:
     @cache
     def proper(label: str) -> str:
-        if (position := find_class(task, label)) is not None:
-            return task.classes[position]
+        if (position := find_label(task, label)) is not None:
+            return task.labels[position]
         return "" if is_unlabelled(task.fields, label) else label
 
     return [label and proper(label) for label in typed]

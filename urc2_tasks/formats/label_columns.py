@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 
 from urc2_tasks.errors import some
-from urc2_tasks.formats.classes import find_class
+from urc2_tasks.formats.classes import find_members
 from urc2_tasks.formats.columns import ColumnMapping, flag, is_own_export
 from urc2_tasks.formats.io.cells import fold_name, quoted
 from urc2_tasks.formats.io.table import Table
@@ -69,19 +69,19 @@ def _check_unlabelled(table: Table, used: Collection[str], task: Task) -> None:
         if 2 * sum(_names_a_class(cell, task) for cell in nested) > len(nested):
             raise table.missing(
                 f"label column, though {column!r} holds class names in lists or objects",
-                f"Put each example's class in a column named label, or pass {leave}",
+                f"Pass {flag('label', column)}, or {leave}",
             )
 
 
 def _are_classes(values: Collection[str | None], task: Task) -> bool:
-    return 2 * sum(find_class(task, value or "") is not None for value in values) > len(values)
+    return 2 * sum(find_members(task, value or "") is not None for value in values) > len(values)
 
 
 def _names_a_class(value: object, task: Task) -> bool:
     if isinstance(value, list | dict):
         parts = [*value, *value.values()] if isinstance(value, dict) else value
         return any(_names_a_class(part, task) for part in parts)
-    return isinstance(value, str) and len(value) > 1 and find_class(task, value) is not None
+    return isinstance(value, str) and len(value) > 1 and find_members(task, value) is not None
 
 
 def _first_difference(table: Table, label: str, other: str, task: Task) -> int | None:
@@ -89,7 +89,7 @@ def _first_difference(table: Table, label: str, other: str, task: Task) -> int |
     alike = set()
     for line, pair in zip(table.lines, pairs, strict=True):
         if pair[1] and pair[0] != pair[1] and pair not in alike:
-            if (position := find_class(task, pair[1])) is None or position != find_class(task, pair[0] or ""):
+            if (its := find_members(task, pair[1])) is None or its != find_members(task, pair[0] or ""):
                 return line
             alike.add(pair)
     return None

@@ -49,8 +49,8 @@ def _refuse_printed_lists(labels: Sequence[str], where: str) -> None:
     lists = list(filter(_PRINTED_LIST.fullmatch, labels))
     if 2 * len(lists) > len(labels):
         raise InputError(
-            f"{where}: labels such as {quoted(lists[0])} are lists, and an example can have only one class. "
-            f"Write one class in each cell. {OR_AS_TYPED}."
+            f"{where}: labels such as {quoted(lists[0])} are lists. If an example can have several classes, "
+            f"pass --multi-label '|'. If not, write one class in each cell. {OR_AS_TYPED}."
         )
 
 
@@ -113,7 +113,7 @@ def doubts(task: Task) -> Iterator[str]:
     for marker in markers_among(classes, MARKERS | WEAK_MARKERS):
         yield f"{quoted(marker)} is taken as a class. If it means no label, start again with {_flag(marker)}."
     numbers = list(filter(_NUMBER.fullmatch, classes))
-    if len(numbers) > MANY_NUMBERS or 0 < 2 * len(numbers) < len(classes):
+    if task.kind != "ordinal" and (len(numbers) > MANY_NUMBERS or 0 < 2 * len(numbers) < len(classes)):
         yield f"Numbers that are taken as classes, with no order: {some(numbers, len(numbers))}."
     if len(numbers) < len(classes) <= 2 * len(numbers):
         words = [quoted(name) for name in classes if name not in numbers]
@@ -136,14 +136,21 @@ def doubts(task: Task) -> Iterator[str]:
 def advice_on(task: Task, labels: Iterable[str | None], *, inferred: bool) -> str:
     """For a refusal: what to do about those of the labels that are not classes."""
     unknown = [tidy_label(label) for label in dict.fromkeys(labels) if label]
-    unknown = [label for label in unknown if task.class_index(label) is None]
+    unknown = [label for label in unknown if task.members_of(label) is None]
     markers = [label for label in unknown if fold(label) in MARKERS | WEAK_MARKERS and not task.preset]
     advice = "".join(
         f" If {quoted(marker)} stands for no label, pass {_flag(marker)}." for marker in markers[:1]
     )
-    if any(names_several(task, label) for label in unknown):
-        advice += " Multi-label tasks are not supported." + f" {OR_AS_TYPED}." * inferred
+    for mark in [mark for mark in SEPARATORS if any(names_several(task, one, mark) for one in unknown)][:1]:
+        advice += several_advice(task, mark, inferred=inferred) + f" {OR_AS_TYPED}." * inferred
     return advice
+
+
+def several_advice(task: Task | None, separator: str, *, inferred: bool) -> str:
+    flag = f"--multi-label {shlex.quote(separator)}"
+    if task and task.is_multi_label:
+        return f" If {separator!r} stands between classes here, pass {flag}."
+    return f" If an example can have several classes, {'pass' if inferred else 'a new dataset needs'} {flag}."
 
 
 def _flag(marker: str) -> str:

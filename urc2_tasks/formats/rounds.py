@@ -3,31 +3,34 @@
 import io
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import concat
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 
 from urc2_tasks.config.validation import Expectation
 from urc2_tasks.errors import InputError, some
-from urc2_tasks.formats.classes import check_labels, check_markers
+from urc2_tasks.formats.classes import check_labels, check_markers, moved_labels, with_labels
 from urc2_tasks.formats.columns import as_earlier, find_layout, known_names, parse_roles
 from urc2_tasks.formats.examples import as_examples, without_repeats
 from urc2_tasks.formats.infer_task import Source, first_task
 from urc2_tasks.formats.io.cells import as_json, quoted
 from urc2_tasks.formats.io.table import Table
 from urc2_tasks.formats.io.write import write_csv
+from urc2_tasks.formats.label_cells import SEVERAL_CLASSES, SetSyntax, flatten_labels, join_class_columns
 from urc2_tasks.formats.label_columns import check_label_column
 from urc2_tasks.formats.label_studio.convert import as_round
 from urc2_tasks.formats.label_studio.read import open_export
-from urc2_tasks.formats.label_values import advice_on, declared
+from urc2_tasks.formats.label_values import advice_on, declared, several_advice
 from urc2_tasks.formats.read import ReadOptions, read_table
 from urc2_tasks.formats.rejections import MTURK_MARKS, give_the_other_class, leave_out_rejected_labels
 from urc2_tasks.formats.splits import splits_by_name
 from urc2_tasks.formats.suite import Result, run_suite
+from urc2_tasks.formats.task_kinds import check_kind, shuffle_chosen
 from urc2_tasks.formats.validation import UNIQUE, check_round, shared_columns, summarise
-from urc2_tasks.task import SPLITS, TEXT_COLUMNS, Task
+from urc2_tasks.formats.vote_counts import labels_in_votes
+from urc2_tasks.task import JOINER, SPLITS, Members, Task, text_columns_among
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,7 @@ class Delivery:
     table: Table
     """Without its rows. Those that are refused are among the broken."""
     rows: pd.DataFrame
-    """line, key, split, text_a, text_b, label (the class's position, or -1) and extra (a JSON object)."""
+    """line, key, split, the task's stored columns, label (its position, or -1) and extra (a JSON object)."""
     votes: pd.DataFrame
     """key, label and votes: how many of the votes that came with a row went to a class."""
     validation: dict[str, Any]
@@ -66,24 +69,42 @@ class Delivery:
         about = {"file_name": self.table.name, "sha256": self.table.sha256, "refused": len(self.table.broken)}
         return about | {"validation": self.validation}
 
+    def moved(self, task: Task, other: Task) -> Self:
+        """With the positions that its sets of classes have in the other task."""
+        rows, votes = (
+            one.assign(label=moved_labels(one["label"], task, other)) for one in (self.rows, self.votes)
+        )
+        return replace(self, rows=rows, votes=votes) if task.is_multi_label else self
+
+
+def sets_in(deliveries: Sequence[Delivery], task: Task) -> list[Members]:
+    used = {
+        label for one in deliveries for frame in (one.rows, one.votes) for label in frame["label"].unique()
+    }
+    return [task.members[label] for label in sorted(used) if label >= 0]
+
 
 def read_tables(sources: Sequence[object], context: Context, options: ReadOptions) -> list[Table]:
     names = known_names(parse_roles(options.columns, context.task))
+    names += context.task.fields if context.task else ()
     names += [name for columns in context.layouts for name in columns.values()]
     return [read_table(source, names, options, MTURK_MARKS) for source in sources]
 
 
 def read_round(tables: list[Table], context: Context, options: ReadOptions) -> tuple[Task, list[Delivery]]:
-    """It changes the tables."""
+    """It changes the tables. The task has a position for every set of classes in them."""
     if not tables:
         raise InputError("No file was given. Name at least one.")
     if options.split not in (None, *SPLITS):
         raise InputError(f"--split {options.split}: no such split. Use one of {', '.join(SPLITS)}.")
+    check_kind(context.task, options)
     sources = [_open(table, context, options) for table in tables]
     splits = {} if options.split else _default_splits(sources, context)
     denied = [leave_out_rejected_labels(*source) for source in sources]
     task, labels = context.task or first_task(sources, options), declared(options.labels)[0]
-    check_labels(task, labels if context.task else ())
+    check_labels(task, [one for one in labels if one != options.no_labels] if context.task else ())
+    for table, layout in sources if task.is_multi_label else ():
+        task = with_labels(task, [*table.labels(layout.label), *labels_in_votes(table, layout.votes)])
     check_markers(task, options.missing)
     parts = []
     for n, (table, layout) in enumerate(sources):
@@ -107,16 +128,29 @@ def _open(table: Table, context: Context, options: ReadOptions) -> Source:
     statuses = [one["status"] for one in earlier if "status" in one and table.find(one["status"])]
     roles: Mapping[str, str] = parse_roles(options.columns, task)
     roles = {"status": statuses[0], **roles} if statuses else roles
+    labels, syntax = declared(options.labels)[0], SetSyntax.of(task, options)
     if export := open_export(table):
-        table, layout = as_round(export, task, roles, declared(options.labels)[0], with_split=with_split)
+        table, layout = as_round(export, task, roles, labels, with_split=with_split)
     else:
+        roles = join_class_columns(table, roles, task.classes if task else labels)
         roles = as_earlier(table, task, roles, earlier) if task else roles
         layout = find_layout(table, task, roles, with_split=with_split)
         table.note_columns(layout.columns)
+        if "label" not in roles and (task or not (options.preference is False or syntax or options.ordinal)):
+            layout = shuffle_chosen(table, layout, task)
+    layout = replace(layout, votes=replace(layout.votes, syntax=syntax))
+    flatten_labels(table, layout.label, syntax)
     if not table.rows:
-        table.refuse([], "No row could be read, so nothing was ingested. Correct the rows.")
+        table.refuse(
+            [], "No row could be read, so nothing was ingested. Correct the rows." + _on_lists(table, task)
+        )
         raise table.error("has a header but no rows. Export it again.")
     return Source(table, layout)
+
+
+def _on_lists(table: Table, task: Task | None) -> str:
+    has_several = any(cause.endswith(SEVERAL_CLASSES) for _, cause in table.broken)
+    return several_advice(None, JOINER, inferred=task is None) * has_several
 
 
 def _default_splits(sources: Sequence[Source], context: Context) -> dict[int, str]:
@@ -161,7 +195,11 @@ def _clashes(rows: pd.DataFrame, sources: Sequence[Source]) -> list[str]:
     by_key = defaultdict(list)
     for row in records:
         by_key[row["key"]].append(row)
-    parts = {"text_a": "text", "text_b": "text", "label": "label", "split": "split", "extra": "value"}
+    parts = dict.fromkeys(text_columns_among(rows.columns), "text") | {
+        "label": "label",
+        "split": "split",
+        "extra": "value",
+    }
     endings = []
     for row in records:
         other = next(other for other in by_key[row["key"]] if other is not row)
@@ -186,14 +224,14 @@ def _delivery(
         if len(lines) or result.rows.empty:
             where = f", {table.unit} {some(lines, len(lines))}" * bool(len(lines))
             table.notes.append(result.warning(table.name + where))
-    good = good.assign(label=pd.Index(task.classes).get_indexer(pd.Index(good["label"])))
+    good = good.assign(label=pd.Index(task.labels).get_indexer(pd.Index(good["label"])))
     voted = good.loc[good["tally"].astype(bool), ["key", "tally"]]
     votes = [(key, *pair) for key, tally in voted.itertuples(index=False) for pair in tally.items()]
     roles = layout.roles | ({"status": layout.status} if layout.status else {})
     kinds = {"key": "str", "label": "int64", "votes": "int64"}
     return Delivery(
         table=table.reshaped([]),
-        rows=good[["line", "key", "split", *TEXT_COLUMNS, "label", "extra"]].reset_index(drop=True),
+        rows=good[["line", "key", "split", *task.stored_columns, "label", "extra"]].reset_index(drop=True),
         votes=pd.DataFrame(votes, columns=list(kinds)).astype(kinds),
         validation=summarise(rows, checks, own) | {"columns": roles, "bytes": table.size},
         repeats=len(table.rows) - len(rows),
@@ -217,7 +255,9 @@ def _accept(
     if any(": the vote" in fault for fault in faults):
         advice += ". Passing --column votes= takes the rows without their votes"
     typed = (label for table, layout in sources for label in table.labels(layout.label))
-    raise InputError("\n".join([*faults, *wholes, f"{advice}.{advice_on(task, typed, inferred=inferred)}"]))
+    lists = max(_on_lists(table, None if inferred else task) for table, _ in sources)
+    advice += f".{advice_on(task, typed, inferred=inferred) or lists}"
+    raise InputError("\n".join([*faults, *wholes, advice]))
 
 
 def refused_rows(table: Table) -> bytes:

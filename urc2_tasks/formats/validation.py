@@ -39,6 +39,13 @@ _UNEXPECTED: dict[str, Callable[..., "pd.Series[bool]"]] = {
 """A round is checked by pandas, which spares an ingest the seconds that Great Expectations takes to load."""
 
 
+def required_fields(task: Task) -> tuple[str, ...]:
+    """Of more than two texts, only the first and a preference's answers must be filled."""
+    if len(task.fields) < 3:
+        return task.fields
+    return (task.fields[0], *(task.fields[-2:] if task.kind == "preference" else ()))
+
+
 def check_round(rows: pd.DataFrame, task: Task, as_it_is: bool = False) -> Iterator[Result]:
     """Each `description` says what is wrong with a row that fails. `<value>` stands for its value."""
 
@@ -46,16 +53,17 @@ def check_round(rows: pd.DataFrame, task: Task, as_it_is: bool = False) -> Itera
         failing = rows.index[_UNEXPECTED[kind](rows[column], **arguments)]
         return Result(_expect(kind, column, cause), failing.empty, failing)
 
+    needed = () if as_it_is else required_fields(task)
     for column, name in [*zip(task.text_columns, task.fields, strict=True), ("key", "id")]:
         most = MAX_NAME if column == "key" else MAX_TEXT
         yield check(_PRESENT, column, f"the {name} is a list or an object, not text")
-        yield check(_LENGTH, column, f"the {name} is empty", least=int(column == "key" or not as_it_is))
+        yield check(_LENGTH, column, f"the {name} is empty", least=int(column == "key" or name in needed))
         yield check(_LENGTH, column, f"the {name} is longer than {most:,} characters", most=most)
         yield check(_FREE_OF, column, f"the {name} {UNSTORABLE}", regex=r"\x00")
     unknown = f"the label <value> is not one of the classes ({list_classes(task)})"
     yield check(_PRESENT, "label", "the label is a list or an object, not one class")
     yield check(_FREE_OF, "label", f"the label {UNSTORABLE}", regex=r"\x00")
-    yield check(_AMONG, "label", unknown, value_set=["", *task.classes])
+    yield check(_AMONG, "label", unknown, value_set=["", *task.labels])
     yield check(_AMONG, "split", "the split <value> is not train, dev or test", value_set=SPLITS)
     yield check(_FREE_OF, "extra", f"one of the other columns {UNSTORABLE}", regex=NUL_IN_JSON)
     if not as_it_is:
@@ -91,7 +99,7 @@ def summarise(rows: pd.DataFrame, checks: Sequence[Result], own: Sequence[Result
 
 
 def validate_release(rows: pd.DataFrame, task: Task, own: Sequence[Result] = ()) -> dict[str, Any]:
-    """`own` are the results of the dataset's suites."""
+    """`own` are the results of the dataset's suites. A set of classes is still one name here."""
 
     def ids(result: Result) -> str:
         return some(rows.loc[result.rows, "id"], len(result.rows))
@@ -115,21 +123,28 @@ def _release_checks(task: Task) -> list[Expectation]:
     one = {"min_value": 1 - SUM_TOLERANCE, "max_value": 1 + SUM_TOLERANCE}
     return [
         *(_expect(_PRESENT, name, f"no {name}") for name in ("id", "split", "label", "weight", *task.fields)),
-        *(_expect(_FREE_OF, name, f"blank {name}", regex=r"\A\s*$") for name in ("id", *task.fields)),
+        *(
+            _expect(_FREE_OF, name, f"blank {name}", regex=r"\A\s*$")
+            for name in ("id", *required_fields(task))
+        ),
         _expect(UNIQUE, "id", "repeated id"),
         _expect(_AMONG, "split", "unknown split", value_set=list(SPLITS)),
-        _expect(_AMONG, "label", "unknown class", value_set=list(task.classes)),
+        _expect(_AMONG, "label", "unknown class", value_set=list(task.labels)),
         _expect(_BETWEEN, "weight", "weight not above 0 and at most 1", **weight),
         _expect(_PRESENT, "soft_label_sum", "soft label without a number for each class"),
-        _expect(_BETWEEN, "soft_label_sum", "soft label that does not sum to 1", **one),
+        _expect(_BETWEEN, "soft_label_max", "soft label above 1", max_value=1 + SUM_TOLERANCE)
+        if task.is_multi_label
+        else _expect(_BETWEEN, "soft_label_sum", "soft label that does not sum to 1", **one),
         _expect(_BETWEEN, "soft_label_min", "negative soft label", min_value=0),
     ]
 
 
 def _with_measures(rows: pd.DataFrame, task: Task) -> pd.DataFrame:
-    """Expectations take one number a row, so soft labels are checked by their sum and their minimum."""
+    """Expectations take one number a row, so soft labels are checked by their sum and their range."""
     soft = np.full((len(rows), len(task.classes)), np.nan)
     for position, values in enumerate(rows["soft_label"]):
         if np.shape(values) == (len(task.classes),):
             soft[position] = values
-    return rows.assign(soft_label_sum=soft.sum(axis=1), soft_label_min=soft.min(axis=1))
+    return rows.assign(
+        soft_label_sum=soft.sum(axis=1), soft_label_min=soft.min(axis=1), soft_label_max=soft.max(axis=1)
+    )

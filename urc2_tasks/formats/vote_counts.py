@@ -1,17 +1,16 @@
 """The votes that a row brings along, as counts per class."""
 
-import ast
-import json
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 
-from urc2_tasks.formats.classes import find_class, is_unlabelled, list_classes
+from urc2_tasks.formats.classes import find_class, find_label, is_unlabelled, list_classes
 from urc2_tasks.formats.columns import VoteColumns
-from urc2_tasks.formats.io.cells import as_text, quoted
+from urc2_tasks.formats.io.cells import as_text, printed_value, quoted
 from urc2_tasks.formats.io.table import MAX_VOTES, Problem, Table
+from urc2_tasks.formats.label_cells import SetSyntax, UnreadableError
 from urc2_tasks.task import Task
 
 Tally = dict[int, int]
@@ -20,19 +19,13 @@ Tally = dict[int, int]
 _SEPARATOR = re.compile(r"[,;|\n]")
 _WHOLE = re.compile(r"([0-9]{1,18})(?:\.0*)?")
 _THOUSANDS = re.compile(r"[1-9][0-9]{0,2}\.000")
-_ITEM = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[0-9]++\.?+[0-9]*+"""
-_NUMPY_ARRAY = re.compile(rf"\[\s*+(?:(?:{_ITEM})\s*+)*+\]")
-
-
-class _UnreadableError(Exception):
-    """Its message is the cause."""
 
 
 def labels_in_votes(table: Table, columns: VoteColumns) -> Counter[str]:
     """The labels as they are typed, for a file whose classes are not known yet."""
     seen: Counter[str] = Counter()
     for row in table.rows:
-        with suppress(_UnreadableError):
+        with suppress(UnreadableError):
             votes = _votes(row, columns, None)
             if isinstance(votes, dict) or not columns.are_counts:
                 seen.update(_by_label(votes, table))
@@ -48,7 +41,12 @@ def count_votes(
     """
     if not columns.names:
         return [{}] * len(table.rows), []
-    position_of = cache(lambda label: find_class(task, label))
+    if columns.syntax and columns.are_counts:
+        raise table.error(
+            "counts of votes do not say which classes a voter chose together. Name the column of each "
+            "voter, or one of lists, with --column votes=A,B,C, or pass --column votes= to leave them out."
+        )
+    position_of = cache(lambda label: find_label(task, label))
     numbers_are_classes = any(map(_WHOLE.fullmatch, (*task.classes, *task.aliases)))
     tallies: list[Tally] = []
     problems = []
@@ -57,15 +55,15 @@ def count_votes(
         try:
             votes = _votes(row, columns, task)
             if isinstance(votes, list) and votes:
-                in_one_cell = len(columns.names) == 1 and len(votes) > 1
+                in_one_cell = len(columns.names) == 1 and len(votes) > 1 and not columns.syntax
                 if columns.are_counts or (in_one_cell and not numbers_are_classes and _are_numbers(votes)):
                     votes = _by_position(votes, _order(table, columns, task, labels))
             for label, number in _by_label(votes, table).items():
                 if (position := position_of(label)) is not None:
                     tally[position] += number
                 elif number and not is_unlabelled(task.fields, label):
-                    raise _UnreadableError(_unknown(label, columns, task))
-        except _UnreadableError as fault:
+                    raise UnreadableError(_unknown(label, columns, task))
+        except UnreadableError as fault:
             problems.append((line, str(fault)))
             tally.clear()
         tallies.append(dict(+tally))
@@ -96,6 +94,8 @@ def _votes(
     row: Mapping[str, object], columns: VoteColumns, task: Task | None
 ) -> list[object] | dict[str, object]:
     cells = [row.get(name) for name in columns.names]
+    if columns.syntax:
+        return _sets(cells, columns.syntax)
     if len(cells) != 1:
         return dict(zip(columns.names, cells, strict=True)) if columns.are_counts else cells
     cell = _parse(cells[0].strip(), task) if isinstance(cells[0], str) else cells[0]
@@ -106,6 +106,14 @@ def _votes(
     return [cell] if as_text(cell) else []
 
 
+def _sets(cells: list[object], syntax: SetSyntax) -> list[object]:
+    """One column holds a list of votes, and each of several columns holds one."""
+    if len(cells) == 1:
+        cell = printed_value(cells[0].strip()) if isinstance(cells[0], str) else cells[0]
+        cells = cell if isinstance(cell, list) else cells
+    return list(map(syntax.joined, cells))
+
+
 def _parse(text: str, task: Task | None) -> object:
     """A list or a mapping as JSON, pandas or NumPy writes it into a cell, or as people type one."""
     if not text or (task and find_class(task, text) is not None):
@@ -114,16 +122,11 @@ def _parse(text: str, task: Task | None) -> object:
         text = text[len("Counter(") : -1] or "{}"
     if not text.startswith(("[", "{")):
         return _typed(text)
-    with suppress(ValueError, RecursionError):
-        return json.loads(text)
-    if _NUMPY_ARRAY.fullmatch(text):  # Python would join its strings into one.
-        text = f"[{','.join(re.findall(_ITEM, text))}]"
-    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        if isinstance(value := ast.literal_eval(text), list | dict):
-            return value
+    if (value := printed_value(text)) is not None:
+        return value
     if text.endswith({"[": "]", "{": "}"}[text[0]]) and not re.search("""['"]""", text):
         return _typed(text[1:-1])
-    raise _UnreadableError(f'the votes {quoted(text)} are neither a list such as ["a", "b"] nor {{"a": 2}}')
+    raise UnreadableError(f'the votes {quoted(text)} are neither a list such as ["a", "b"] nor {{"a": 2}}')
 
 
 def _typed(text: str) -> list[str] | dict[str, str]:
@@ -150,7 +153,7 @@ def _order(table: Table, columns: VoteColumns, task: Task, labels: Sequence[str]
 
 def _by_position(counts: Sequence[object], order: Sequence[str]) -> dict[str, object]:
     if len(counts) != len(order):
-        raise _UnreadableError(f"has {len(counts)} counts of votes for {len(order)} classes")
+        raise UnreadableError(f"has {len(counts)} counts of votes for {len(order)} classes")
     return dict(zip(order, counts, strict=True))
 
 
@@ -158,13 +161,16 @@ def _by_label(votes: list[object] | dict[str, object], table: Table) -> Counter[
     pairs = votes.items() if isinstance(votes, dict) else ((vote, 1) for vote in votes)
     counts: Counter[str] = Counter()
     for vote, number in pairs:
-        label, typed = as_text(vote), as_text(number)
+        label, typed = (
+            as_text(vote[0] if isinstance(vote, list) and len(vote) == 1 else vote),
+            as_text(number),
+        )
         if label is None or typed is None:
-            raise _UnreadableError("a vote is a list or an object, not one class")
+            raise UnreadableError("a vote is a list or an object, not one class")
         if table.is_marker(label) or (isinstance(votes, dict) and table.is_marker(typed)):
             continue
         if (count := parse_count(typed or "0")) is None:
-            raise _UnreadableError(f"{quoted(typed)} votes for {quoted(label)} {count_fault(typed)}")
+            raise UnreadableError(f"{quoted(typed)} votes for {quoted(label)} {count_fault(typed)}")
         if label:
             counts[label] += count
     return counts

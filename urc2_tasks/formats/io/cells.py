@@ -1,9 +1,11 @@
 """Single values on their way in and out."""
 
+import ast
 import json
 import math
 import re
 import unicodedata
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,8 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
 WHOLE_LABEL = re.compile(r"(-?[0-9]+)(\.0+)?")
 _NEGATIVE_NUMBER = re.compile(r"-[1-9][0-9]{0,10}|-(0|[1-9][0-9]{0,10})\.[0-9]*[1-9]")
+_ITEM = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[0-9]++\.?+[0-9]*+"""
+_NUMPY_ARRAY = re.compile(rf"\[\s*+(?:(?:{_ITEM})\s*+)*+\]")
 
 NUL_IN_JSON = r"\x00|[^\\](?:\\\\)*\\u0000"
 UNSTORABLE = "holds a NUL character or half of a surrogate pair, which a database cannot store"
@@ -37,6 +41,19 @@ def as_text(value: object) -> str | None:
         case list() | dict():
             return None
     return str(value)
+
+
+def printed_value(text: str) -> list[Any] | dict[Any, Any] | None:
+    """A list or a mapping as JSON, pandas or NumPy writes it into a cell."""
+    with suppress(ValueError, RecursionError):
+        return value if isinstance(value := json.loads(text), list | dict) else None
+    if _NUMPY_ARRAY.fullmatch(text):  # Python would join its strings into one.
+        text = f"[{','.join(re.findall(_ITEM, text))}]"
+    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        value = ast.literal_eval(text)
+        if isinstance(value, list | dict | tuple | set):
+            return value if isinstance(value, dict) else sorted(value) if isinstance(value, set) else [*value]
+    return None
 
 
 def mark_unstorable(text: str) -> str:

@@ -9,7 +9,7 @@ from pathlib import PurePath
 from typing import Self
 
 from urc2_tasks.errors import InputError, some
-from urc2_tasks.formats.io.cells import as_text, fold_name, quoted, tidy_label
+from urc2_tasks.formats.io.cells import as_json, as_text, fold_name, quoted, tidy_label
 
 Problem = tuple[int, str]
 """A line, and what is wrong with it."""
@@ -83,6 +83,18 @@ class Table:
     def add_broken(self, line: int, cause: str, text: str) -> None:
         self.broken.append((line, cause))
         self.broken_text[line] = text.rstrip("\r\n")
+
+    def set_aside(self, faults: Mapping[int, str]) -> None:
+        """The rows at these positions become broken, each for its cause."""
+        for n, cause in faults.items():
+            self.add_broken(self.lines[n], cause, as_json(self.rows[n]))
+        if faults:
+            self.lines = [line for n, line in enumerate(self.lines) if n not in faults]
+            self.rows = [row for n, row in enumerate(self.rows) if n not in faults]
+
+    def set_columns(self, columns: Iterable[str]) -> None:
+        self.columns = list(dict.fromkeys(columns))
+        self.__dict__.pop("_by_name", None)
 
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:
