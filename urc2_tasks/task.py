@@ -16,7 +16,7 @@ Progress = Callable[[int, int], None]
 """Told how many units of a long job are done, and how many there are."""
 
 TEXT_COLUMNS = ("text_a", "text_b")
-"""Where tables inside the product keep the texts, whatever the user calls them. Then come text_3, text_4, …"""
+"""Where tables inside the product keep the texts, whatever their names. Then come text_3, text_4, …"""
 _TEXT_COLUMN = re.compile(r"text_(a|b|[0-9]+)")
 
 Kind = Literal["single_label", "ordinal", "preference", "multi_label"]
@@ -51,7 +51,7 @@ def text_columns_among(columns: Iterable[str]) -> list[str]:
 
 
 class Task(BaseModel):
-    """A label is a position in `labels`, or -1 for none. Only a multi-label task has more labels than classes."""
+    """A label is a position in `labels`, or -1. Only a multi-label task has more labels than classes."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -94,7 +94,7 @@ class Task(BaseModel):
 
     @property
     def summary(self) -> str:
-        noun = _CLASSES[self.kind]
+        noun = CLASSES[self.kind]
         return f"Text: {', '.join(self.fields)}. {noun}: {some(self.classes, len(self.classes))}."
 
     def class_index(self, spelling: str) -> int | None:
@@ -157,7 +157,7 @@ class Task(BaseModel):
         return {members: position for position, members in enumerate(self.members)}
 
 
-_CLASSES = {
+CLASSES = {
     "single_label": "Classes",
     "ordinal": "Classes, in order",
     "preference": "A preference between the last two",

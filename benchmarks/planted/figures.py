@@ -50,7 +50,7 @@ def teachers(run: Run) -> Figures:
     labels, dev, test = rows["label"].to_numpy(), rows["split"] == "dev", rows["split"] == "test"
     figures: Figures = {}
     for name, plan in [("noisy", "scores-before"), ("curated", "scores-after")]:
-        scores, _ = run.frozen(plan, Scoring).load(run.store, rows, len(run.dataset.task.classes))
+        scores, _ = run.frozen(plan, Scoring).load(run.store, rows, run.dataset.task)
         mean = scores.mean(axis=0)
         scaled = scale(mean, fit_temperature(mean[dev], labels[dev]))
         raw = quality(mean[test], labels[test])

@@ -36,7 +36,8 @@ SELECT
     rev.verified,
     de.run_id AS decided_in,
     de.event_id AS decided_at,
-    rev.content_id
+    rev.content_id,
+    con.further_texts
 FROM events ev
 JOIN datasets ds ON ds.id = ev.dataset_id
 -- The next change of the classes, which recorded them as they were until then.

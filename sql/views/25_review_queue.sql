@@ -12,7 +12,8 @@ SELECT
     rq.sampling_chance,
     rq.created_at AS asked_at,
     rq.wave,
-    rq.event_id
+    rq.event_id,
+    con.further_texts
 FROM queue qu
 JOIN datasets ds ON ds.id = qu.dataset_id
 JOIN examples ex ON ex.id = qu.example_id

@@ -126,7 +126,7 @@ def test_a_linear_teacher_judges_dev_by_fold_too_and_embeds_each_text_once(space
     colours.score(run)
     rows = load_snapshot(run)
     judging, _, unseen = judging_scores(run, rows)
-    own, _ = run.frozen("scores-before", Scoring).load(run.store, rows, 3)
+    own, _ = run.frozen("scores-before", Scoring).load(run.store, rows, run.dataset.task)
     assert unseen.all()
     np.testing.assert_array_equal(np.abs(judging - own).max(axis=(0, 2)) > 1e-7, rows["trusted"])
 

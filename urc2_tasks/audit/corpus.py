@@ -21,14 +21,16 @@ class Doubts(NamedTuple):
     doubt: Floats
     """The chance that each label is wrong. NaN where it was not judged."""
     suggested: Ints
-    """The likeliest other class."""
+    """The likeliest other label."""
+    task: Task
+    """With the sets of classes that are suggested."""
 
 
 @dataclass(frozen=True)
 class Corpus:
     task: Task
     rows: pd.DataFrame
-    """id, split, trusted, text_a, text_b and label, which is -1 where there is none. Numbered from 0."""
+    """id, split, trusted, the texts and label, which is -1 where there is none. Numbered from 0."""
     vectors: Sequence[np.ndarray] = ()
     """Embeddings of the rows: of each field, or of the whole. Without any, character n-grams stand in."""
     too_long: Mask | bool = False

@@ -4,15 +4,20 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
 from urc2_tasks.audit.corpus import Corpus, Doubts
 from urc2_tasks.config import ReviewSettings, RoutingSettings
+from urc2_tasks.core.label_sets import TaskSets
+from urc2_tasks.methods.aggregation.votes import Votes
 from urc2_tasks.methods.arrays import Floats, Ints, Mask
-from urc2_tasks.methods.belief.decision_rule import Rules, against
+from urc2_tasks.methods.belief.decision_rule import Decisions, Rules
 from urc2_tasks.methods.belief.evidence import build_evidence
 from urc2_tasks.methods.belief.label_noise import class_mix
+from urc2_tasks.methods.belief.ordinal import nearness
 from urc2_tasks.methods.belief.policy import Judgement
+from urc2_tasks.methods.belief.set_policy import build_set_evidence
+from urc2_tasks.methods.belief.set_rule import SetDecisions
 from urc2_tasks.methods.calibration.pooling import fit_pool
 from urc2_tasks.methods.folds import assign_folds
 from urc2_tasks.methods.kernel_ridge import Features
@@ -20,6 +25,7 @@ from urc2_tasks.methods.logistic import Axes, fit_head
 from urc2_tasks.models.teacher import linear, ngrams
 
 FOLDS, FEWEST, PENALTY = 5, 20, 1.0
+RULES = Rules.among(RoutingSettings().model_dump() | ReviewSettings().model_dump())
 PART = 50_000
 """A larger set is judged in random parts of this size. More rows teach a linear model little."""
 MOST_FOR_NGRAMS = 20
@@ -28,7 +34,8 @@ MOST_FOR_NGRAMS = 20
 
 def doubts_of(corpus: Corpus, usable: Mask) -> Doubts:
     """Only `usable` rows teach and are judged. Trusted dev rows show how the labels go wrong."""
-    found, rows = Doubts(np.full(len(corpus), np.nan), np.full(len(corpus), -1)), corpus.rows
+    task, rows, sets = corpus.task, corpus.rows, TaskSets(corpus.task)
+    found = Doubts(np.full(len(corpus), np.nan), np.full(len(corpus), -1), task)
     labels, usable = rows["label"].to_numpy(), usable & (rows["label"] >= 0).to_numpy()
     if usable.sum() < (1 if corpus.teachers else FEWEST) or len(np.unique(labels[usable])) < 2:
         return found
@@ -40,15 +47,20 @@ def doubts_of(corpus: Corpus, usable: Mask) -> Doubts:
         both = np.append(part, dev)
         teachers = [one[both] for one in corpus.teachers] or list(_teachers(corpus, both, groups, len(part)))
         ours, theirs = np.split(np.array(teachers, dtype=float), [len(part)], axis=1)
-        if len(dev) < FEWEST:
-            belief = _by_the_models(ours, labels[part])
+        given, everyone = labels[part], np.ones(len(part), dtype=bool)
+        if task.is_multi_label:
+            known = build_set_evidence(np.hstack([ours, theirs]), labels[both], np.isin(both, dev), sets)
+            chances = expit(known.examples.teachers)
+            made: Decisions = SetDecisions(chances, given, Votes(), RULES, sets)
+        elif len(dev) < FEWEST:
+            made = Decisions(_by_the_models(ours, given), given, Votes(), RULES)
         else:
-            known = build_evidence(ours, labels[part], theirs, labels[dev], 0)
+            near = nearness(len(task.classes)) if task.kind == "ordinal" else None
+            known = build_evidence(ours, given, theirs, labels[dev], 0, near)
             known = replace(known, features=Features.of([corpus.space.points[corpus.twins[both]]], 1))
-            rules = Rules.among(RoutingSettings().model_dump() | ReviewSettings().model_dump())
-            belief = Judgement(known, rules, np.ones(len(part), dtype=bool)).decisions.belief
-        found.doubt[part], found.suggested[part] = against(belief, labels[part])
-    return found
+            made = Judgement(known, RULES, everyone).decisions
+        found.doubt[part], found.suggested[part] = made.doubt(given), made.suggestions(given)
+    return found._replace(task=sets.task)
 
 
 def _by_the_models(teachers: Floats, labels: Ints) -> Floats:

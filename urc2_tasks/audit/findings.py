@@ -13,6 +13,7 @@ from urc2_tasks.audit.corpus import Corpus, Doubts
 from urc2_tasks.methods.arrays import Floats, Ints, Mask
 from urc2_tasks.registry import discover
 from urc2_tasks.report.issues import ISSUES
+from urc2_tasks.task import Task
 
 
 class Detector(ABC):
@@ -66,11 +67,16 @@ class Audit:
         rows = rows.sort_values(["place", "score", "near", "row"], ascending=[True, False, True, True])
         return rows.drop_duplicates(["issue", "row"]).drop(columns=["place", "near"]).reset_index(drop=True)
 
+    @property
+    def task(self) -> Task:
+        """Once there are findings, it has every label that they suggest."""
+        return self.doubts.task if self.doubts else self.corpus.task
+
     def table(self) -> pd.DataFrame:
         """For people: with ids, the classes' names and the texts."""
-        findings, task = self.findings, self.corpus.task
+        findings, task = self.findings, self.task
         rows = self.corpus.rows.iloc[findings["row"]].reset_index(drop=True)
-        classes, ids = pd.array(list(task.classes), dtype="str"), self.corpus.rows["id"].astype("str").array
+        classes, ids = pd.array(list(task.labels), dtype="str"), self.corpus.rows["id"].astype("str").array
         table = rows[["id"]].assign(
             issue=findings["issue"],
             score=findings["score"].round(6),

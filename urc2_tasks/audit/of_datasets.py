@@ -11,11 +11,12 @@ from urc2_tasks.core.job import Track
 from urc2_tasks.core.user_columns import cells_of, naming_sources
 from urc2_tasks.core.workspace import Workspace
 from urc2_tasks.errors import InputError
+from urc2_tasks.formats.classes import moved_labels
 from urc2_tasks.ledger import datasets, examples
 from urc2_tasks.ledger.results import issues
 from urc2_tasks.report.issues import AuditReport
 
-COLUMNS = ["example_id", "revision_id", "id", "round", "split", "held_out", "text_a", "text_b", "label"]
+COLUMNS = ["example_id", "revision_id", "id", "round", "split", "held_out", "label", "weight", "decided_by"]
 NEIGHBOURS = 5
 
 
@@ -24,9 +25,9 @@ def audit_dataset(
 ) -> AuditReport:
     with workspace.ledger.read() as connection:
         dataset = datasets.get(connection, name)
-        rows = examples.states(connection, dataset, [*COLUMNS, "weight", "decided_by", "extra"])
+        rows = examples.states(connection, dataset, [*COLUMNS, *dataset.task.text_columns, "extra"])
     rows["trusted"] = (rows["split"] != "train") & ~rows["held_out"]
-    rows["label"] = pd.Index(dataset.task.classes).get_indexer(pd.Index(rows["label"]))
+    rows["label"] = pd.Index(dataset.task.labels).get_indexer(pd.Index(rows["label"]))
     if (rows := not_dropped(rows)).empty:
         raise InputError(f"{name} has no example to audit.")
     columns = {"round": rows["round"]} | naming_sources(cells_of(rows.pop("extra")), rows.index)
@@ -37,7 +38,10 @@ def audit_dataset(
     audit = Audit(corpus)
     found, nearest = findings_by_example(audit), nearest_examples(corpus)
     with workspace.ledger.write() as connection:
-        issues.add(connection, dataset, datasets.add_event(connection, dataset, "audit"), found, nearest)
+        event_id = datasets.add_event(connection, dataset, "audit")
+        now = datasets.with_sets(connection, dataset, audit.task.members)
+        found["suggested"] = moved_labels(found["suggested"], audit.task, now.task)
+        issues.add(connection, now, event_id, found, nearest)
     return report_of(audit, name, notes)
 
 

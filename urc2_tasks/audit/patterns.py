@@ -56,5 +56,5 @@ def _slicings(corpus: Corpus) -> Iterator[tuple[str, "pd.Series[str]"]]:
     short, long = np.quantile(lengths, [0.1, 0.9]).astype(int)
     names = np.array([f"under {short:,} characters", "usual", f"over {long:,} characters"], dtype=object)
     yield "length", pd.Series(names[(lengths >= short).astype(int) + (lengths > long)])
-    yield "label", corpus.rows["label"].map(dict(enumerate(corpus.task.classes)))
+    yield "label", corpus.rows["label"].map(dict(enumerate(corpus.task.labels)))
     yield from corpus.columns.items()

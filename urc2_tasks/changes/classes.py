@@ -1,6 +1,7 @@
 """Renaming, adding, merging and retiring classes."""
 
 import re
+from abc import abstractmethod
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ import pandas as pd
 
 from urc2_tasks.changes import requests
 from urc2_tasks.changes.base import Change, Plan, Write, named
+from urc2_tasks.core.text_hashes import joined_texts
 from urc2_tasks.errors import InputError
 from urc2_tasks.formats.classes import class_fault, is_unlabelled
 from urc2_tasks.formats.io.cells import composed
@@ -22,7 +24,7 @@ from urc2_tasks.methods.routing import Reason
 from urc2_tasks.report.words import counted
 from urc2_tasks.task import fold
 
-COLUMNS = ["example_id", "revision_id", "id", "split", "held_out", "label", "text_a", "text_b"]
+COLUMNS = ["example_id", "revision_id", "id", "split", "held_out", "label"]
 NEW_HEADS = (
     "At the next run, trainable teachers start again with a new head. Probability files and frozen teachers "
     "must have the new classes."
@@ -33,6 +35,16 @@ NEAR = 0.5
 
 class ClassChange(Change):
     kind = "classes"
+
+    def plan(self, connection: Connection, dataset: Dataset) -> Plan:
+        if dataset.task.is_multi_label:
+            raise InputError(
+                "The classes of a multi-label dataset cannot be changed. Export it, and ingest that as a new one."
+            )
+        return self._of_classes(connection, dataset)
+
+    @abstractmethod
+    def _of_classes(self, connection: Connection, dataset: Dataset) -> Plan: ...
 
     def _plan(
         self,
@@ -62,7 +74,7 @@ class Rename(ClassChange):
     old: str
     new: str
 
-    def plan(self, connection: Connection, dataset: Dataset) -> Plan:
+    def _of_classes(self, connection: Connection, dataset: Dataset) -> Plan:
         slot = dataset.slot_of(self.old)
         old, new = dataset.task.classes[slot], _unused(connection, dataset, self.new, dataset.class_ids[slot])
         if new == old:
@@ -81,13 +93,15 @@ class Add(ClassChange):
     words: str = ""
     most: int = 50
 
-    def plan(self, connection: Connection, dataset: Dataset) -> Plan:
+    def _of_classes(self, connection: Connection, dataset: Dataset) -> Plan:
         _refuse_while_verifying(connection, dataset)
+        if dataset.task.kind == "ordinal":
+            raise InputError("A class cannot be added to an ordinal dataset, as its place would be unknown.")
         name = _unused(connection, dataset, self.name)
         if len(dataset.class_ids) >= MAX_CLASSES:
             raise InputError(f"{dataset.name} has {MAX_CLASSES:,} classes, which is the limit.")
-        rows = examples.states(connection, dataset, COLUMNS)
-        texts = rows["text_a"] + " " + rows["text_b"]
+        rows = examples.states(connection, dataset, COLUMNS + dataset.task.text_columns)
+        texts = joined_texts(rows, " ")
         given = rows["example_id"].isin(named(connection, dataset, self.like)["example_id"])
         rows["likeness"] = _likeness(texts, " ".join([name, self.words, *texts[given]]))
         others = requests.free(connection, dataset, rows[~given & (rows["likeness"] > 0)])
@@ -114,9 +128,10 @@ class Merge(ClassChange):
     name: str
     into: str
 
-    def plan(self, connection: Connection, dataset: Dataset) -> Plan:
+    def _of_classes(self, connection: Connection, dataset: Dataset) -> Plan:
         slot, into = dataset.slot_of(self.name), dataset.slot_of(self.into)
         old, new = dataset.task.classes[slot], dataset.task.classes[into]
+        _keep_the_sides(dataset, slot)
         if slot == into:
             return Plan([f"{self.name} and {self.into} are one class already, {new}."])
         rows = _members(connection, dataset, old)
@@ -134,8 +149,8 @@ class Retire(ClassChange):
     needs_yes = True
     name: str
 
-    def plan(self, connection: Connection, dataset: Dataset) -> Plan:
-        slot = dataset.slot_of(self.name)
+    def _of_classes(self, connection: Connection, dataset: Dataset) -> Plan:
+        _keep_the_sides(dataset, slot := dataset.slot_of(self.name))
         rows = _members(connection, dataset, name := dataset.task.classes[slot])
         reopened = requests.free(connection, dataset, rows)
         lines = [
@@ -160,7 +175,7 @@ def _members(connection: Connection, dataset: Dataset, name: str) -> pd.DataFram
     _refuse_while_verifying(connection, dataset)
     if len(dataset.class_ids) <= 2:
         raise InputError(f"{dataset.name} must keep at least two classes.")
-    rows = examples.states(connection, dataset, COLUMNS)
+    rows = examples.states(connection, dataset, COLUMNS + dataset.task.text_columns)
     return rows[rows["label"] == name]
 
 
@@ -169,6 +184,13 @@ def _refuse_while_verifying(connection: Connection, dataset: Dataset) -> None:
         raise InputError(
             f"People are verifying a sample under today's classes. First finish it, with `urc2 verify "
             f"{dataset.name} --finish`, or give it up, with `urc2 undo {dataset.name} --event {event_id}`."
+        )
+
+
+def _keep_the_sides(dataset: Dataset, leaving: int) -> None:
+    if dataset.task.kind == "preference" and dataset.task.mirrored(leaving) != leaving:
+        raise InputError(
+            f"A preference needs {dataset.task.classes[leaving]!r}, which names one of its answers."
         )
 
 

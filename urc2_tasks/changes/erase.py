@@ -47,7 +47,7 @@ class Erase(Change):
             raise InputError("Name at least one example's id.")
         every = erasures.with_copies(connection, dataset, asked)
         new = sorted(set(every) - set(erasures.ids(connection, dataset)))
-        keys = erasures.contents_of(connection, new)["key"].unique().tolist()
+        keys = erasures.contents_of(connection, dataset, new)["key"].unique().tolist()
         rows = examples.by_key(connection, dataset, keys)
         teachers = erasures.teachers_of(connection, dataset, every)
         lines = [
@@ -150,7 +150,7 @@ class _Work:
 def _forget(connection: Connection, dataset: Dataset, found: pd.DataFrame | None = None) -> Traces:
     """Put hashes in the place of the erased texts that the ledger has, and of those `found` in files."""
     erased = erasures.ids(connection, dataset)
-    contents = pd.concat([erasures.contents_of(connection, erased), found])
+    contents = pd.concat([erasures.contents_of(connection, dataset, erased), found])
     traces = Traces.of(contents, erasures.other_contents(connection, dataset), dataset.task)
     for one in erasures.unfinished(connection, dataset):
         traces |= Traces.model_validate(one.traces or {})

@@ -18,7 +18,7 @@ from urc2_tasks.core.text_hashes import with_hashes
 from urc2_tasks.datasets.erased_texts import Traces
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.methods.arrays import Mask
-from urc2_tasks.task import TEXT_COLUMNS
+from urc2_tasks.task import text_columns_among
 
 BLANK_REPORT = "This report quoted an erased example. `urc2 report` draws it again."
 FREE_TEXT = ("answers", "explanation", "source")
@@ -43,15 +43,16 @@ class Redaction:
 
     def texts_left(self) -> pd.DataFrame:
         """The erased examples that the tables still hold."""
-        found = [pd.DataFrame(columns=TEXT_COLUMNS)]
+        columns = self.dataset.task.stored_columns
+        found = [pd.DataFrame(columns=columns)]
         for name in filter(lambda name: name.endswith(".parquet"), self.names()):
             with suppress(pa.ArrowException, FileNotFoundError):
                 rows = self._table(name)
                 if name.split("/")[1] == "releases":
                     ours = {field: column for column, field in self.dataset.task.field_names.items()}
-                    rows = rows[list(ours)].rename(columns=ours).reindex(columns=TEXT_COLUMNS, fill_value="")
+                    rows = rows[list(ours)].rename(columns=ours).reindex(columns=columns, fill_value="")
                 if "text_a" in rows:
-                    found.append(rows.loc[self._erased(rows), list(TEXT_COLUMNS)])
+                    found.append(rows.loc[self._erased(rows), columns])
         return pd.concat(found).drop_duplicates().assign(extra="{}")
 
     def scrub(self, name: str) -> bool:
@@ -113,7 +114,7 @@ class Redaction:
         if "text_a" in rows:
             # Other artifacts know these rows by their places, so they stay.
             theirs = self._erased(rows)
-            rows.loc[theirs, list(TEXT_COLUMNS)], changed = "", bool(theirs.any())
+            rows.loc[theirs, text_columns_among(rows.columns)], changed = "", bool(theirs.any())
             if area.startswith("training"):
                 rows.loc[theirs, "weight"] = 0.0
         for column in rows.columns.intersection([*FREE_TEXT, "guidelines"]):

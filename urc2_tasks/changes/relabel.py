@@ -8,14 +8,14 @@ import pandas as pd
 from urc2_tasks.changes.base import Change, Plan, named
 from urc2_tasks.config import ReviewSettings
 from urc2_tasks.errors import InputError, did_you_mean, some
-from urc2_tasks.formats.classes import find_class
-from urc2_tasks.ledger import corrections, schedule
+from urc2_tasks.formats.classes import find_label, moved_labels, with_labels
+from urc2_tasks.ledger import corrections, datasets, schedule
 from urc2_tasks.ledger.datasets import Dataset, current_user
 from urc2_tasks.ledger.db.database import Connection
 from urc2_tasks.methods.routing import Reason
 from urc2_tasks.profiles import Layers
 from urc2_tasks.report.words import counted
-from urc2_tasks.task import DROP, KEEP_HARD, NO_LABEL, fold
+from urc2_tasks.task import DROP, KEEP_HARD, NO_LABEL, Task, fold
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,9 @@ class Relabel(Change):
         return False
 
     def plan(self, connection: Connection, dataset: Dataset) -> Plan:
-        rows = _decided(self._as_they_are(connection, dataset), dataset, _hard_weight(connection, dataset))
+        rows = self._as_they_are(connection, dataset)
+        task = with_labels(datasets.get(connection, dataset.name).task, rows["answer"].unique())
+        rows = _decided(rows, dataset.name, task, _hard_weight(connection, dataset))
         said = (
             rows["last_ruling"]
             .astype(object)
@@ -47,7 +49,7 @@ class Relabel(Change):
         ]
         if rows.empty:
             return Plan(["There is nothing to correct."])
-        names = pd.Series([*dataset.task.classes, NO_LABEL], [*range(len(dataset.class_ids)), -1])
+        names = pd.Series([*task.labels, NO_LABEL], [*range(len(task.labels)), -1])
         shown = rows[["id"]].assign(
             previous_label=rows["previous_label"].map(names),
             label=rows["label"].map(names).where(rows["answer"] == "class", "(" + rows["answer"] + ")"),
@@ -60,13 +62,16 @@ class Relabel(Change):
         )
 
         def write(connection: Connection, event_id: int) -> None:
-            soft = list(np.eye(len(dataset.class_ids))[rows["label"]])
-            made = rows.assign(
-                soft_label=soft, lane="human", reason=Reason.FINAL_RULING.value, decided_by="human"
+            now = datasets.with_sets(connection, dataset, task.members)
+            made = rows.drop(columns="id").assign(
+                **{name: moved_labels(rows[name], task, now.task) for name in ("label", "previous_label")},
+                soft_label=list(task.indicators(rows["label"])),
+                lane="human",
+                reason=Reason.FINAL_RULING.value,
+                decided_by="human",
+                decider=self.actor,
             )
-            corrections.add(
-                connection, dataset, event_id, self.actor, made.drop(columns="id").assign(decider=self.actor)
-            )
+            corrections.add(connection, now, event_id, self.actor, made)
 
         line = f"Rules on {counted(len(rows), 'example')}:{some(moves, len(flows), '')}"
         return Plan([line], write, shown.reset_index(drop=True), hidden=["revision"])
@@ -90,14 +95,14 @@ class Relabel(Change):
         return answers.astype({"id": "str"}).merge(rows.astype({"id": "str"}))
 
 
-def _decided(rows: pd.DataFrame, dataset: Dataset, hard: float) -> pd.DataFrame:
+def _decided(rows: pd.DataFrame, dataset: str, task: Task, hard: float) -> pd.DataFrame:
     """Keep-hard and drop leave the given label, as in a run."""
-    task, slots = dataset.task, {name: slot for slot, name in enumerate(dataset.task.classes)}
-    named_class = rows["answer"].map({one: find_class(task, one) for one in rows["answer"].unique()})
+    slots = {name: slot for slot, name in enumerate(task.labels)}
+    named_class = rows["answer"].map({one: find_label(task, one) for one in rows["answer"].unique()})
     answers = rows["answer"].map(fold).str.replace("[ _]", "-", regex=True).where(named_class.isna(), "class")
     for unknown in rows.loc[~answers.isin(["class", KEEP_HARD, DROP]), "answer"]:
         hint = did_you_mean(unknown, task.classes)
-        raise InputError(f"{unknown!r} is not a class of {dataset.name}, {KEEP_HARD} or {DROP}.{hint}")
+        raise InputError(f"{unknown!r} is not a class of {dataset}, {KEEP_HARD} or {DROP}.{hint}")
     now, given = (rows[name].map(slots).astype(float) for name in ("label", "original_label"))
     labels = named_class.astype(float).fillna(given).fillna(now).fillna(-1).astype(int)
     cases = [answers == DROP, answers == KEEP_HARD, labels == given]

@@ -9,6 +9,7 @@ import pandas as pd
 from urc2_tasks.changes import requests
 from urc2_tasks.changes.base import Change, Plan, named
 from urc2_tasks.core.releases import move_latest
+from urc2_tasks.core.text_hashes import joined_texts
 from urc2_tasks.core.workspace import Workspace
 from urc2_tasks.errors import InputError, some
 from urc2_tasks.formats.io.cells import as_text
@@ -21,7 +22,7 @@ from urc2_tasks.report.words import counted
 from urc2_tasks.task import fold
 
 OURS = ("round", "label", "original_label", "decided_by", "decider", "reason", "outcome")
-COLUMNS = ["example_id", "revision_id", "id", "split", "held_out", "text_a", "text_b", "extra", *OURS]
+COLUMNS = ["example_id", "revision_id", "id", "split", "held_out", "extra", *OURS]
 
 
 @dataclass(frozen=True)
@@ -37,14 +38,14 @@ class Reopen(Change):
     def plan(self, connection: Connection, dataset: Dataset) -> Plan:
         if not (self.ids or self.where or self.contains.strip()):
             raise InputError("Say which examples: by id, by COLUMN=VALUE, or by words that they contain.")
-        rows = examples.states(connection, dataset, COLUMNS)
+        rows = examples.states(connection, dataset, COLUMNS + dataset.task.text_columns)
         meets = pd.Series(True, rows.index)
         if self.ids:
             meets &= rows["example_id"].isin(named(connection, dataset, self.ids)["example_id"])
         for name, values in self.where.items():
             meets &= _column(rows, name).isin(_spellings(dataset, name, values))
         if words := fold(self.contains):
-            meets &= (rows["text_a"] + " \0 " + rows["text_b"]).map(fold).str.contains(words, regex=False)
+            meets &= joined_texts(rows, " \0 ").map(fold).str.contains(words, regex=False)
         chosen = requests.free(connection, dataset, rows[meets])
         left = [f"{meets.sum() - len(chosen):,} others are in dev or test, or wait for votes already."]
         left *= bool(meets.sum() > len(chosen))
@@ -97,4 +98,4 @@ def _column(rows: pd.DataFrame, name: str) -> "pd.Series[str]":
 def _spellings(dataset: Dataset, name: str, values: Sequence[str]) -> list[str]:
     if name not in ("label", "original_label"):
         return list(map(fold, values))
-    return [value and fold(dataset.task.classes[dataset.slot_of(value)]) for value in values]
+    return [value and fold(dataset.task.labels[dataset.slot_of(value)]) for value in values]

@@ -53,7 +53,7 @@ class Undo(Change):
         if not (withdraws or len(decisions) or len(cast) or requests):
             return Plan([f"Nothing of {title} is left to undo."])
         promotions = undos.promotions_in(connection, run.id)[: None if withdraws else 0]
-        rows = _going_back(connection, decisions)
+        rows = _going_back(connection, dataset, decisions)
         held = views.counts(connection, "proposals", ["state"], run_id=run.id, state="open")["examples"].sum()
         by_models = 0
         if len(cast) and not part.is_whole:
@@ -76,7 +76,6 @@ class Undo(Change):
             undos.add(connection, event_id, part, [decisions, cast, promotions], withdraws=withdraws)
             undos.mend_queue(connection, dataset, part, cast["example_id"].tolist())
 
-        rows = rows.drop(columns=list({"text_b"} - set(dataset.task.text_columns)))
         hidden = [*dataset.task.fields, "lane", "decider"]
         return Plan(lines, write, rows.rename(columns=dataset.task.field_names), run.id, hidden)
 
@@ -112,7 +111,7 @@ class Undo(Change):
 def _without_correction(connection: Connection, dataset: Dataset, made_at: int) -> Plan:
     if (decisions := undos.made_at(connection, made_at)).empty:
         return Plan([f"Nothing of event {made_at} is left to undo."])
-    rows = _going_back(connection, decisions)
+    rows = _going_back(connection, dataset, decisions)
     lines = [f"Undoing event {made_at} takes back {counted(len(decisions), 'ruling')}. {_on_labels(rows)}"]
     if later := decisions["superseded"].sum():
         lines.append(f"On {later:,} of its examples a later decision stands.")
@@ -146,8 +145,8 @@ def _without_requests(connection: Connection, dataset: Dataset, asked_at: int) -
     )
 
 
-def _going_back(connection: Connection, decisions: pd.DataFrame) -> pd.DataFrame:
-    rows = undos.changes(connection, decisions.loc[~decisions["superseded"], "decision_id"].tolist())
+def _going_back(connection: Connection, dataset: Dataset, decisions: pd.DataFrame) -> pd.DataFrame:
+    rows = undos.changes(connection, dataset, decisions.loc[~decisions["superseded"], "decision_id"].tolist())
     return rows[(rows["label"] != rows["restored_label"]) | (rows["weight"] != rows["restored_weight"])]
 
 

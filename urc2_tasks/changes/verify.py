@@ -108,7 +108,7 @@ class Finish(Change):
             now = examples.states(connection, dataset, COLUMNS).query("weight > 0 and ~held_out")
             eval_sets.versions(connection, dataset, now.assign(label=now["label"].map(dataset.slot_of)))
 
-        shown = agreed.assign(label=agreed["label"].map(dict(enumerate(dataset.task.classes))))
+        shown = agreed.assign(label=agreed["label"].map(dict(enumerate(dataset.task.labels))))
         return Plan(lines, write, shown[["id", "reason", "label"]])
 
 
@@ -133,10 +133,11 @@ def _agreed(connection: Connection, dataset: Dataset, sample: pd.DataFrame) -> p
         one[one["example_id"].isin(sample["example_id"])]
         for one in (votes.standing(connection, dataset, None), votes.rulings(connection, dataset, None))
     )
-    counts = VoteCounts(cast, len(dataset.class_ids), ruled)
+    counts = VoteCounts(cast, len(dataset.label_ids), ruled)
     rows = sample.set_index("example_id").loc[counts.example_ids].reset_index(names="example_id")
     labels = majority(counts.tally, quorum=np.where(counts.ruled, 1, rows["votes_wanted"]), absolute=True)
+    shares = counts.marks(dataset.task) / np.maximum(counts.by_class.sum(axis=1, keepdims=True), 1)
     previous = [-1 if pd.isna(name) else dataset.slot_of(name) for name in rows["label"]]
-    made = rows.assign(previous_label=previous, label=labels, soft_label=counts.shares.tolist(), weight=1.0)
+    made = rows.assign(previous_label=previous, label=labels, soft_label=shares.tolist(), weight=1.0)
     made = made.join(counts.credit(labels)).assign(lane="human", outcome="verified")
     return made[(labels >= 0) & (labels < counts.keep_hard)]

@@ -161,6 +161,6 @@ def relabel(
         read = read_vote_file(file, task, "the lead", options)
         say("\n".join(read.table.notes))
         rows = read.votes[read.votes["answer"] != SKIP]
-        named = rows["label"].map(dict(enumerate(task.classes))).fillna(rows["answer"])
+        named = rows["label"].map(dict(enumerate(read.task.labels))).fillna(rows["answer"])
         answers = pd.DataFrame({"id": rows["key"], "answer": named, "comment": rows["comment"]}, dtype="str")
     carry_out(Relabel(answers), dataset, note, dry_run, yes, changes_file, overwrite)

@@ -28,11 +28,19 @@ if TYPE_CHECKING:
     from urc2_tasks.formats.read import ReadOptions
 
 
+def _source(metavar: str, text: str, *flags: str) -> Any:
+    return Option(*flags, metavar=metavar or None, help=text, rich_help_panel="Other sources")
+
+
 def ingest(
     dataset: DatasetName,
     files: Annotated[
-        list[Path], Argument(metavar="FILE...", help="CSV, TSV, Excel, JSONL, JSON or Parquet.")
-    ],
+        list[str] | None,
+        Argument(
+            metavar="[FILE...]",
+            help="CSV, TSV, Excel, JSONL, JSON or Parquet. Or a Hugging Face folder, or hf://datasets/OWNER/NAME.",
+        ),
+    ] = None,
     round_name: Annotated[
         str | None, Option("--round", metavar="NAME", help="The round to add to. By default a new one.")
     ] = None,
@@ -47,7 +55,7 @@ def ingest(
         list[str] | None,
         Option(
             metavar="ROLE=NAME",
-            help="The column for id, text, text_pair, label, split, votes, counts, voter or status, or texts=A,B,C.",
+            help="The column for id, text, text_pair, label, split, votes, counts or status. Or texts=A,B,C.",
         ),
     ] = None,
     skip_bad: Annotated[
@@ -68,15 +76,44 @@ def ingest(
     no_labels: NoLabels = None,
     ordinal: Ordinal = False,
     preference: Preference = None,
+    subset: Annotated[str | None, _source("NAME", "A Hugging Face dataset's configuration.")] = None,
+    from_split: Annotated[
+        list[str] | None, _source("NAME", "Only this split of a Hugging Face dataset. Repeatable.")
+    ] = None,
+    query: Annotated[str | None, _source("SQL", "In place of files, the rows of one SELECT.")] = None,
+    url: Annotated[str | None, _source("URL", "Its database, with no password in the URL.", "--url")] = None,
+    url_env: Annotated[
+        str | None, _source("NAME", "Or the variable that holds the URL. By default URC2_SOURCE_URL.")
+    ] = None,
+    connection: Annotated[str | None, _source("ID", "Or an Airflow Connection.")] = None,
+    poll: Annotated[
+        bool, _source("", "Take the new rows of the source in the dataset's settings.", "--poll")
+    ] = False,
 ) -> None:
     """Validate a round and add it to a dataset. The first round creates the dataset."""
     from urc2_tasks.changes.replace import Replace
     from urc2_tasks.datasets.ingest import ingest as add
+    from urc2_tasks.datasets.sources import named_sources, sql_source
+    from urc2_tasks.formats.read import NO_OPTIONS
 
     kind = {"multi_label": multi_label, "no_labels": no_labels, "ordinal": ordinal, "preference": preference}
     options = read_options(
         labels, column, encoding, missing, no_header, split=split, skip_bad=skip_bad, **kind
     )
+    database = {"url": url, "url_env": url_env, "connection": connection}
+    if poll:
+        others = [files, round_name, replace, dry_run, changes_file, note, subset, from_split, query]
+        if any([*others, *database.values()]) or options != NO_OPTIONS:
+            raise InputError("--poll takes nothing else. It goes by [poll] and [intake] in the settings.")
+        _poll(dataset)
+        return
+    if bool(files) == bool(query):
+        raise InputError("Name either the files or a --query.")
+    if files and any(database.values()):
+        raise InputError("--url, --url-env and --connection go with --query.")
+    sources = named_sources(files or (), subset, from_split or ())
+    if query:
+        sources = [sql_source(query, **database, is_typed=True)]
     if replace and skip_bad:
         raise InputError(
             "--replace would take skipped rows for removed ones. Correct them, and drop --skip-bad."
@@ -84,11 +121,18 @@ def ingest(
     if replace and labels:
         raise InputError("--replace keeps the classes. Change them with `urc2 classes`, and drop --labels.")
     if replace:
-        carry_out(Replace(files, round_name, options), dataset, note, dry_run, yes, changes_file, overwrite)
+        carry_out(Replace(sources, round_name, options), dataset, note, dry_run, yes, changes_file, overwrite)
         return
     if dry_run or changes_file or overwrite or note:
         raise InputError("--dry-run, --changes, --overwrite and --note go with --replace.")
-    say("\n".join(add(open_workspace(), dataset, files, options, round_name=round_name).summary()))
+    say("\n".join(add(open_workspace(), dataset, sources, options, round_name=round_name).summary()))
+
+
+def _poll(dataset: str) -> None:
+    from urc2_tasks.inbox.poll import Poll
+
+    done = Poll(open_workspace(), dataset).take()
+    say("\n".join(done.summary()) if done else "The source has no new rows.")
 
 
 def export(

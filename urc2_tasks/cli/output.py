@@ -42,17 +42,17 @@ Missing = Annotated[
 ]
 MultiLabel = Annotated[
     str | None,
-    Option(metavar="SEPARATOR", help="An example has any number of classes, with this between them."),
+    typer.Option(metavar="SEPARATOR", help="An example has any number of classes, with this between them."),
 ]
 NoLabels = Annotated[
-    str | None, Option(metavar="WORD", help="With --multi-label: what stands for none of the classes.")
+    str | None, typer.Option(metavar="WORD", help="With --multi-label: what stands for none of the classes.")
 ]
 Ordinal = Annotated[
-    bool, Option("--ordinal", help="The classes have an order: that of --labels, or of numbers.")
+    bool, typer.Option("--ordinal", help="The classes have an order: that of --labels, or of numbers.")
 ]
 Preference = Annotated[
     bool | None,
-    Option(
+    typer.Option(
         "--preference/--no-preference",
         help="The label says which of the last two texts is better. By default the labels' names tell.",
     ),

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from urc2_tasks.methods.arrays import Ints
-from urc2_tasks.task import fold
+from urc2_tasks.task import fold, text_columns_among
 
 BLOCK = 10_000
 
@@ -23,9 +24,9 @@ def with_hashes(rows: pd.DataFrame) -> pd.DataFrame:
     exact, loose = [], []
     for start in range(0, len(rows), BLOCK):
         block = rows.iloc[start : start + BLOCK]
-        for first, second in zip(block["text_a"].tolist(), block["text_b"].tolist(), strict=True):
-            exact.append(text_hash(first, second))
-            loose.append(text_hash(fold(first), fold(second)))
+        for texts in zip(*(block[name].tolist() for name in text_columns_among(rows.columns)), strict=True):
+            exact.append(text_hash(*texts))
+            loose.append(text_hash(*map(fold, texts)))
     return rows.assign(text_hash=pd.array(exact, dtype="str"), twin=pd.array(loose, dtype="str"))
 
 
@@ -39,6 +40,11 @@ def first_texts(rows: pd.DataFrame) -> "pd.Series[str]":
     """Folded. Many pairs share theirs, so each is folded once."""
     codes, texts = pd.factorize(rows["text_a"])
     return pd.Series(texts.map(fold).to_numpy(object)[codes], rows.index, dtype=object)
+
+
+def joined_texts(rows: pd.DataFrame, between: str) -> "pd.Series[str]":
+    texts = (rows[name] for name in text_columns_among(rows.columns))
+    return reduce(lambda first, second: first + between + second, texts)
 
 
 def with_flags(rows: pd.DataFrame) -> pd.DataFrame:

@@ -4,7 +4,9 @@ import numpy as np
 import pandas as pd
 
 from urc2_tasks.methods.arrays import Floats, Ints
-from urc2_tasks.task import DROP, SKIP
+from urc2_tasks.task import DROP, SKIP, Task
+
+ANY_LABEL = -2
 
 
 class VoteCounts:
@@ -27,6 +29,14 @@ class VoteCounts:
     def shares(self) -> Floats:
         return np.asarray(self.by_class / np.maximum(self.by_class.sum(axis=1, keepdims=True), 1))
 
+    def marks(self, task: Task) -> Floats:
+        """How many answers on each example have each class."""
+        return (
+            np.asarray(self.by_class @ task.indicators(np.arange(self.keep_hard)))
+            if task.sets
+            else 1.0 * self.by_class
+        )
+
     def credit(self, followed: Ints) -> pd.DataFrame:
         """`decided_by` and `decider` for each row: the voters whose answer is in the column `followed`.
 
@@ -34,6 +44,7 @@ class VoteCounts:
         """
         wanted = followed[self._rows]
         backing = (self._columns == wanted) | ((wanted == self.keep_hard) & (self._columns == self.drop))
+        backing |= (wanted == ANY_LABEL) & (self._columns < self.keep_hard)
         theirs = self._cast[backing].groupby(self._rows[backing])
         found = {
             "decided_by": theirs["source"].agg(lambda its: "replay" if set(its) == {"replay"} else "human"),

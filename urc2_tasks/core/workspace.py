@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Self, TypeVar
@@ -17,6 +17,7 @@ from urc2_tasks.ledger import datasets, erasures, runs
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.ledger.db.database import Connection, Ledger
 from urc2_tasks.ledger.db.migrate import open_ledger
+from urc2_tasks.task import Members, Task
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +54,7 @@ class Workspace:
             )
 
 
-@dataclass(frozen=True)
+@dataclass
 class Run:
     ledger: Ledger
     store: Store
@@ -80,6 +81,16 @@ class Run:
         """The dataset's erased examples. An erasure does not wait for a run, so its files may have them."""
         with self.ledger.read() as connection:
             return erasures.ids(connection, self.dataset)
+
+    def use_sets(self, sets: Iterable[Members | None] = ()) -> Task:
+        """In a multi-label task, learn of the sets that have come into use since, and add these."""
+        if self.dataset.task.is_multi_label:
+            with self.ledger.read() as connection:
+                self.dataset = datasets.get(connection, self.dataset.name)
+            if self.dataset.task.with_sets(wanted := list(sets)) is not self.dataset.task:
+                with self.ledger.write() as connection:
+                    self.dataset = datasets.with_sets(connection, self.dataset, wanted)
+        return self.dataset.task
 
     def writing(self) -> AbstractContextManager[Connection]:
         return runs.writing(self.ledger, self.id)

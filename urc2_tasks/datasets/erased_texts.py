@@ -5,9 +5,10 @@ The texts leave the ledger first, so whatever finishes an erasure that was cut o
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
-from itertools import permutations
+from itertools import chain, permutations, product
 from typing import Any, NamedTuple, Self
 from unicodedata import category
 
@@ -15,8 +16,9 @@ import pandas as pd
 from pydantic import BaseModel
 
 from urc2_tasks.core.text_hashes import text_hash
+from urc2_tasks.formats.io.chat import as_chat
 from urc2_tasks.formats.splits import SPLIT_WORDS
-from urc2_tasks.ledger import erasures
+from urc2_tasks.ledger import datasets, erasures
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.ledger.db.database import Connection
 from urc2_tasks.presets import KNOWN
@@ -33,7 +35,7 @@ SHORTEST_WORD, SHORTEST_QUOTE, SHORTEST_ROW = 4, 10, 20
 START = 3
 """The characters of a text that are kept in the clear, to find the places where it could begin."""
 LONGEST_CELLS = 6
-"""Of a row, those that may be the two texts of a pair."""
+"""Of a row, those that may be two or three texts in any order. More are looked for side by side."""
 
 _hashed = lru_cache(maxsize=1 << 17)(text_hash)
 
@@ -47,30 +49,32 @@ class Quote(NamedTuple):
 class Traces(BaseModel):
     ids: set[str] = set()
     twins: set[str] = set()
-    """These two stay in the ledger for good. The others go when the erasure is finished."""
+    sizes: set[int] = set()
+    """How many texts an example has. These three last, and the others go when the erasure is finished."""
     quotes: set[Quote] = set()
     """Of the folded texts that no other example has."""
     words: set[str] = set()
     """Of the words that no other example has, which give a partial quotation away."""
     mirrored: set[str] = set()
-    """The twins of pairs that another example has in the other order."""
+    """The twins of those whose texts another example has in another order."""
     embedded: set[str] = set()
     """The keys under which embeddings are cached."""
 
     @classmethod
     def of(cls, contents: pd.DataFrame, others: Iterable[Sequence[str]], task: Task) -> Self:
-        """Both have text_a, text_b and the user's columns as JSON."""
-        texts = {*contents["text_a"], *contents["text_b"]} - {""}
-        extras = list(map(json.loads, contents["extra"]))
-        pairs = set(zip(contents["text_a"], contents["text_b"], strict=True))
+        """Both have the texts, and then the user's columns as JSON."""
+        rows = set(map(tuple, contents[task.stored_columns].to_numpy().tolist()))
+        texts, extras = set(chain(*rows)) - {""}, list(map(json.loads, contents["extra"]))
         words = _words([texts, extras]) - _words(
             [OF_FILES, task.fields, task.classes, *map(list, [task.aliases, *extras])]
         )
-        mirrored = set()
-        for first, second, extra in others if texts else ():
-            mirrored |= {text_hash(fold(second), fold(first))} if (second, first) in pairs else set()
-            words -= _words([first, second, json.loads(extra)])
-            texts -= {first, second}
+        mirrored, orders = set[str](), defaultdict(list)
+        for row in rows:
+            orders[tuple(sorted(row))].append(text_hash(*map(fold, row)))
+        for *its, extra in others if texts else ():
+            mirrored.update(orders.get(tuple(sorted(its)), ()))
+            words -= _words([its, json.loads(extra)])
+            texts -= set(its)
         return cls(
             quotes={
                 Quote(text[:START], len(text), text_hash(text))
@@ -78,7 +82,7 @@ class Traces(BaseModel):
             },
             words={text_hash(word) for word in words if len(word) >= SHORTEST_WORD},
             mirrored=mirrored,
-            embedded={text_hash(*parts) for parts in (*zip(texts), *pairs)},
+            embedded={text_hash(*parts) for parts in (*zip(texts), *rows)},
         )
 
     def __or__(self, other: Self) -> Self:
@@ -96,12 +100,16 @@ class Traces(BaseModel):
         """Whether a row of a user's file is an erased example. A short text may be any cell by chance."""
         cells = sorted({fold(cell) for cell in _strings(row)}, key=len, reverse=True)
         has_id = not self.ids.isdisjoint(_strings(row))
-        candidates = [*((cell, "") for cell in cells), *permutations(cells[:LONGEST_CELLS], 2)]
+        longest = cells[:LONGEST_CELLS]
+        further = product(longest, repeat=3) if max(self.sizes, default=0) > 2 else ()
+        typed = [fold(cell) for cell in _strings(row)]
+        in_order = (typed[n : n + size] for size in self.sizes if size > 3 for n in range(len(typed)))
+        candidates = [*((cell, "") for cell in cells), *permutations(longest, 2), *further, *in_order]
         twins = self.twins if has_id or not self.mirrored else self.twins - self.mirrored
         return (has_id and self.are_in(row)) or any(
-            text_hash(first, second) in twins
-            for first, second in candidates
-            if has_id or cells[0] in (first, second) or len(first + second) >= SHORTEST_ROW
+            text_hash(*texts) in twins
+            for texts in candidates
+            if has_id or cells[0] in texts or sum(map(len, texts)) >= SHORTEST_ROW
         )
 
     def are_in(self, value: object) -> bool:
@@ -145,7 +153,9 @@ class Traces(BaseModel):
 def lasting_traces(connection: Connection, dataset: Dataset | None = None) -> Traces:
     """Those by which a later copy of an erased row is known. By default of every dataset."""
     known = erasures.known(connection, dataset)
-    return Traces(ids=set(known["key"]), twins=set(known["twin"]))
+    whose = [dataset] if dataset else [datasets.get(connection, name) for name in datasets.names(connection)]
+    sizes = {len(one.task.fields) for one in whose}
+    return Traces(ids=set(known["key"]), twins=set(known["twin"]), sizes=sizes)
 
 
 def _places(text: str) -> list[int]:
@@ -158,6 +168,8 @@ def _places(text: str) -> list[int]:
 
 
 def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, str | list | dict) and (chat := as_chat(value)) is not None:
+        yield chat
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict):

@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, Connection, exists, func, literal, select
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.ledger.db import tables as t
 from urc2_tasks.ledger.db.database import batches, insert_frame, read_first, read_frame
+from urc2_tasks.ledger.db.texts import insert_texts
 from urc2_tasks.ledger.examples import stands
 from urc2_tasks.ledger.review import queue
 from urc2_tasks.ledger.schedule import Mark
@@ -35,7 +36,7 @@ def revise(connection: Connection, dataset: Dataset, event_id: int, rows: pd.Dat
 def add_contents(connection: Connection, rows: pd.DataFrame) -> "pd.Series[int]":
     """The new content's id for each row."""
     before = connection.scalar(select(func.max(t.contents.c.id))) or 0
-    insert_frame(connection, t.contents, rows)
+    insert_texts(connection, rows)
     added = read_frame(connection, select(*t.contents.c["example_id", "id"]).where(t.contents.c.id > before))
     return rows["example_id"].map(added.groupby("example_id")["id"].max())
 

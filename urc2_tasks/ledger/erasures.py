@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import pandas as pd
-from sqlalchemy import Connection, Row, exists, func, select, true, union
+from sqlalchemy import Connection, Row, exists, func, select, true
 
 from urc2_tasks.ledger.datasets import Dataset, lock_history
 from urc2_tasks.ledger.db import tables as t
 from urc2_tasks.ledger.db.database import BATCH, Ledger, batches, insert_frame, read_among, read_frame
 from urc2_tasks.ledger.db.tables import MEMBERS
+from urc2_tasks.ledger.db.texts import selected
 from urc2_tasks.ledger.examples import CURRENT_REVISION
 
 BLANK = {"text_a": "", "text_b": "", "extra": "{}"}
@@ -77,35 +78,30 @@ def in_other_datasets(
 
 
 def sharing_a_text(connection: Connection, dataset: Dataset, example_ids: Sequence[int]) -> list[str]:
-    """The ids of the other pairs that have one of their texts."""
-    theirs, found = t.contents.alias(), set[str]()
+    """The ids of the other examples that have one of their texts."""
     query = (
         select(t.examples.c.id, t.examples.c.key)
         .join(t.contents)
-        .where(t.examples.c.dataset_id == dataset.id)
+        .filter(t.examples.c.dataset_id == dataset.id)
     )
-    for some in batches(example_ids if len(dataset.task.fields) > 1 else ()):
-        texts = union(
-            *(
-                select(text).where(theirs.c.example_id.in_(some), text != "")
-                for text in theirs.c["text_a", "text_b"]
-            )
-        )
-        rows = connection.execute(
-            query.where(t.contents.c.text_a.in_(texts) | t.contents.c.text_b.in_(texts))
-        )
-        found.update(row.key for row in rows if row.id not in example_ids)
+    names, found = dataset.task.text_columns, set[str]()
+    theirs = contents_of(connection, dataset, example_ids if len(names) > 1 else [])
+    for text in selected(names):
+        rows = read_among(connection, query, text, pd.unique(theirs[names].to_numpy().ravel()).tolist())
+        found.update(rows.loc[~rows["id"].isin(example_ids), "key"])
     return sorted(found)
 
 
-def contents_of(connection: Connection, example_ids: Sequence[int]) -> pd.DataFrame:
+def contents_of(connection: Connection, dataset: Dataset, example_ids: Sequence[int]) -> pd.DataFrame:
     """Of every revision, unless it is overwritten already."""
-    query = select(t.contents, t.examples.c.key).join(t.examples).where(t.contents.c.text_a != "")
+    query = select(*selected([*dataset.task.stored_columns, "extra"]), t.examples.c.key)
+    query = query.join_from(t.contents, t.examples).where(t.contents.c.text_a != "")
     return read_among(connection, query, t.examples.c.id, example_ids)
 
 
 def other_contents(connection: Connection, dataset: Dataset) -> Iterator[Sequence[str]]:
-    query = select(*t.contents.c["id", *BLANK]).join(t.examples).filter_by(dataset_id=dataset.id)
+    query = select(*selected(["id", *dataset.task.stored_columns, "extra"]))
+    query = query.join_from(t.contents, t.examples).filter_by(dataset_id=dataset.id)
     leaving = set(_holding(connection, dataset))
     for row in connection.execute(query.execution_options(yield_per=BATCH)):
         if row.id not in leaving:

@@ -85,7 +85,7 @@ def record_of(connection: Connection, dataset: Dataset, example: int) -> Record:
         votes=desk.trail(connection, dataset, [example]),
         held=own(t.held_edits, "run_id"),
         delivered_votes={
-            dataset.task.classes[n]: size for n, size in zip(came["label"], came["votes"], strict=True)
+            dataset.task.labels[n]: size for n, size in zip(came["label"], came["votes"], strict=True)
         },
         trained=rows(_trained(example)),
         assigned=rows(assigned.where(column("dataset") == dataset.name, column("id") == state.id)),

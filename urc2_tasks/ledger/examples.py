@@ -22,8 +22,9 @@ from sqlalchemy import (
 from urc2_tasks.ledger.datasets import Dataset, latest_event
 from urc2_tasks.ledger.db import tables
 from urc2_tasks.ledger.db.database import MANY, batches, insert_frame, insert_row, read_among, read_frame
-from urc2_tasks.ledger.db.tables import Json, classes, contents, deliveries, examples, revisions, rounds
-from urc2_tasks.task import AFTER_VOTES, PEOPLE
+from urc2_tasks.ledger.db.tables import classes, contents, deliveries, examples, revisions, rounds
+from urc2_tasks.ledger.db.texts import insert_texts, selected
+from urc2_tasks.task import AFTER_VOTES, JOINER, PEOPLE
 
 
 def _revision_at(event_id: int | None) -> ColumnElement[bool]:
@@ -74,7 +75,7 @@ def count(connection: Connection, dataset: Dataset) -> int:
 
 def some_texts(connection: Connection, dataset: Dataset, about: int) -> Iterator[str]:
     """The starts of texts from all over the dataset. The ledger is read only once they are asked for."""
-    step, starts = count(connection, dataset) // about + 1, contents.c["text_a", "text_b"]
+    step, starts = count(connection, dataset) // about + 1, selected(dataset.task.stored_columns)
     query = select(*(func.substr(text, 1, 1000) for text in starts)).select_from(examples.join(contents))
     for row in connection.execute(
         query.where(examples.c.dataset_id == dataset.id, examples.c.id % step == 0)
@@ -91,11 +92,12 @@ def has_trusted_dev(connection: Connection, dataset: Dataset, event_id: int | No
 
 def empty_classes(connection: Connection, dataset: Dataset) -> list[str]:
     """It reads only until every class has shown up."""
-    empty = dict.fromkeys(dataset.task.classes)
+    task, empty = dataset.task, dict.fromkeys(dataset.task.classes)
     query = _states(connection, dataset, ["label"], None).execution_options(yield_per=MANY)
     with connection.scalars(query) as labels:
         for label in takewhile(lambda _: empty, labels):
-            empty.pop(label, None)
+            for name in (label or "").split(JOINER) if task.is_multi_label else [label]:
+                empty.pop(name, None)
     return list(empty)
 
 
@@ -103,7 +105,7 @@ def _states(
     connection: Connection, dataset: Dataset, names: Sequence[str], event_id: int | None
 ) -> Select[*tuple[Any, ...]]:
     return (
-        select(*(column(name, Json if name == "soft_label" else None) for name in names))
+        select(*selected(names, of_view=True))
         .select_from(table("label_states"))
         .where(column("event_id") == (event_id or latest_event(connection, dataset)))
     )
@@ -168,16 +170,16 @@ def by_key(connection: Connection, dataset: Dataset, keys: Sequence[str]) -> pd.
 
 def texts(
     connection: Connection, dataset: Dataset, keys: Sequence[str], event_id: int | None = None
-) -> dict[str, tuple[str, str]]:
+) -> dict[str, list[str]]:
     """Today's, or as they stood after an event."""
     query = (
-        select(examples.c.key, contents.c.text_a, contents.c.text_b)
+        select(examples.c.key, *selected(dataset.task.stored_columns))
         .select_from(examples.join(revisions, _revision_at(event_id)))
         .join(contents, contents.c.id == revisions.c.content_id)
         .where(examples.c.dataset_id == dataset.id)
     )
     found = (connection.execute(query.where(examples.c.key.in_(some))) for some in batches(keys))
-    return {key: (first, second) for rows in found for key, first, second in rows}
+    return {key: its for rows in found for key, *its in rows}
 
 
 def delivered_votes(connection: Connection, dataset: Dataset, event_id: int | None = None) -> pd.DataFrame:
@@ -243,7 +245,7 @@ def add_delivery(
     # Ids rise in the order of insertion.
     ids = select(examples.c.id).where(added).order_by(examples.c.id)
     rows = rows.assign(example_id=read_frame(connection, ids)["id"].to_numpy())
-    insert_frame(connection, contents, rows)
+    insert_texts(connection, rows)
     ids = select(contents.c.id).join(examples).where(added).order_by(contents.c.id)
     rows["content_id"] = read_frame(connection, ids)["id"].to_numpy()
     rows["class_id"] = dataset.to_class_ids(rows["label"])

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from functools import reduce
 from typing import Annotated, Any, Literal
 
 import pandas as pd
@@ -26,6 +27,7 @@ from urc2_tasks.errors import InputError
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.ledger.db import tables as t
 from urc2_tasks.ledger.db.database import read_among, read_frame
+from urc2_tasks.ledger.db.texts import selected
 from urc2_tasks.ledger.results.issues import SETTLED, last_audit
 from urc2_tasks.ledger.review.team import STORABLE
 
@@ -94,7 +96,9 @@ def matches(
 
 def details(connection: Connection, dataset: Dataset, example_ids: Sequence[int]) -> pd.DataFrame:
     """In that order, of those that are the dataset's."""
-    query = select(t.labels, *_CONTENTS["text_a", "text_b", "extra"]).where(_LABELS.dataset == dataset.name)
+    query = select(t.labels, *selected([*dataset.task.text_columns, "extra"])).where(
+        _LABELS.dataset == dataset.name
+    )
     query = query.join(t.contents, _CONTENTS.id == _LABELS.content_id)
     found = read_among(connection, query, _LABELS.example_id, example_ids).astype({"example_id": int})
     rows = pd.DataFrame({"example_id": list(dict.fromkeys(example_ids))}, dtype=int).merge(found)
@@ -141,7 +145,7 @@ def _filtered(connection: Connection, dataset: Dataset, wanted: Wanted) -> Selec
     of_contents = (
         _has_cell(connection, wanted.column, wanted.value) if wanted.column and not only_sorts else []
     )
-    if has_words := _has_words(connection, wanted.words):
+    if has_words := _has_words(connection, dataset, wanted.words):
         if wanted.similar:
             seeds = matches(connection, dataset, Wanted(words=wanted.words), SEEDS)
             query = query.where(_LABELS.example_id.in_(_with_neighbours(connection, dataset, seeds)))
@@ -198,11 +202,11 @@ def _words(text: str) -> list[str]:
     return re.sub(BETWEEN_WORDS, " ", text).split()
 
 
-def _has_words(connection: Connection, typed: str) -> list[ColumnElement[bool]]:
+def _has_words(connection: Connection, dataset: Dataset, typed: str) -> list[ColumnElement[bool]]:
     """Whole words, in any order and letter case."""
     if typed.strip() and not _words(typed):
         raise InputError("A search is by words, and passes over punctuation. Type a word or a number.")
-    text = _CONTENTS.text_a + " " + _CONTENTS.text_b
+    text = reduce(lambda first, second: first + " " + second, selected(dataset.task.text_columns))
     spaced = [word for word in _words(typed) if not UNSPACED.search(word)]
     found = [text.contains(word, autoescape=True) for word in _words(typed) if word not in spaced]
     if connection.dialect.name == "postgresql":
@@ -216,6 +220,7 @@ def _by_the_index(words: Sequence[str]) -> list[ColumnElement[bool]]:
     """It holds the words of the texts and of the user's columns."""
     indexed: ColumnElement[Any] = literal_column(
         "to_tsvector('simple', regexp_replace(left(text_a, 50000) || ' ' || left(text_b, 50000) || ' ' || "
+        r"regexp_replace(left(coalesce(further_texts #>> '{}', ''), 50000), '\\[nrt]', ' ', 'g') || ' ' || "
         f"left(extra, 50000), '{BETWEEN_WORDS}', ' ', 'g'))"
     )
     sought = func.plainto_tsquery(literal_column("'simple'"), " ".join(words))

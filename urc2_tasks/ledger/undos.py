@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, Connection, Select, case, column, exists, 
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.ledger.db import tables as t
 from urc2_tasks.ledger.db.database import insert_frame, read_among, read_frame
+from urc2_tasks.ledger.db.texts import selected
 from urc2_tasks.ledger.examples import CURRENT_REVISION, stands
 from urc2_tasks.ledger.review import queue
 from urc2_tasks.methods.routing import Reason
@@ -107,7 +108,7 @@ def _had_a_say(part: Part) -> ColumnElement[bool]:
     )
 
 
-def changes(connection: Connection, decision_ids: list[int]) -> pd.DataFrame:
+def changes(connection: Connection, dataset: Dataset, decision_ids: list[int]) -> pd.DataFrame:
     """Each example's label and weight under these decisions, and what they would be without them."""
     ours, earlier, other = t.decisions, t.decisions.alias(), t.decisions.alias()
     now, then = t.classes.alias(), t.classes.alias()
@@ -116,7 +117,7 @@ def changes(connection: Connection, decision_ids: list[int]) -> pd.DataFrame:
     )
     weight = case((then.c.shown.is_(None), 0.0), else_=func.coalesce(earlier.c.weight, 1.0))
     query: Select[*tuple[object, ...]] = (
-        select(t.examples.c.key.label("id"), *t.contents.c["text_a", "text_b"], now.c.shown.label("label"))
+        select(t.examples.c.key.label("id"), *selected(dataset.task.text_columns), now.c.shown.label("label"))
         .add_columns(ours.c.weight, then.c.shown.label("restored_label"))
         .add_columns(weight.label("restored_weight"))
         .add_columns(*ours.c["lane", "decided_by", "decider"])

@@ -34,11 +34,15 @@ def margin(probabilities: Floats) -> Floats:
     return top[..., -1] - top[..., -2]
 
 
-def decompose(teachers: Floats) -> Uncertainty:
-    """`teachers` is (teachers, examples, classes). An example that one teacher lacks (NaN) stays NaN."""
+def decompose(teachers: Floats, *, multi_label: bool = False) -> Uncertainty:
+    """`teachers` is (teachers, examples, classes). An example that one teacher lacks (NaN) stays NaN.
+
+    A multi-label example has the sum over its cells.
+    """
     mean = teachers.mean(axis=0)
-    total = entropy(mean)
-    aleatoric = entropy(teachers).mean(axis=0)
+    total, aleatoric = entropy(mean), entropy(teachers).mean(axis=0)
+    if multi_label:
+        total, aleatoric = total + entropy(1 - mean), aleatoric + entropy(1 - teachers).mean(axis=0)
     epistemic = np.maximum(total - aleatoric, 0)
     share = np.divide(epistemic, total, out=np.zeros_like(total), where=total != 0)
     return Uncertainty(mean, total, aleatoric, epistemic, share)

@@ -48,12 +48,19 @@ class ClassResults:
 
     def lines(self, quoted: Callable[[str], str] = str) -> Iterator[str]:
         for split in self.splits[-1:]:
-            recall, balanced = self.worst_first(split), self.get("balanced_accuracy", split)["value"].item()
-            accuracy = recall["x"].sum() / recall["examples"].sum()
-            yield (
-                f"On {split}, the released ensemble's accuracy is {accuracy:.1%}, "
-                f"and its balanced accuracy {balanced:.1%}."
-            )
+            recall, balanced = self.worst_first(split), self.get("balanced_accuracy", split)["value"]
+            found = recall["x"].sum() / max(recall["examples"].sum(), 1)
+            if len(balanced):
+                yield (
+                    f"On {split}, the released ensemble's accuracy is {found:.1%}, "
+                    f"and its balanced accuracy {balanced.item():.1%}."
+                )
+            else:  # A multi-label task.
+                right, named = self.get("class_precision", split)[["x", "examples"]].sum()
+                yield (
+                    f"On {split}, the released ensemble finds {found:.1%} of the classes that apply, "
+                    f"and {right:,.0f} of the {named:,.0f} that it names are right."
+                )
             missed: Any = recall[(recall["value"] < 0.5) & (recall["examples"] >= FEWEST)]
             named = [
                 f"{quoted(clipped(one.item, 40))} (it finds {one.x:,.0f} of {one.examples:,.0f})"

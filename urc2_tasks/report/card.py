@@ -11,7 +11,7 @@ from urc2_tasks.ledger.results.certificates import Certificate
 from urc2_tasks.report import certificates
 from urc2_tasks.report.by_class import ClassResults
 from urc2_tasks.report.words import NOT_CERTIFIED
-from urc2_tasks.task import Task
+from urc2_tasks.task import CLASSES, Task
 
 ORIGINS = {
     "source": "As delivered. Whether people or models gave them is for the supplier to say",
@@ -62,7 +62,7 @@ def data_card(name: str, task: Task, rows: pd.DataFrame, export: Path, moment: s
         f"To make it again: `urc2 export DATASET FILE --as-of event:{event_id}`.",
         "",
         f"- Texts: {', '.join(map(_text, task.fields))}",
-        f"- Classes: {', '.join(map(_text, task.classes))}",
+        f"- {CLASSES[task.kind]}: {', '.join(map(_text, task.classes))}",
         f"- Splits: {', '.join(f'{split} {size:,}' for split, size in splits.items())}",
         f"- With no label: {rows['label'].isna().sum():,}",
         "",

@@ -25,7 +25,7 @@ class Checks:
     def read(cls, connection: Connection, dataset: Dataset, up_to_run: int | None = None) -> Self:
         rows = views.view(connection, "reviewer_checks", dataset=dataset.name)
         rows = rows if up_to_run is None else rows[rows["run_id"] <= up_to_run]
-        return cls(rows.astype({"correct": bool, "recheck": bool}), len(dataset.class_ids))
+        return cls(rows.astype({"correct": bool, "recheck": bool}), len(dataset.label_ids))
 
     @cached_property
     def by_reviewer(self) -> pd.DataFrame:

@@ -151,7 +151,7 @@ def _held(proposals: pd.DataFrame, views: dict[str, pd.DataFrame]) -> pd.DataFra
 def _named(rows: pd.DataFrame, dataset: Dataset) -> pd.DataFrame:
     """The ledger gives today's class names, and a report has those of its run."""
     then = {
-        dataset.names[one]: name for one, name in zip(dataset.class_ids, dataset.task.classes, strict=True)
+        dataset.names[one]: name for one, name in zip(dataset.label_ids, dataset.task.labels, strict=True)
     }
     columns = rows.columns.intersection(["previous_label", "label", "given", "answer"])
     return rows.assign(**{name: rows[name].map(then).fillna(rows[name]).fillna(NO_LABEL) for name in columns})

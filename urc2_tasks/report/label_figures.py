@@ -143,7 +143,7 @@ def confusions(facts: Facts) -> Figure | None:
 
 def confusion_matrix(facts: Facts) -> Figure | None:
     """Of the released ensemble. With many classes: the worst, and those that they are most taken for."""
-    if not facts.by_class.splits:
+    if not facts.by_class.splits or facts.dataset.task.is_multi_label:
         return None
     split, classes = facts.by_class.splits[-1], list(facts.dataset.task.classes)
     cells = facts.analysis("class_confusion", split=split, phase="after", subject="ensemble")

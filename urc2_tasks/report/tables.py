@@ -12,6 +12,7 @@ from urc2_tasks.report.calibration_figures import KINDS
 from urc2_tasks.report.checks import Checks
 from urc2_tasks.report.facts import Facts, where
 from urc2_tasks.report.words import DECIDERS, METRICS, Table, because, spaced, wrong
+from urc2_tasks.task import JOINER
 
 MOST = 15
 """Rows of a table that grows with the classes or the rounds."""
@@ -183,7 +184,10 @@ def class_sizes(facts: Facts) -> Table:
     sizes["change"] = sizes["after"] - sizes["before"]
     for column, name in [("given", "among those put to the LLM"), ("answer", "as the LLM answered")]:
         if len(facts.llm_answers):
-            sizes[name] = facts.llm_answers.groupby(column)["examples"].sum()
+            answers = facts.llm_answers
+            if facts.dataset.task.is_multi_label:
+                answers = answers.assign(**{column: answers[column].str.split(JOINER)}).explode(column)
+            sizes[name] = answers.groupby(column)["examples"].sum()
     shown = sizes if len(sizes) <= MOST else sizes.loc[sizes["change"].abs().nlargest(MOST).index]
     rows = [
         [name, *(f"{size:{'+' * (column == 'change' and size != 0)},.0f}" for column, size in row.items())]

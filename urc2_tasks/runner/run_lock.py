@@ -42,6 +42,9 @@ class RunRequest:
             self.settings, self.sources = basis.settings, basis.frozen("sources", ResolvedModels)
         else:
             self.settings = basis
+            if dataset.task.is_multi_label and (kind == "label" or not basis.policy.has_belief):
+                what = "Labelling from seeds" if kind == "label" else "The paper's policy"
+                raise InputError(f"{what} gives each example one class, and {dataset.name} is multi-label.")
             if kind == "label":
                 _check_labelling(workspace, dataset, basis)
             elif kind == "certify":

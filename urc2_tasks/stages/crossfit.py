@@ -5,6 +5,7 @@ import logging
 import numpy as np
 import pandas as pd
 
+from urc2_tasks.core.label_sets import class_sizes
 from urc2_tasks.core.text_hashes import first_texts
 from urc2_tasks.core.workspace import Run
 from urc2_tasks.errors import some
@@ -36,7 +37,7 @@ def name_rare_classes(run: Run, rows: pd.DataFrame) -> None:
     labels, classes = rows.loc[usable(rows, "train"), "label"], run.dataset.task.classes
     trains = any(member.trainable for member in run.frozen("sources", ResolvedModels).members)
     enough = max(FEW, run.settings.folds) if trains else 1
-    counts = np.bincount(labels, minlength=len(classes))
+    counts = class_sizes(run.dataset.task, labels)
     rare = [f"{name} ({count})" for name, count in zip(classes, counts, strict=True) if count < enough]
     if rare and len(labels):
         log.warning("These classes have too few training examples to learn from: %s.", some(rare, len(rare)))

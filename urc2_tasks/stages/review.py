@@ -13,7 +13,9 @@ import pandas as pd
 from urc2_tasks.artifacts import Store
 from urc2_tasks.core.workspace import Run
 from urc2_tasks.errors import RunEndedError
-from urc2_tasks.formats.review_sheet import read_votes
+from urc2_tasks.formats.classes import moved_labels
+from urc2_tasks.formats.read import ReadOptions
+from urc2_tasks.formats.review_sheet import VoteFile, read_vote_file
 from urc2_tasks.ledger import examples, runs
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.ledger.db.database import Connection, Ledger
@@ -84,10 +86,12 @@ class Planner(ABC):
             self._put(1, ReviewBatch.of(more, audited), review)
 
     def _recorded(self, replay: str | Path | None) -> Any:
-        run = self.run
-        return (
-            recorded_votes(run.store, run.dataset, replay, run.settings.intake.encoding) if replay else None
-        )
+        if not replay:
+            return None
+        file = recorded_votes(self.run.store, self.run.dataset, replay, self.run.settings.intake.encoding)
+        log.info("%s", " ".join(file.table.notes))
+        now = self.run.use_sets(file.task.members)
+        return file.votes.assign(label=moved_labels(file.votes["label"], file.task, now))
 
     def _whole_wave(self, review: ReviewState, recorded: pd.DataFrame | None) -> ReviewBatch:
         plan = partial(self.next_wave, anyone=recorded is not None)
@@ -129,9 +133,9 @@ def is_over(ledger: Ledger, run_id: int) -> bool:
         return run.state != "waiting" or run.is_overdue or not queue.open_count(connection, run_id)
 
 
-def recorded_votes(store: Store, dataset: Dataset, name: str | Path, encoding: str = "utf-8") -> pd.DataFrame:
+def recorded_votes(store: Store, dataset: Dataset, name: str | Path, encoding: str = "utf-8") -> VoteFile:
     with store.fetched(name) as path:
-        return read_votes(path, dataset.task, encoding=encoding)
+        return read_vote_file(path, dataset.task, options=ReadOptions(encoding=encoding))
 
 
 def _wait(run: Run, wanted: int) -> bool:

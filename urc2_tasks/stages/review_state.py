@@ -65,7 +65,7 @@ class ReviewState:
             cutoff = runs.get(connection, run.id).vote_cutoff if last_vote is None else last_vote
             cast = votes.standing(connection, run.dataset, cutoff)
             sources = cast.loc[cast["charged_chain_id"] == chain_id, "source"]
-            return cls(
+            state = cls(
                 *(run.id, chain_id, cast),
                 queue.asked_in_chain(connection, chain_id),
                 queue.open_requests(connection, run.dataset),
@@ -76,6 +76,8 @@ class ReviewState:
                 queue.checked(connection, run.dataset),
                 by_file=bool(2 * (sources == votes.IMPORT).sum() > len(sources)),
             )
+        run.use_sets()
+        return state
 
     @property
     def requests(self) -> pd.DataFrame:

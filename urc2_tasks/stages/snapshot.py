@@ -17,7 +17,7 @@ from urc2_tasks.ledger.db.database import Connection
 from urc2_tasks.ledger.results import labellings, teachers
 from urc2_tasks.ledger.schedule import Refresh, Start
 from urc2_tasks.stages.holdout import adjust_holdout, as_if_adjusted
-from urc2_tasks.task import TEXT_COLUMNS
+from urc2_tasks.task import text_columns_among
 from urc2_tasks.teachers.resolve import Member, ResolvedModels
 from urc2_tasks.teachers.spec import Teacher
 
@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 COLUMNS = [
     *("example_id", "revision_id", "id", "round", "split", "held_out"),
-    *("text_a", "text_b", "text_hash", "twin", "verified", "decided_in", "decided_at"),
+    *("text_hash", "twin", "verified", "decided_in", "decided_at"),
     *("original_label", "label", "weight", "soft_label", "decided_by", "reason", "outcome", "run_id"),
 ]
 
@@ -41,7 +41,8 @@ def load_snapshot(run: Run, *, texts: bool = True) -> pd.DataFrame:
     In a verified set it is the verified one. An example that was `erased` since keeps its place, at weight 0.
     """
     return with_erasures(
-        run.store.table(run.key("snapshot"), without=() if texts else TEXT_COLUMNS), run.erased()
+        run.store.table(run.key("snapshot"), without=() if texts else run.dataset.task.stored_columns),
+        run.erased(),
     )
 
 
@@ -49,7 +50,7 @@ def with_erasures(rows: pd.DataFrame, erased: Sequence[int]) -> pd.DataFrame:
     rows["erased"] = rows["example_id"].isin(erased)
     if rows["erased"].any():
         rows.loc[rows["erased"], "weight"] = 0.0
-        rows.loc[rows["erased"], [name for name in TEXT_COLUMNS if name in rows]] = ""
+        rows.loc[rows["erased"], text_columns_among(rows.columns)] = ""
     return rows
 
 
@@ -57,7 +58,9 @@ def with_texts(run: Run, rows: pd.DataFrame, only: "pd.Series[int] | None" = Non
     """Adds the texts to rows of the snapshot, or `only` to the examples with these ids."""
     ids = run.store.table(key := run.key("snapshot"), columns=["example_id"])["example_id"]
     positions = np.flatnonzero(ids.isin(rows["example_id"] if only is None else only))
-    texts = run.store.rows_of(key, TEXT_COLUMNS, positions).set_axis(ids.to_numpy()[positions])
+    texts = run.store.rows_of(key, run.dataset.task.stored_columns, positions).set_axis(
+        ids.to_numpy()[positions]
+    )
     return pd.concat([rows, texts.reindex(rows["example_id"].to_numpy()).set_axis(rows.index)], axis=1)
 
 
@@ -102,13 +105,13 @@ def _save(run: Run, folder: Path) -> None:
     if run.erased():  # These know the rows by their places, which an erasure since the start would shift.
         run.store.forget(run.key("routing"))
     with run.ledger.read() as connection:
-        rows = examples.states(connection, run.dataset, COLUMNS, event_id).rename(
-            columns={"reason": "last_reason", "run_id": "last_run"}
-        )
+        rows = examples.states(
+            connection, run.dataset, COLUMNS + run.dataset.task.stored_columns, event_id
+        ).rename(columns={"reason": "last_reason", "run_id": "last_run"})
         first = labellings.first_labels(connection, run.dataset, event_id)
         if run.record.kind == "certify" or (run.settings.dry_run and run.record.kind == "curate"):
             rows = as_if_adjusted(connection, run, rows, event_id)
-    positions = {name: position for position, name in enumerate(run.dataset.task.classes)}
+    positions = {name: position for position, name in enumerate(run.use_sets().labels)}
     for name in ("original_label", "label"):
         rows[name] = rows[name].map(positions).fillna(-1).astype(int)
     rows["delivered"] = rows["original_label"] >= 0

@@ -3,12 +3,12 @@
 from typing import Literal
 
 import numpy as np
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from urc2_tasks.config import Settings
 from urc2_tasks.methods.arrays import Floats, Ints
 from urc2_tasks.methods.calibration.binning import apply_bins, binned_out_of_fold, fit_bins
-from urc2_tasks.methods.calibration.pooling import Pool, fit_pool, pooled_out_of_fold
+from urc2_tasks.methods.calibration.pooling import Pool, as_binary, fit_pool, pooled_out_of_fold
 from urc2_tasks.methods.calibration.temperature import fit_temperature, scale
 
 Method = Literal["mean", "temperature", "histogram", "pool"]
@@ -29,9 +29,16 @@ class Calibrator(BaseModel):
     bins: list[list[float]] = []
     weights: list[float] = []
     bias: list[float] = []
+    multi_label: bool = Field(False, exclude_if=lambda is_so: not is_so)
+    """Then it treats each cell as an example with two classes."""
 
     def apply(self, teachers: Floats) -> Floats:
         """`teachers` is (teachers, examples, classes), with no gaps."""
+        if self.multi_label:
+            return self._apply(as_binary(teachers))[:, 1].reshape(teachers.shape[1:])
+        return self._apply(teachers)
+
+    def _apply(self, teachers: Floats) -> Floats:
         if self.method == "pool":
             return Pool(np.array(self.weights), np.array(self.bias)).apply(teachers)
         if self.method == "histogram":

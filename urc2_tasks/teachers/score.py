@@ -13,6 +13,7 @@ from urc2_tasks.core.job import Job, Track
 from urc2_tasks.core.text_hashes import places, with_hashes
 from urc2_tasks.core.workspace import Run
 from urc2_tasks.methods.arrays import Floats, Mask
+from urc2_tasks.task import Task
 from urc2_tasks.teachers.spec import Ensemble, Fold, ScoreRequest, Teacher, probability_columns
 
 log = logging.getLogger(__name__)
@@ -66,15 +67,15 @@ class Scoring(BaseModel):
     jobs: list[ScoreJob]
     folds: dict[str, list[FoldScores]] = {}
 
-    def load(self, store: Store, rows: pd.DataFrame, classes: int) -> tuple[Floats, Mask]:
+    def load(self, store: Store, rows: pd.DataFrame, task: Task) -> tuple[Floats, Mask]:
         """Probabilities (teachers, rows, classes), NaN where there are none, and the rows that were cut."""
-        return self.with_flags(store, rows, classes)[:2]
+        return self.with_flags(store, rows, task)[:2]
 
     def with_flags(
-        self, store: Store, rows: pd.DataFrame, classes: int, *, by_fold: bool = False
+        self, store: Store, rows: pd.DataFrame, task: Task, *, by_fold: bool = False
     ) -> tuple[Floats, Mask, Mask]:
         """The same, and the rows that are out of sample. `by_fold` puts folds in their teacher's place."""
-        stack = np.empty((len(self.teachers), len(rows), classes))
+        stack = np.empty((len(self.teachers), len(rows), len(task.classes)))
         truncated, unseen = np.zeros(len(rows), dtype=bool), np.ones(len(rows), dtype=bool)
         for layer, (name, teacher) in zip(stack, self.teachers.items(), strict=True):
             if by_fold and name in self.folds:
@@ -83,18 +84,18 @@ class Scoring(BaseModel):
                 table = _stored(store, self.parts[name])
             key = "text_hash" if teacher.reads_texts else "id"
             found = table.drop(columns=key).reset_index(drop=True).reindex(places(rows[key], table[key]))
-            layer[:] = found[probability_columns(classes)]
+            layer[:] = found[probability_columns(len(task.classes))]
             if "truncated" in found:
                 truncated |= found["truncated"].isin([True]).to_numpy()
             unseen &= _out_of_sample(store, teacher, rows, found)
-        return stack / stack.sum(axis=2, keepdims=True), truncated, unseen
+        return stack if task.is_multi_label else stack / stack.sum(axis=2, keepdims=True), truncated, unseen
 
 
 def judging_scores(run: Run, rows: pd.DataFrame) -> tuple[Floats, Mask, Mask]:
     """For rows of the snapshot: the probabilities (teachers, rows, classes) by which their labels are judged,
     which rows were cut, and which were scored by no teacher that trained on their text or a duplicate."""
     scoring = run.frozen("scores-before", Scoring)
-    return scoring.with_flags(run.store, rows, len(run.dataset.task.classes), by_fold=True)
+    return scoring.with_flags(run.store, rows, run.dataset.task, by_fold=True)
 
 
 def plan_scores(run: Run) -> list[Job]:
@@ -122,7 +123,8 @@ def plan_scoring(run: Run, ensemble: Ensemble, texts: pd.DataFrame | None = None
 
 
 def distinct_texts(run: Run) -> pd.DataFrame:
-    rows = run.store.table(run.key("snapshot"), columns=["example_id", "text_hash", "text_a", "text_b"])
+    columns = ["example_id", "text_hash", *run.dataset.task.stored_columns]
+    rows = run.store.table(run.key("snapshot"), columns=columns)
     return rows[~rows.pop("example_id").isin(run.erased()) & ~rows["text_hash"].duplicated()]
 
 

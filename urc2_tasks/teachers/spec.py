@@ -176,7 +176,7 @@ class Teacher(BaseModel):
         """The rows whose text, or a duplicate of it, is among the training rows."""
         if self.training is None:
             return np.zeros(len(rows), dtype=bool)
-        trained = with_hashes(store.table(self.training.rows, columns=["text_a", "text_b"]))
+        trained = with_hashes(store.table(self.training.rows, without=["soft_label"]))
         return places(rows["twin"], trained["twin"]) >= 0
 
     def out_of_sample(self, store: Store, rows: pd.DataFrame) -> Mask:

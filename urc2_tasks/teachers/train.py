@@ -40,12 +40,15 @@ class TrainJob(Job):
         return result.model_dump(mode="json")
 
     def _rows(self, table: pd.DataFrame) -> LabelledRows:
-        labels, targets = table["label"].to_numpy(), None
-        if "soft_label" in table:
-            targets = np.eye(len(self.task.classes))[labels]
+        labels, targets, task = table["label"].to_numpy(), None, self.task
+        if "soft_label" in table or task.is_multi_label:
+            targets = task.indicators(labels)
+        if "soft_label" in table and targets is not None:
             soft = table["soft_label"].notna().to_numpy()
             targets[soft] = table.loc[soft, "soft_label"].tolist()
-        return LabelledRows(self.texts(table), labels, table["weight"].to_numpy(), targets)
+        return LabelledRows(
+            self.texts(table), labels, table["weight"].to_numpy(), targets, task.is_multi_label
+        )
 
 
 def usable(rows: pd.DataFrame, split: str) -> "pd.Series[bool]":
@@ -86,7 +89,7 @@ def trained_versions(run: Run, members: Sequence[Member], rows: pd.DataFrame) ->
 
 
 def _tables(run: Run, rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
-    columns = ["revision_id", "text_a", "text_b", "label", "weight"]
+    columns = ["revision_id", *run.dataset.task.stored_columns, "label", "weight"]
     train, dev = (rows.loc[usable(rows, split), columns] for split in ("train", "dev"))
     if not run.settings.policy.has_belief:
         return train, dev

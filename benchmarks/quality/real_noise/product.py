@@ -45,7 +45,11 @@ class Ingested:
         if outcome.waiting:
             raise RuntimeError(f"Run {outcome.waiting.id} of {data.name} waits instead of publishing.")
         found = outcome.preview.changes.rows if first_pass else labels(self.workspace, data.name)
-        return data.round["id"].map(found.set_index("id")["label"]).fillna(data.round["label"])
+        return data.round["id"].map(found.set_index("id")["label"].map(_joined)).fillna(data.round["label"])
+
+
+def _joined(label: str | list[str]) -> str:
+    return label if isinstance(label, str) else "|".join(label) or "none"
 
 
 @contextmanager
@@ -65,5 +69,5 @@ def ingested(data: LabelledSet, artifacts: Path, *, with_dev: bool) -> Iterator[
             lines.append(f'[[sources]]\nname = "{model}"\nlabels = ["{model}.csv"]')
         (folder / "settings.toml").write_text("\n".join(lines))
         workspace = Workspace(open_ledger(f"sqlite:///{folder / 'ledger.db'}"), Store(str(artifacts)))
-        ingest(workspace, data.name, [folder / "round.jsonl"])
+        ingest(workspace, data.name, [folder / "round.jsonl"], data.options)
         yield Ingested(data, workspace, folder)

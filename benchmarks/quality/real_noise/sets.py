@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.quality import posteriors
+from urc2_tasks.formats.read import ReadOptions
 
 DEVELOPED_ON = ("hausa-topics", "banking-llm-labelled", "noisyag-news", "snli-writer")
 HELD_OUT = ("noisyag-votes", "cebab-aspects", "cebab-stars", "pandalm-preference")
@@ -28,6 +29,7 @@ class LabelledSet:
     """Each one's stored answers: id, label, and perhaps confidence."""
     teachers: list[Path] = field(default_factory=list)
     """Probability files, where the profile's teachers would take hours to fine-tune."""
+    options: ReadOptions = field(default_factory=lambda: ReadOptions(preference=False))
 
     @property
     def classes(self) -> list[str]:

@@ -9,11 +9,12 @@ from alembic import op
 
 revision = "0008"
 down_revision = "0007"
-views = "0a4b0047e251deec"
+views = "1fc5c10eedb511a8"
 """The checksum of sql/views at this revision. To change a view, add a migration."""
 
 WORDS = (
     r"to_tsvector('simple', regexp_replace(left(text_a, 50000) || ' ' || left(text_b, 50000) || ' ' || "
+    r"regexp_replace(left(coalesce(further_texts #>> '{}', ''), 50000), '\\[nrt]', ' ', 'g') || ' ' || "
     r"left(extra, 50000), '[\x01-\x2f\x3a-\x40\x5b-\x60\x7b-\x7f\u00a0-\u00bf\u2000-\u206f]+', ' ', 'g'))"
 )
 
@@ -26,11 +27,11 @@ def upgrade() -> None:
     _current_labels()
     _several_llms()
     _certificates()
+    op.add_column("contents", sa.Column("further_texts", first.JSON))
     _audits()
     op.add_column("datasets", sa.Column("kind", sa.Text(), nullable=False, server_default="single_label"))
     op.add_column("datasets", sa.Column("separator", sa.Text(), nullable=False, server_default="|"))
     op.add_column("classes", sa.Column("members", first.JSON))
-    op.add_column("contents", sa.Column("further_texts", first.JSON))
     op.add_column("chains", sa.Column("first_id", first.ID))
     op.add_column("reliabilities", sa.Column("wave", sa.Integer()))
     op.add_column("votes", sa.Column("sheet", sa.Text()))

@@ -3,7 +3,6 @@ import pytest
 
 from tests.methods.simulated import RULES, cast
 from urc2_tasks.methods.aggregation.votes import DROP, KEEP_HARD, SKIP
-from urc2_tasks.methods.belief.acquisition import vote_value
 from urc2_tasks.methods.belief.decision_rule import Decisions
 
 
@@ -35,7 +34,7 @@ def test_a_skip_is_no_answer():
 def value_of(doubt, room):
     belief, labels = np.array([[1 - doubt, doubt]]), np.array([0])
     rulings = Decisions(belief, labels, cast([], []), RULES)
-    return vote_value(rulings, labels, np.full((1, 2), 0.5), 0.9, np.array([room]))[0]
+    return rulings.vote_value(labels, np.full((1, 2), 0.5), 0.9, np.array([room]))[0]
 
 
 def test_a_vote_is_worth_its_fixes_less_its_breaks_times_the_caution():

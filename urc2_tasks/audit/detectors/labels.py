@@ -18,6 +18,6 @@ class DoubtfulLabels(Detector):
     yields_to = (Junk, OtherLanguage, Outliers)
 
     def find(self, audit: Audit, free: Mask) -> pd.DataFrame:
-        audit.doubts = doubt, suggested = doubts_of(audit.corpus, free)
+        audit.doubts = doubt, suggested, _ = doubts_of(audit.corpus, free)
         rows = np.flatnonzero((doubt >= LEAST_DOUBT) & np.logical_not(audit.corpus.settled))
         return found(rows, doubt[rows], suggested=suggested[rows])

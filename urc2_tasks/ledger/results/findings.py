@@ -38,7 +38,7 @@ def add(connection: Connection, dataset: Dataset, run_id: int, found: Mapping[st
     """`found` has rows for some of `TABLES`, with names and positions in place of ids."""
     voters = connection.execute(select(t.voters).filter_by(dataset_id=dataset.id))
     ids: dict[tuple[str, str], dict[Any, int]] = {
-        ("label", "class_id"): dict(enumerate(dataset.class_ids)),
+        ("label", "class_id"): dict(enumerate(dataset.label_ids)),
         ("round", "round_id"): round_ids(connection, dataset),
         ("voter", "voter_id"): {voter.name: voter.id for voter in voters},
     }
@@ -53,7 +53,7 @@ def add(connection: Connection, dataset: Dataset, run_id: int, found: Mapping[st
 
 def open_proposals(connection: Connection, dataset: Dataset) -> pd.DataFrame:
     """With what it takes to make a decision of each, the surest first."""
-    names = ["dataset", "state", "run_id", "example_id", "id", "text_a", "text_b", "reason", "held_for"]
+    names = ["dataset", "state", "run_id", "example_id", "id", "reason", "held_for"]
     view = table("proposals", *map(column, [*names, "original_label", "proposed_label"]))
 
     def same(other: Table) -> ColumnElement[bool]:

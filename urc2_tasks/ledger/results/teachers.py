@@ -10,6 +10,7 @@ from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.ledger.db import tables as t
 from urc2_tasks.ledger.db.database import insert_frame, insert_row, read_frame
 from urc2_tasks.ledger.db.tables import MEMBERS
+from urc2_tasks.ledger.db.texts import selected
 from urc2_tasks.ledger.results.certificates import is_held
 from urc2_tasks.ledger.undos import is_withdrawn
 
@@ -40,7 +41,7 @@ def add_training_set(
 def training_rows(connection: Connection, dataset: Dataset, artifact: str) -> pd.DataFrame:
     rows = MEMBERS
     query = (
-        select(rows.c.revision_id, *t.contents.c["text_a", "text_b"], t.classes.c.slot.label("label"))
+        select(rows.c.revision_id, *selected(dataset.task.stored_columns), t.classes.c.slot.label("label"))
         .add_columns(case((t.contents.c.text_a == "", 0.0), else_=rows.c.weight).label("weight"))
         .select_from(rows.join(t.training_sets, t.training_sets.c.id == rows.c.training_set_id))
         .join(t.classes, t.classes.c.id == rows.c.class_id)

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, Row, Select, bindparam, case, column, exists,
 from urc2_tasks.ledger import runs
 from urc2_tasks.ledger.datasets import Dataset, latest_event
 from urc2_tasks.ledger.db import tables as t
+from urc2_tasks.ledger.db.texts import selected
 from urc2_tasks.ledger.review.queue import CHECKS, IS_REVOKED, IS_RULING, RULING, is_overtaken
 from urc2_tasks.ledger.review.queue import standing_votes as standing
 from urc2_tasks.task import SKIP
@@ -110,10 +111,9 @@ def disputed(connection: Connection, dataset: Dataset, offset: int, limit: int) 
 def states(
     connection: Connection, dataset: Dataset, example_ids: list[int], event_id: int | None = None
 ) -> list[Row[Any]]:
-    names = "example_id revision_id id round split held_out text_a text_b original_label label weight"
-    query: Select[*tuple[Any, ...]] = select(
-        *map(column, f"{names} decided_by decider outcome".split())
-    ).select_from(table("label_states"))
+    names = "example_id revision_id id round split held_out original_label label weight decided_by"
+    columns = selected([*names.split(), "decider", "outcome", *dataset.task.stored_columns], of_view=True)
+    query = select(*columns).select_from(table("label_states"))
     now = column("event_id") == (event_id or latest_event(connection, dataset))
     return list(connection.execute(query.where(now, column("example_id").in_(example_ids))))
 

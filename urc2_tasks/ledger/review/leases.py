@@ -33,7 +33,7 @@ _ASKED = (
     select(
         *t.requests.c["example_id", "revision_id", "run_id", "event_id", "belief", "reason"],
         STILL_APPLIES.label("applies"),
-        *t.contents.c["text_a", "text_b"],
+        *t.contents.c["text_a", "text_b", "further_texts"],
         t.revisions.c.class_id,
     )
     .select_from(t.requests.join(t.revisions).join(t.examples, t.examples.c.id == t.requests.c.example_id))

@@ -20,7 +20,6 @@ from sqlalchemy import (
     or_,
     select,
     table,
-    text,
     true,
 )
 
@@ -41,6 +40,7 @@ from urc2_tasks.ledger.db.tables import (
     voter_aliases,
     votes,
 )
+from urc2_tasks.ledger.db.texts import selected
 from urc2_tasks.ledger.runs import RunRecord, sharing_a_budget
 from urc2_tasks.methods.routing import BLIND, Reason
 from urc2_tasks.task import SKIP, fold
@@ -145,7 +145,7 @@ def waiting(
 ) -> pd.DataFrame:
     """The most valuable first, and none that `voter` has answered."""
     query = (
-        select(text("id, text_a, text_b"))
+        select(*selected(["id", *dataset.task.stored_columns], of_view=True))
         .select_from(table("review_queue"))
         .where(column("dataset") == dataset.name)
         .order_by(column("priority").desc(), column("id"))

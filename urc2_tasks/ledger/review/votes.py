@@ -145,7 +145,7 @@ def append(
     connection: Connection, dataset: Dataset, vote: Cast, source: str, **links: int | str | None
 ) -> None:
     """The caller holds the queue's lock, and brings the queue up to date."""
-    class_id = dataset.class_ids[vote.label] if vote.label >= 0 else None
+    class_id = dataset.label_ids[vote.label] if vote.label >= 0 else None
     row = vote._asdict() | {"class_id": class_id, "source": source} | links
     del row["label"], row["comment"]
     if row.get("supersedes_id"):

@@ -7,7 +7,6 @@ import numpy as np
 
 from urc2_tasks.methods.aggregation.votes import SKIP, Votes
 from urc2_tasks.methods.arrays import Floats, Ints, Mask
-from urc2_tasks.methods.belief.decision_rule import Decisions
 from urc2_tasks.methods.belief.gate import LEAST_AUDIT, Audit, draw_audit
 from urc2_tasks.methods.belief.policy import Judgement
 from urc2_tasks.methods.kernel_ridge import NOISE
@@ -23,32 +22,11 @@ CHOICE, MOST_CANDIDATES = 6, 3000
 """What a vote teaches is weighed among this many examples for each vote of the wave."""
 
 
-def vote_value(decisions: Decisions, standing: Ints, bias: Floats, accuracy: float, room: Ints) -> Floats:
-    """The best gain per vote of asking up to `room` times, for as long as the votes name one other class.
-
-    `standing` is the label that an example has without them. Looking only one vote ahead would find nothing
-    to gain wherever it takes two to change a label.
-    """
-    rows, slips = np.arange(len(standing)), bias.copy()
-    slips[rows, standing] = 0
-    slips *= (1 - accuracy) / slips.sum(axis=1, keepdims=True)
-    right, stakes = decisions.belief[rows, standing], decisions.stakes
-    value, cost = np.zeros(len(rows)), np.ones(len(rows))
-    for votes in range(1, int(room.max(initial=0)) + 1):
-        gain = np.maximum(stakes * accuracy**votes - stakes[rows, standing, None] * slips**votes, 0)
-        gain[rows, standing] = 0
-        value = np.where(votes <= room, np.maximum(value, gain.sum(axis=1) / cost), value)
-        cost += (1 - right) * accuracy**votes + right * (slips**votes).sum(axis=1)
-    return value
-
-
 def outlook(judgement: Judgement) -> tuple[Floats, Floats]:
     """The doubt on each label and what a vote on it would save, if the gate passes the proposals."""
-    decisions, reliability = judgement.decisions, judgement.reliability
+    decisions = judgement.decisions
     standing = np.where(judgement.proposals & (not judgement.audit), decisions.favoured, judgement.labels)
-    bias, room = reliability.bias(judgement.evidence.examples), decisions.room * judgement.editable
-    doubt = 1 - decisions.belief[np.arange(len(standing)), standing]
-    return doubt, vote_value(decisions, standing, bias, reliability.accuracy, room)
+    return decisions.doubt(standing), judgement.vote_value(standing, decisions.room * judgement.editable)
 
 
 @dataclass(frozen=True)
@@ -79,12 +57,11 @@ def next_wave(
     budget = budget if waves_left else 0
     size = -(-budget // max(waves_left, 1))
     room = np.where(judgement.editable & ~barred, np.minimum(decisions.room, waves_left), 0)
-    bias = judgement.reliability.bias(judgement.evidence.examples)
     fresh = (room > 0) & ~decisions.answered
     # The audit comes last, as it speaks only for the edits that the models propose when it is drawn.
     audit, audit_size = None, _audit_size(judgement, fresh, budget)
     standing = np.where(judgement.proposals & (audit_size > 0), decisions.favoured, judgement.labels)
-    value = vote_value(decisions, standing, bias, judgement.reliability.accuracy, room)
+    value = judgement.vote_value(standing, room)
     if audit_size and (waves_left == 1 or budget - audit_size < LEAST_WAVE):
         pool = np.flatnonzero(judgement.proposals & fresh)
         audit, size = draw_audit(pool, decisions.favoured[pool], audit_size, random), budget
@@ -136,7 +113,7 @@ def _audit_size(judgement: Judgement, fresh: Mask, budget: int) -> int:
 
 def _most_telling(judgement: Judgement, value: Floats, among: Mask, count: int) -> Ints:
     """A vote is worth more where it teaches about other doubtful examples, and less near one just chosen."""
-    learner = judgement.evidence.learner
+    learner = judgement.learner
     if learner is None or not 0 < count < among.sum() or count > MOST_CANDIDATES / 2:
         return top(value, among, count)
     candidates = top(value, among, min(CHOICE * count, MOST_CANDIDATES))

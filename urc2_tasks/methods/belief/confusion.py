@@ -13,6 +13,7 @@ from scipy.special import softmax
 
 from urc2_tasks.methods.arrays import Floats, Ints, sums_by
 from urc2_tasks.methods.belief.label_noise import class_mix
+from urc2_tasks.methods.belief.ordinal import towards_neighbours
 
 CONCENTRATIONS = (2.0, 8.0, 32.0, 1e4)
 """How many errors of a class it takes to outweigh the overall pattern. The likeliest is used."""
@@ -41,14 +42,16 @@ def evidence_of(prior: Floats, likelihood: Floats) -> float:
     return float(np.log(np.einsum("ij,ij->i", prior, likelihood)).sum())
 
 
-def fit_confusion(prior: Floats, answers: Ints, start: Floats, centre: Floats | None = None) -> Confusion:
+def fit_confusion(
+    prior: Floats, answers: Ints, start: Floats, centre: Floats | None = None, *, near: Floats | None = None
+) -> Confusion:
     """`start` is a first likelihood. The matrix is drawn to `centre`, or else to errors with no pattern."""
     rows = slice(None, None, len(answers) // SAMPLE + 1)
-    fits = (_fit(prior[rows], answers[rows], start[rows], centre, weight) for weight in CONCENTRATIONS)
+    fits = (_fit(prior[rows], answers[rows], start[rows], centre, near, weight) for weight in CONCENTRATIONS)
     best = max(fits, key=attrgetter("evidence"))
     if len(best.likelihood) == len(answers):
         return best
-    return _fit(prior, answers, best.matrix.T[answers], centre, best.concentration, sweeps=2)
+    return _fit(prior, answers, best.matrix.T[answers], centre, near, best.concentration, sweeps=2)
 
 
 def _fit(
@@ -56,6 +59,7 @@ def _fit(
     answers: Ints,
     likelihood: Floats,
     centre: Floats | None,
+    near: Floats | None,
     weight: float,
     sweeps: int = SWEEPS,
 ) -> Confusion:
@@ -69,7 +73,11 @@ def _fit(
         counts = np.asarray(answered @ own).T
         # With no pattern, a wrong answer is a blind draw from the mix, which spares rare classes.
         blind = min((size - np.trace(counts) + 1) / (counts.sum(axis=1) @ (1 - mix) + 2), 1.0)
-        usual = (1 - blind) * np.eye(classes) + blind * mix if centre is None else centre
+        usual = (
+            towards_neighbours((1 - blind) * np.eye(classes) + blind * mix, near)
+            if centre is None
+            else centre
+        )
         counts += weight * usual / (1 - np.trace(usual) / classes)
         totals = counts.sum(axis=1)
         matrix = counts / totals[:, None]

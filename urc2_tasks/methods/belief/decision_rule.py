@@ -57,12 +57,12 @@ class Decisions:
 
     @cached_property
     def dropped(self) -> Mask:
-        return np.asarray(self._count(DROP) > self._count(KEEP_HARD) + self.tally.sum(axis=1))
+        return np.asarray(self._count(DROP) > self._count(KEEP_HARD) + self._named)
 
     @cached_property
     def set_aside(self) -> Mask:
         """Where at least half of the answers are keep-hard or drop."""
-        aside: Mask = self._count(DROP) + self._count(KEEP_HARD) >= self.tally.sum(axis=1)
+        aside: Mask = self._count(DROP) + self._count(KEEP_HARD) >= self._named
         return self.answered & aside
 
     @cached_property
@@ -87,8 +87,7 @@ class Decisions:
     @cached_property
     def outcomes(self) -> np.ndarray:
         """Of the answered examples. An `unsettled` one ran out of budget, so a later chain may ask again."""
-        backed = self.tally[self._rows, self.labels] == self.tally.max(axis=1)
-        changed = self.labels != self.given
+        backed, changed = self._backed, self.labels != self.given
         cases = {
             "dropped": self.dropped,
             "relabelled": changed & backed,
@@ -97,6 +96,50 @@ class Decisions:
             "confirmed": backed,
         }
         return np.select(list(cases.values()), list(cases), "outweighed")
+
+    def distance(self, labels: Ints, others: Ints) -> Ints:
+        return np.asarray(labels != others, dtype=np.int64)
+
+    def doubt(self, labels: Ints) -> Floats:
+        """The belief that each of these is wrong."""
+        return against(self.belief, labels)[0]
+
+    def suggestions(self, labels: Ints) -> Ints:
+        """The likeliest label but these, or -1."""
+        return against(self.belief, labels)[1]
+
+    @property
+    def sureness(self) -> Floats:
+        """By how much the favoured label leads the given one."""
+        return np.asarray(self.belief[self._rows, self.favoured] - self.belief[self._rows, self.given])
+
+    def vote_value(self, standing: Ints, bias: Floats, accuracy: float, room: Ints) -> Floats:
+        """The best gain per vote of asking up to `room` times, for as long as the votes name one other class.
+
+        `standing` is the label that an example has without them. Looking only one vote ahead would find
+        nothing to gain wherever it takes two to change a label.
+        """
+        rows, slips = self._rows, bias.copy()
+        slips[rows, standing] = 0
+        slips *= (1 - accuracy) / slips.sum(axis=1, keepdims=True)
+        right, stakes = self.belief[rows, standing], self.stakes
+        value, cost = np.zeros(len(rows)), np.ones(len(rows))
+        for votes in range(1, int(room.max(initial=0)) + 1):
+            gain = np.maximum(stakes * accuracy**votes - stakes[rows, standing, None] * slips**votes, 0)
+            gain[rows, standing] = 0
+            value = np.where(votes <= room, np.maximum(value, gain.sum(axis=1) / cost), value)
+            cost += (1 - right) * accuracy**votes + right * (slips**votes).sum(axis=1)
+        return value
+
+    @cached_property
+    def _backed(self) -> Mask:
+        """Where the label is a commonest answer."""
+        return np.asarray(self.tally[self._rows, self.labels] == self.tally.max(axis=1))
+
+    @cached_property
+    def _named(self) -> Ints:
+        """How many answers on each example give it a label."""
+        return np.bincount(self.votes.naming_classes().example, minlength=len(self.given))
 
     @property
     def _rows(self) -> Ints:

@@ -14,7 +14,6 @@ from scipy.special import softmax
 
 from urc2_tasks.methods.aggregation.votes import Votes
 from urc2_tasks.methods.arrays import Floats, Ints, Mask
-from urc2_tasks.methods.belief.acquisition import vote_value
 from urc2_tasks.methods.belief.decision_rule import Decisions
 from urc2_tasks.methods.belief.evidence import Evidence
 from urc2_tasks.methods.belief.model import Reliability
@@ -89,11 +88,11 @@ class Outlook:
     """The reliabilities and the gate stay as they are, though real votes would also inform them."""
 
     def __init__(self, judgement: Judgement) -> None:
-        self._rules, measured = judgement.rules, judgement.reliability
+        self._decisions, measured = judgement.decisions, judgement.reliability
         self._reliability = replace(measured, attention=np.append(measured.attention, np.inf))
         room = np.where(judgement.editable, judgement.decisions.room, 0)
         bias = measured.bias(judgement.evidence.examples)
-        value = vote_value(judgement.decisions, judgement.labels, bias, measured.accuracy, room)
+        value = judgement.decisions.vote_value(judgement.labels, bias, measured.accuracy, room)
         self._rows = np.sort(top(value + 1e-6 * judgement.doubt, room > 0, MORE_VOTES))
         self._evidence, self._bias = judgement.evidence.examples[self._rows], bias[self._rows]
         self._votes, self._labels = judgement.votes.among(self._rows), judgement.labels[self._rows]
@@ -107,7 +106,7 @@ class Outlook:
         for waves_left in range(WAVES, 0, -1):
             decisions, labels = self._rule(votes)
             room = np.minimum(decisions.room, waves_left)
-            value = vote_value(decisions, labels, self._bias, self._reliability.accuracy, room)
+            value = decisions.vote_value(labels, self._bias, self._reliability.accuracy, room)
             asked = top(value, room > 0, MORE_VOTES // WAVES)
             voter = np.full(len(asked), len(self._reliability.attention) - 1)
             votes += Votes(asked, voter, sample_classes(answers[asked], random))
@@ -115,7 +114,7 @@ class Outlook:
 
     def _rule(self, votes: Votes) -> tuple[Decisions, Ints]:
         belief = self._reliability.belief(self._evidence, votes)
-        decisions = Decisions(belief, self._evidence.given, votes, self._rules)
+        decisions = replace(self._decisions, belief=belief, given=self._evidence.given, votes=votes)
         return decisions, np.where(decisions.answered, decisions.labels, self._labels)
 
 

@@ -43,10 +43,13 @@ class Evidence:
         sources = {name: np.vstack([table, more.sources[name]]) for name, table in self.sources.items()}
         return type(self)(np.append(self.given, more.given), np.vstack([self.label, more.label]), sources)
 
-    def with_source(self, name: str, probabilities: Floats) -> Self:
+    def with_source(self, name: str, probabilities: Floats, *, multi_label: bool = False) -> Self:
         """NaN stands for no answer."""
         logs = np.log(np.maximum(probabilities, LEAST_SAID))
-        table = np.nan_to_num(logs - logs.mean(axis=1, keepdims=True))
+        against = (
+            np.log(np.maximum(1 - probabilities, LEAST_SAID)) if multi_label else logs.mean(axis=1)[:, None]
+        )
+        table = np.nan_to_num(logs - against)
         return replace(self, sources={**self.sources, name: table})
 
 
@@ -65,6 +68,8 @@ class EvidenceSet:
     """Of the texts, in the order of `expected`."""
     columns: tuple[Ints, ...] = ()
     """Each of the user's columns that puts the examples into groups, such as their vendors."""
+    nearness: Floats | None = None
+    """Of ordinal classes."""
 
 
 @dataclass(frozen=True)
@@ -80,13 +85,18 @@ class TaughtEvidence:
 
 
 def build_evidence(
-    teachers: Floats, given: Ints, dev_teachers: Floats, dev_labels: Ints, seed: int
+    teachers: Floats,
+    given: Ints,
+    dev_teachers: Floats,
+    dev_labels: Ints,
+    seed: int,
+    nearness: Floats | None = None,
 ) -> EvidenceSet:
     """Teachers are (teachers, examples, classes), out of sample. Without dev, `given` fits the pool."""
     calibrated, teachers = len(dev_labels) > 0, by_class(teachers)
     pool = fit_pool(*((dev_teachers, dev_labels) if calibrated else (teachers, given)))
     logits = log_of(pool.apply(teachers))
-    noise = fit_noise(logits, given, calibrated=calibrated)
+    noise = fit_noise(logits, given, calibrated=calibrated, nearness=nearness)
     dev = log_of(pooled_out_of_fold(dev_teachers, dev_labels, seed))
     rows = slice(None, None, len(given) // SAMPLE + 1)
     of_labels = fit_pool(teachers[:, rows], given[rows]) if calibrated else pool
@@ -96,6 +106,7 @@ def build_evidence(
         class_mix(given, teachers.shape[2]),
         log_of(np.vstack([of_labels.apply(teachers), of_labels.apply(dev_teachers)])),
         np.zeros(len(given), dtype=bool),
+        nearness=nearness,
     )
 
 

@@ -1,5 +1,6 @@
 """Whether edits that no person has seen fix more labels than they break."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -102,14 +103,26 @@ class Audit:
     def chance(self) -> float:
         return self.size / len(self.examples)
 
-    def trial(self, votes: Votes, given: Ints, among: Mask | None = None, risk: float = RISK) -> Trial | None:
-        """A sign test on each sampled edit's first vote. Voters' slips push it towards one half."""
+    def trial(
+        self,
+        votes: Votes,
+        given: Ints,
+        among: Mask | None = None,
+        risk: float = RISK,
+        distance: Callable[[Ints, Ints], np.ndarray] = np.not_equal,
+    ) -> Trial | None:
+        """A sign test on the side that each sampled edit's first vote is nearer to.
+
+        Voters' slips push it towards one half.
+        """
         votes = votes.naming_classes()
         voted, firsts = np.unique(votes.example, return_index=True)
         heard = np.flatnonzero(np.isin(self.sample, voted) & (among is None or among[self.sample]))
         answers = votes.answer[firsts[np.searchsorted(voted, self.examples[heard])]]
-        for_edit = int((answers == self.proposed[heard]).sum())
-        for_label = int((answers == given[self.examples[heard]]).sum())
+        to_edit, to_label = (
+            distance(answers, one) for one in (self.proposed[heard], given[self.examples[heard]])
+        )
+        for_edit, for_label = int((to_edit < to_label).sum()), int((to_label < to_edit).sum())
         bound = lower_bound(for_edit, for_edit + for_label, risk)
         return Trial(len(heard), for_edit, for_label, bound) if len(heard) else None
 

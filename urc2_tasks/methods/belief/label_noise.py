@@ -14,6 +14,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from urc2_tasks.methods.arrays import Floats, Ints, by_class, normalised, rows_of
+from urc2_tasks.methods.belief.ordinal import towards_neighbours
 
 CONCENTRATIONS = (1.0, 4.0, 16.0, 64.0, 256.0, 1e9)
 """How many errors of a class it takes to outweigh the overall pattern. The likeliest is used."""
@@ -36,15 +37,15 @@ def class_mix(given: Ints, classes: int) -> Floats:
     return (np.bincount(given, minlength=classes) + 1) / (len(given) + classes)
 
 
-def fit_noise(logits: Floats, given: Ints, *, calibrated: bool) -> Noise:
+def fit_noise(logits: Floats, given: Ints, *, calibrated: bool, nearness: Floats | None = None) -> Noise:
     """`calibrated` says that the logits were fitted to trusted labels, not to the given ones."""
     mix = class_mix(given, logits.shape[1])
     rate, sharpness = _overall(by_class(logits), given, mix, calibrated)
-    whole = _Labels(normalised(sharpness * logits)[0], given, mix)
+    whole = _Labels(normalised(sharpness * logits)[0], given, mix, nearness)
     sample, size = whole, max(SAMPLE, SAMPLE_PER_CLASS * len(mix))
     if len(given) > 2 * size:
         rows = np.random.default_rng(0).choice(len(given), size, replace=False)
-        sample = _Labels(whole.prior[rows], given[rows], mix)
+        sample = _Labels(whole.prior[rows], given[rows], mix, nearness)
 
     def likeliest(start: float, refit: bool) -> _Fit:
         best = max(
@@ -93,15 +94,17 @@ class _Fit(NamedTuple):
 class _Labels:
     """Examples grouped by their given label."""
 
-    def __init__(self, prior: Floats, given: Ints, mix: Floats) -> None:
-        self.prior, self._mix = prior, mix
+    def __init__(self, prior: Floats, given: Ints, mix: Floats, nearness: Floats | None) -> None:
+        self.prior, self._mix, self._nearness = prior, mix, nearness
         self._groups = [np.flatnonzero(given == label) for label in range(len(mix))]
         self._priors = [rows_of(prior, rows).T for rows in self._groups]
 
     def fit(self, rate: float, weight: float, refit: bool) -> _Fit:
         """Where each class's errors go. An example's own share is left out, so it cannot vouch for itself."""
         mix, classes = self._mix, len(self._mix)
-        expected = weight * (1 - np.eye(classes)) * mix / (1 - mix)[:, None]
+        expected = towards_neighbours(
+            weight * (1 - np.eye(classes)) * mix / (1 - mix)[:, None], self._nearness
+        )
         counts, owns = np.zeros((classes, classes)), [np.zeros_like(prior) for prior in self._priors]
         for _ in range(SWEEPS if classes > 2 else 1):
             wrong, seen, totals = rate * (1 - mix), counts + expected, counts.sum(axis=1) + weight

@@ -50,6 +50,7 @@ class Reliability:
     """Each voter's, in log-odds."""
     mix: Floats
     habits: Habits | None = None
+    nearness: Floats | None = None
 
     @property
     def accuracy(self) -> float:
@@ -82,11 +83,11 @@ class Reliability:
 class ReliabilityFit:
     """The posterior of the reliabilities."""
 
-    def __init__(self, evidence: Evidence, mix: Floats, votes: Votes) -> None:
+    def __init__(self, evidence: Evidence, mix: Floats, votes: Votes, nearness: Floats | None = None) -> None:
         votes, voters = votes.naming_classes(), int(votes.voter.max(initial=-1)) + 1
         voted, rows = np.unique(votes.example, return_inverse=True)
         self._evidence, self._votes = evidence[voted], replace(votes, example=rows)
-        self._mix = mix
+        self._mix, self._nearness = mix, nearness
         self.names = [*evidence.sources, LABEL, VOTERS, TEACHERS_BIAS, LABEL_BIAS]
         priors = [PRIORS.get(name, MEASURED) for name in self.names]
         self._centre, self._spread = np.array(priors + [(ATTENTION, ATTENTION_SPREAD)] * voters).T
@@ -172,7 +173,7 @@ class ReliabilityFit:
 
     def _reliability(self, values: Floats) -> Reliability:
         weights = dict(zip(self.names, values, strict=False))
-        return Reliability(weights, values[len(self.names) :], self._mix, self._habits)
+        return Reliability(weights, values[len(self.names) :], self._mix, self._habits, self._nearness)
 
     def _loss(self, values: Floats) -> tuple[float, Floats]:
         value, slopes, by_attention = _vote_likelihood(self._reliability(values), self._evidence, self._votes)
@@ -187,10 +188,13 @@ class _Votes:
     def __init__(self, reliability: Reliability, evidence: Evidence, votes: Votes) -> None:
         self._evidence, self._votes, self._mix = evidence, votes, reliability.mix
         self.answers, self.classes = (np.arange(len(votes)), votes.answer), len(reliability.mix)
-        self._tempted, self._elsewhere = reliability.bias(evidence), 1 - np.eye(self.classes)
+        self._tempted, near = reliability.bias(evidence), reliability.nearness
+        self._elsewhere = 1 - np.eye(self.classes) if near is None else near
         self._others = (self._elsewhere @ self._tempted.T).T
         slip = (1 - reliability.accuracy) * self._tempted[votes.example, votes.answer]
         self.careful = slip[:, None] / rows_of(self._others, votes.example)
+        if near is not None:
+            self.careful *= near[votes.answer]
         self.careful[self.answers] = reliability.accuracy
         self.attention = expit(reliability.attention)[votes.voter]
         # A line search may try an attention and an accuracy that both round to 1.

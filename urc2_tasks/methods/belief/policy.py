@@ -11,6 +11,7 @@ from urc2_tasks.methods.arrays import Floats, Ints, Mask
 from urc2_tasks.methods.belief.decision_rule import Decisions, Rules
 from urc2_tasks.methods.belief.evidence import GROUPS, REGION, Evidence, EvidenceSet, TaughtEvidence
 from urc2_tasks.methods.belief.gate import (
+    RISK,
     Audit,
     Edits,
     Group,
@@ -21,7 +22,9 @@ from urc2_tasks.methods.belief.gate import (
     is_as_hard,
 )
 from urc2_tasks.methods.belief.model import Reliability, ReliabilityFit
+from urc2_tasks.methods.belief.ordinal import OrdinalDecisions
 from urc2_tasks.methods.belief.teaching import teach
+from urc2_tasks.methods.kernel_ridge import KernelRidge
 from urc2_tasks.methods.routing import top
 from urc2_tasks.methods.uncertainty import entropy
 
@@ -66,7 +69,9 @@ class Judgement:
         trusted, checks = self.evidence.trusted[checked], self.checks.among(checked)
         certain = replace(trusted, label=CERTAIN * np.equal.outer(trusted.given, range(len(self.known.mix))))
         votes = self.votes.among(voted) + replace(checks, example=len(voted) + checks.example)
-        return ReliabilityFit(self.evidence.examples[voted] + certain, self.evidence.mix, votes)
+        return ReliabilityFit(
+            self.evidence.examples[voted] + certain, self.evidence.mix, votes, self.known.nearness
+        )
 
     @property
     def reliability(self) -> Reliability:
@@ -75,12 +80,23 @@ class Judgement:
     @cached_property
     def decisions(self) -> Decisions:
         belief = self.reliability.belief(self.evidence.examples, self.votes)
-        return Decisions(belief, self.given, self.votes, self.rules)
+        return self._decided(belief, self.given, self.votes)
+
+    @property
+    def learner(self) -> KernelRidge | None:
+        return self.evidence.learner
+
+    def before_votes(self, rows: Ints) -> Floats:
+        return self.reliability.before_votes(self.evidence.examples[rows])
+
+    def vote_value(self, standing: Ints, room: Ints) -> Floats:
+        bias = self.reliability.bias(self.evidence.examples)
+        return self.decisions.vote_value(standing, bias, self.reliability.accuracy, room)
 
     @cached_property
     def doubt(self) -> Floats:
         """The belief that the given label is wrong."""
-        return 1 - self.decisions.belief[np.arange(len(self.given)), self.given]
+        return self.decisions.doubt(self.given)
 
     @cached_property
     def open_to_models(self) -> Mask:
@@ -100,12 +116,12 @@ class Judgement:
     @cached_property
     def by_audit(self) -> dict[Group, Trial]:
         """Its groups are tested only if the whole fails."""
-        if not (self.audit and (whole := self.audit.trial(self.votes, self.given))):
+        if not (self.audit and (whole := self._trial(self.audit))):
             return {}
         if whole.passes:
             return {Group(): whole}
         trials = {
-            group: self.audit.trial(self.votes, self.given, group.holds(self._audited), group.risk)
+            group: self._trial(self.audit, group.holds(self._audited), group.risk)
             for group in groups_of(self._audited, self._audited.proposed != self.given)
         }
         return {group: trial for group, trial in trials.items() if trial}
@@ -132,7 +148,7 @@ class Judgement:
     @cached_property
     def dev_is_refuted(self) -> bool:
         """An audit that goes against the proposals outweighs dev, also in the runs that follow."""
-        earlier = self.earlier_audit.trial(self.votes, self.given) if self.earlier_audit else None
+        earlier = self._trial(self.earlier_audit) if self.earlier_audit else None
         audits = self.by_audit.get(Group()), earlier
         return any(audit and audit.for_label >= audit.for_edit for audit in audits)
 
@@ -169,10 +185,22 @@ class Judgement:
         why = "no_evidence" if audit is None else "not_audited" if audit.passes else "audit_failed"
         return np.where(self.vouched, "class_collapse", why)
 
+    def _decided(self, belief: Floats, given: Ints, votes: Votes) -> Decisions:
+        return (Decisions if self.known.nearness is None else OrdinalDecisions)(
+            belief, given, votes, self.rules
+        )
+
+    def _trial(self, audit: Audit, among: Mask | None = None, risk: float = RISK) -> Trial | None:
+        return audit.trial(self.votes, self.given, among, risk, self.decisions.distance)
+
     def _edits(self, evidence: Evidence) -> Edits:
-        belief, rows = self.reliability.before_votes(evidence), np.arange(len(evidence))
-        proposed = Decisions(belief, evidence.given, Votes(), self.rules).favoured
-        return Edits(evidence.given, proposed, belief[rows, proposed] - belief[rows, evidence.given])
+        made = self._decided(self.reliability.before_votes(evidence), evidence.given, Votes())
+        return Edits(evidence.given, made.favoured, made.sureness)
+
+    @property
+    def _unheard(self) -> Edits:
+        """Those of the examples, each without its own votes."""
+        return self._edits(self.evidence.examples)
 
     def _passed(self, trials: dict[Group, Trial], edits: Edits) -> Mask:
         """Those of these edits that are in a group which passed, and that the belief still favours."""
@@ -193,7 +221,7 @@ class Judgement:
         votes = self.votes
         others = ~np.isin(votes.example, self.audit.sample if self.audit else [])
         before = replace(self, votes=Votes(votes.example[others], votes.voter[others], votes.answer[others]))
-        return self._drawn(before._edits(before.evidence.examples).sureness)
+        return self._drawn(before._unheard.sureness)
 
     @cached_property
     def _tested_on_dev(self) -> Edits:

@@ -58,7 +58,7 @@ def teach(known: EvidenceSet, votes: Votes, trial: Ints) -> TaughtEvidence:
             tables, weights = weigh_sources(teachers, others, belief, chosen_by_label, seen)
         prior = normalised(np.sum(list(tables.values()), axis=0))[0]
         informed = lesson.informed(prior)[:size]
-        noise = fit_confusion(informed, given[:size], np.exp(label[:size]))
+        noise = fit_confusion(informed, given[:size], np.exp(label[:size]), near=known.nearness)
         label = _likelier_label(known, lesson, informed, noise)
     # Without trusted examples, the models' idea of the truth comes mostly from the labels.
     if len(known.trusted) and (expected := _expected_labels(known, prior @ noise.matrix, others)) is not None:

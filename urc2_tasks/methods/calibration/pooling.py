@@ -66,3 +66,9 @@ def _features(teachers: Floats) -> Floats:
 
 def log_of(probabilities: Floats) -> Floats:
     return np.log(np.maximum(probabilities, LEAST))
+
+
+def as_binary(chances: Floats) -> Floats:
+    """A multi-label table, (…, examples, classes), with each cell as a row of two classes."""
+    cells = chances.reshape(*chances.shape[:-2], -1)
+    return np.stack([1 - cells, cells], axis=-1)

@@ -51,10 +51,14 @@ class Bounds:
             sampled, sizes = values[:drawn].value_counts(), values[was].value_counts()
             return sorted(sampled.index[sampled >= np.minimum(ENOUGH, sizes[sampled.index])])
 
-        for label in with_enough(rows["drawn_as"]):
-            yield {"scope": "class", "label": label} | self._bound(
-                rows["drawn_as"] == label, rows["label"] == label
-            )
+        task = self.sample.run.dataset.task
+        had, has = (task.indicators(rows[name]) > 0 for name in ("drawn_as", "label"))
+        sampled = had[:drawn].sum(axis=0)
+        for label in np.flatnonzero(
+            (sampled > 0) & (sampled >= np.minimum(ENOUGH, had.sum(axis=0)))
+        ).tolist():
+            members = (pd.Series(one[:, label]) for one in (had, has))
+            yield {"scope": "class", "label": label} | self._bound(*members)
         for name in with_enough(rows["round"]):
             yield {"scope": "round", "round": name} | self._bound(
                 *(one & (rows["round"] == name) for one in (was, now))

@@ -9,7 +9,7 @@ from urc2_tasks.core.workspace import Run, Workspace
 from urc2_tasks.errors import DamagedError
 from urc2_tasks.ledger.results import analyses
 from urc2_tasks.methods.arrays import Floats
-from urc2_tasks.methods.belief.decision_rule import against
+from urc2_tasks.methods.belief.decision_rule import Decisions
 from urc2_tasks.methods.routing import Reason
 
 TABLE, KEY = "doubt", ["example_id", "label"]
@@ -22,9 +22,9 @@ def in_use(rows: pd.DataFrame) -> pd.DataFrame:
     return rows[~rows["trusted"] & ~rows["leaked"] & (rows["weight"] > 0) & (rows["label"] >= 0)]
 
 
-def doubt_table(rows: pd.DataFrame, belief: Floats) -> pd.DataFrame:
+def doubt_table(rows: pd.DataFrame, decisions: Decisions) -> pd.DataFrame:
     """On the labels of these rows, which are the belief's."""
-    doubt, suggested = against(belief, rows["label"].to_numpy())
+    doubt, suggested = (of(rows["label"].to_numpy()) for of in (decisions.doubt, decisions.suggestions))
     disputed = (rows["reason"] == Reason.TEACHERS_AGAINST_LABEL) & (rows["label"] == rows["original_label"])
     return rows[KEY].assign(doubt=doubt.astype(np.float32), suggested=suggested, disputed=disputed)
 

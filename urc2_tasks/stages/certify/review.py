@@ -56,7 +56,7 @@ class Certifier(Planner):
         if run.frozen("teachers-before", Ensemble).teachers:
             save_routing(run)
             if (evidence := RunEvidence(run, stages=())).has_belief:
-                own = doubt.doubt_table(evidence.rows, evidence.judge(review).decisions.belief)
+                own = doubt.doubt_table(evidence.rows, evidence.judge(review).decisions)
         known = (
             doubt.known_doubt(run, rows, own) if run.settings.certify.teachers else np.full(len(rows), np.nan)
         )

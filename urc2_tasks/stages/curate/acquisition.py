@@ -72,7 +72,7 @@ def by_value(
         reason=np.where(is_spot, Reason.SPOT_CHECK.value, asked["reason"]),
         votes_wanted=review.answers(asked["example_id"]) + 1,
         sampling_chance=np.where(is_spot, wave.spot_chance, 1.0),
-        belief=list(judgement.reliability.before_votes(judgement.evidence.examples[wave.examples])),
+        belief=list(judgement.before_votes(wave.examples)),
         posterior=judgement.decisions.belief[wave.examples].tolist(),
         priority=wave.value,
     )

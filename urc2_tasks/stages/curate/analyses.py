@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from urc2_tasks.core.label_sets import class_sizes
 from urc2_tasks.ledger.results.analyses import Rows, row
 from urc2_tasks.methods import uncertainty
 from urc2_tasks.methods.arrays import Ints, Mask
@@ -53,8 +54,9 @@ class Comparison:
     def _classes(self, phase: Phase) -> Rows:
         for split in phase.forms:
             labels = phase.labels[phase.splits[split]]
+            of_each = _by_cell if self.task.is_multi_label else _by_class
             for subject, predicted in phase.predictions(split, self.method).items():
-                for found in _by_class(labels, predicted, self.task.classes):
+                for found in of_each(labels, predicted, self.task.classes):
                     yield found | {"split": split, "subject": subject}
 
     def _changes(self) -> Rows:
@@ -111,8 +113,8 @@ class Comparison:
             for measure in ("aleatoric", "epistemic"):
                 values = getattr(phase.uncertainty, measure)[phase.scored][positions]
                 yield row("round_mean", subject=measure, item=round_name, **_mean(values))
-        editable = phase.rows[~phase.rows["trusted"] & (phase.rows["weight"] > 0)]
-        sizes = np.bincount(editable["label"], minlength=len(self.task.classes))
+        editable = phase.examples[~phase.examples["trusted"] & (phase.examples["weight"] > 0)]
+        sizes = class_sizes(self.task, editable["label"])
         for name, size in zip(self.task.classes, sizes, strict=True):
             yield row("class_size", item=name, examples=size)
 
@@ -145,17 +147,28 @@ class Comparison:
                 yield row("sample_edit", phase=name, example_id=example_id, x=old, value=new)
 
 
-def _by_class(labels: Ints, predicted: Ints, classes: Sequence[str]) -> Rows:
+def _recall_and_precision(right: Ints, sizes: Ints, named: Ints, classes: Sequence[str]) -> Rows:
     """A class with no example has no recall, and one that is never predicted no precision."""
-    correct = predicted == labels
-    right, sizes, named = (
-        np.bincount(one, minlength=len(classes)) for one in (labels[correct], labels, predicted)
-    )
     for kind, totals in [("class_recall", sizes), ("class_precision", named)]:
         some = np.flatnonzero(totals).tolist()
         for n, low, high in zip(some, *curves.wilson(right[some], totals[some]), strict=True):
             figures = {"x": right[n], "value": right[n] / totals[n], "low": low, "high": high}
             yield row(kind, item=classes[n], examples=totals[n], **figures)
+
+
+def _by_cell(labels: Ints, predicted: Ints, classes: Sequence[str]) -> Rows:
+    right, sizes, named = (
+        one.reshape(-1, len(classes)).sum(axis=0) for one in (labels * predicted, labels, predicted)
+    )
+    return _recall_and_precision(right, sizes, named, classes)
+
+
+def _by_class(labels: Ints, predicted: Ints, classes: Sequence[str]) -> Rows:
+    correct = predicted == labels
+    right, sizes, named = (
+        np.bincount(one, minlength=len(classes)) for one in (labels[correct], labels, predicted)
+    )
+    yield from _recall_and_precision(right, sizes, named, classes)
     for (n, other), size in zip(
         *np.unique(np.c_[labels, predicted], axis=0, return_counts=True), strict=True
     ):

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from urc2_tasks.core.vote_counts import VoteCounts
+from urc2_tasks.core.label_sets import RunSets
+from urc2_tasks.core.vote_counts import ANY_LABEL, VoteCounts
 from urc2_tasks.ledger import changes, runs
 from urc2_tasks.ledger.examples import rests_on_votes
 from urc2_tasks.ledger.results.labellings import LABELLER
@@ -54,16 +55,20 @@ def by_majority(
     evidence: RunEvidence, review: ReviewState, example_ids: "pd.Series[int]", against: str = "original_label"
 ) -> pd.DataFrame:
     """Lane H (URC² §4.2.2). The paper takes one vote; of several, a tie counts as keep-hard."""
-    counts = VoteCounts(review.votes[review.votes["example_id"].isin(example_ids)], evidence.classes)
+    counts = evidence.counts(review, example_ids)
     given = evidence.routed.set_index("example_id").loc[counts.example_ids, against].to_numpy(int)
-    answers = majority(counts.tally, tie=counts.keep_hard)
-    labels = np.where(answers < evidence.classes, answers, given)
-    cases = [answers == counts.drop, answers == counts.keep_hard, answers == given]
+    answers, cast = majority(counts.tally, tie=counts.keep_hard), counts.by_class.sum(axis=1, keepdims=True)
+    is_aside, named = answers >= counts.keep_hard, counts.marks(evidence.run.dataset.task)
+    labels = np.where(is_aside, given, answers)
+    if evidence.run.dataset.task.is_multi_label:  # Cell by cell, where a tie leaves the cell as it is.
+        is_aside &= ~(voted := 2 * cast[:, 0] > counts.tally.sum(axis=1))
+        labels[voted] = RunSets(evidence.run).labels((2 * named + evidence.certain(given) > cast)[voted])
+    cases = [is_aside & (answers == counts.drop), is_aside, labels == given]
     outcomes = np.select(cases, ["dropped", "kept_hard", "confirmed"], "relabelled")
     hard = evidence.run.settings.review.keep_hard_weight
-    named = counts.by_class + evidence.certain(labels) * (answers >= evidence.classes)[:, None]
     who = credited(counts, labels, outcomes).fillna({"decided_by": "rule", "decider": "the votes are tied"})
-    soft, weights = named / named.sum(axis=1, keepdims=True), np.select(cases, [0.0, hard, hard], 1.0)
+    soft = (named + evidence.certain(labels) * is_aside[:, None]) / (cast + is_aside[:, None])
+    weights = np.select(cases, [0.0, hard, hard], 1.0)
     made = decisions_on(
         counts.example_ids, labels, weights, soft, outcomes, who["decided_by"], who["decider"]
     )
@@ -71,11 +76,19 @@ def by_majority(
 
 
 def credited(counts: VoteCounts, labels: Ints, outcomes: np.ndarray) -> pd.DataFrame:
-    """The voters whose answer each decision follows. NaN where it follows no commonest answer."""
+    """The voters whose answer each decision follows. NaN where it follows no commonest answer.
+
+    An edit may lie between the answers, on a scale or among sets. It then follows all who gave a label.
+    """
     most, aside = counts.by_class.max(axis=1), counts.tally[:, counts.keep_hard :].sum(axis=1)
-    backed = counts.by_class[np.arange(len(labels)), labels] == most
-    cases = [outcomes == "dropped", (outcomes == "kept_hard") & (aside >= most), backed]
-    return counts.credit(np.select(cases, [counts.drop, counts.keep_hard, labels], -1))
+    backed = (counts.by_class * np.equal.outer(labels, range(counts.keep_hard))).sum(axis=1) == most
+    cases = [
+        outcomes == "dropped",
+        (outcomes == "kept_hard") & (aside >= most),
+        backed,
+        outcomes == "relabelled",
+    ]
+    return counts.credit(np.select(cases, [counts.drop, counts.keep_hard, labels, ANY_LABEL], -1))
 
 
 def _on_leaks(evidence: RunEvidence) -> pd.DataFrame:

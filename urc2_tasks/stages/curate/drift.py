@@ -3,13 +3,14 @@
 import logging
 from collections.abc import Iterator
 
-import numpy as np
 import pandas as pd
 
+from urc2_tasks.core.label_sets import class_sizes
 from urc2_tasks.core.workspace import Run
 from urc2_tasks.ledger.db.database import Connection
 from urc2_tasks.ledger.results import curations
 from urc2_tasks.methods.drift import class_mix_p_value, shift_p_value
+from urc2_tasks.task import Task
 
 log = logging.getLogger(__name__)
 
@@ -29,9 +30,7 @@ def record_differences(connection: Connection, run: Run, rows: pd.DataFrame) -> 
     rows = rows[["round", "original_label", "aleatoric", "epistemic"]].assign(unseen=unseen)
     earlier, found = rows[~is_new], []
     for name, new in rows[is_new].groupby("round", sort=False):
-        found += [
-            (name, len(new), *measure) for measure in _compare(new, earlier, len(run.dataset.class_ids))
-        ]
+        found += [(name, len(new), *measure) for measure in _compare(new, earlier, run.dataset.task)]
         earlier = pd.concat([earlier, new])
     table = pd.DataFrame(found, columns=COLUMNS)
     curations.add_round_measures(connection, run.dataset, run.id, table)
@@ -54,11 +53,9 @@ def describe(measures: pd.DataFrame) -> Iterator[str]:
         yield f"Round {name} beside the earlier rounds: {'; '.join(parts)}."
 
 
-def _compare(new: pd.DataFrame, earlier: pd.DataFrame, classes: int) -> Iterator[Measure]:
-    alone = earlier.empty
-    counts, before = (
-        np.bincount(rows["original_label"].astype(int), minlength=classes) for rows in (new, earlier)
-    )
+def _compare(new: pd.DataFrame, earlier: pd.DataFrame, task: Task) -> Iterator[Measure]:
+    alone, classes = earlier.empty, len(task.classes)
+    counts, before = (class_sizes(task, rows["original_label"]) for rows in (new, earlier))
     p_value = None if alone else class_mix_p_value(counts, before)
     for label in range(classes):
         yield (

@@ -1,6 +1,6 @@
 """A run's estimates of wrong labels, by round and by the user's columns, and the gate's evidence."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 
 import numpy as np
@@ -14,13 +14,16 @@ from urc2_tasks.ledger.db.database import Connection
 from urc2_tasks.ledger.results import findings
 from urc2_tasks.methods.arrays import Floats
 from urc2_tasks.methods.belief.error_estimate import Outlook, PosteriorSamples, at_least, wrong_by_group
+from urc2_tasks.methods.belief.evidence import TEACHERS
 from urc2_tasks.methods.belief.gate import Audit, Group
 from urc2_tasks.methods.belief.model import VOTERS, Reliability
 from urc2_tasks.methods.belief.policy import Judgement
+from urc2_tasks.methods.belief.set_policy import SetJudgement
 from urc2_tasks.stages.columns import user_cells
 from urc2_tasks.stages.curate.evidence import LLM, RunEvidence, votes_on
 from urc2_tasks.stages.review_state import ReviewState
 
+RELIABILITY = ["measure", "voter", "value"]
 OF_A_VOTER = ("attention", "reliability", "reliability_low", "reliability_high")
 PLAYED_EVERY = 5
 """Playing out more votes costs most, so it is done in one of this many worlds."""
@@ -52,6 +55,9 @@ def make_findings(
     found = {"gate_trials": pd.DataFrame(_trials(evidence, review, judgement))}
     if judgement:
         found["held_edits"] = _held(evidence, judgement)
+    if isinstance(judgement, SetJudgement):  # Only a certificate counts its wrong labels.
+        found["reliabilities"] = reliabilities(evidence, review, judgement)
+    elif judgement:
         worlds = PosteriorSamples(judgement, evidence.run.settings.seed)
         found["reliabilities"] = reliabilities(evidence, review, judgement, worlds.reliabilities)
         found |= _estimates(evidence, judgement, worlds)
@@ -68,14 +74,14 @@ def _trials(
     evidence: RunEvidence, review: ReviewState, judgement: Judgement | None
 ) -> Iterator[dict[str, object]]:
     if judgement:
-        classes = evidence.run.dataset.task.classes
+        run = evidence.run
         for kind, trials in [("audit", judgement.by_audit), ("dev", judgement.by_dev)]:
             counts = kind == "audit" or not judgement.dev_is_refuted
             # Other groups are tested only where the whole fails, and shown where they let edits through.
             whole = trials.get(Group())
             for group, trial in trials.items():
                 if trial is whole or (trial.passes and counts):
-                    name = kind if trial is whole else f"{kind}: {_edits_of(group, classes)}"
+                    name = kind if trial is whole else f"{kind}: {_edits_of(group, run.dataset.task.labels)}"
                     yield {"kind": name, **asdict(trial), "passed": trial.passes and counts}
     drawn = review.audited[review.audited["kind"] == LLM]
     if len(drawn):
@@ -95,7 +101,7 @@ def _held(evidence: RunEvidence, judgement: Judgement) -> pd.DataFrame:
     held, decisions = judgement.proposals & ~judgement.machine_edits, judgement.decisions
     return evidence.rows.loc[held, ["example_id"]].assign(
         label=decisions.favoured[held],
-        probability=decisions.belief[held, decisions.favoured[held]],
+        probability=1 - decisions.doubt(decisions.favoured)[held],
         soft_label=list(decisions.belief[held]),
         held_for=judgement.held_for[held],
     )
@@ -140,10 +146,18 @@ def _estimates(
 
 
 def reliabilities(
-    evidence: RunEvidence, review: ReviewState, judgement: Judgement, drawn: list[Reliability]
+    evidence: RunEvidence, review: ReviewState, judgement: Judgement, drawn: list[Reliability] | None = None
 ) -> pd.DataFrame:
     """The weights that the decisions rest on, and what they make of each voter who has named a class."""
-    measured, voters = judgement.reliability, evidence.votes(review)[2]
+    voters, heard = (
+        evidence.votes(review)[2],
+        np.unique((judgement.votes + judgement.checks).naming_classes().voter),
+    )
+    if isinstance(judgement, SetJudgement):
+        return pd.DataFrame(
+            _of_cells(judgement, {voter: voters[voter] for voter in heard}), columns=RELIABILITY
+        )
+    measured, drawn = judgement.reliability, drawn or judgement.fit.resampled(np.random.default_rng(0))
     earned = judgement.evidence.weights
     weights = {
         name: value * earned.get(name, 1) for name, value in measured.weights.items() if name != VOTERS
@@ -151,7 +165,15 @@ def reliabilities(
     found: list[tuple[object, ...]] = [(name, None, value) for name, value in weights.items()]
     found.append(("voter_accuracy", None, measured.accuracy))
     accuracies = judgement.fit.voter_accuracies(drawn, np.random.default_rng(0))
-    for voter in np.unique((judgement.votes + judgement.checks).naming_classes().voter):
+    for voter in heard:
         values = expit(measured.attention[voter]), *accuracies[voter]
         found += [(name, voters[voter], value) for name, value in zip(OF_A_VOTER, values, strict=True)]
-    return pd.DataFrame(found, columns=["measure", "voter", "value"])
+    return pd.DataFrame(found, columns=RELIABILITY)
+
+
+def _of_cells(judgement: SetJudgement, voters: Mapping[int, str]) -> Iterator[tuple[str, str | None, float]]:
+    yield TEACHERS, None, judgement.model.weights[1]
+    for kind in judgement.model.coins:
+        yield f"{'voter' if kind == VOTERS else kind}_accuracy", None, judgement.accuracies(kind).mean()
+    accuracies = judgement.accuracies(VOTERS)
+    yield from (("reliability", name, accuracies[voter]) for voter, name in voters.items())

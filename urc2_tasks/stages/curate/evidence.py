@@ -3,33 +3,38 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from urc2_tasks import task
 from urc2_tasks.artifacts import save_table
 from urc2_tasks.config import Settings
+from urc2_tasks.core.label_sets import RunSets
+from urc2_tasks.core.vote_counts import VoteCounts
 from urc2_tasks.core.workspace import Run
-from urc2_tasks.ledger.examples import delivered_votes
 from urc2_tasks.methods.aggregation.votes import DROP, KEEP_HARD, SKIP, Votes
 from urc2_tasks.methods.arrays import Floats, Ints, Mask, by_class
 from urc2_tasks.methods.belief.decision_rule import Rules
 from urc2_tasks.methods.belief.evidence import TEACHERS, Evidence, EvidenceSet, build_evidence, with_delivered
 from urc2_tasks.methods.belief.gate import Audit
 from urc2_tasks.methods.belief.label_noise import class_mix
+from urc2_tasks.methods.belief.ordinal import nearness
 from urc2_tasks.methods.belief.policy import Judgement
+from urc2_tasks.methods.belief.set_policy import SetJudgement, build_set_evidence
 from urc2_tasks.registry import discover
 from urc2_tasks.report.issues import STRAYS
 from urc2_tasks.stages.curate import sources
 from urc2_tasks.stages.curate.context import source_columns, text_features
 from urc2_tasks.stages.curate.llm.run_llm import STAGES
 from urc2_tasks.stages.curate.llm.verdicts import asked, load_verdicts
+from urc2_tasks.stages.curate.sources.delivered_votes import delivered
 from urc2_tasks.stages.review_state import ReviewState
-from urc2_tasks.stages.snapshot import load_snapshot, start
+from urc2_tasks.stages.snapshot import load_snapshot
+from urc2_tasks.task import ACTIONS as ACTION_NAMES
 
 SIDES = ("examples", "trusted")
-ACTIONS = {task.KEEP_HARD: KEEP_HARD, task.DROP: DROP, task.SKIP: SKIP}
+ACTIONS = dict(zip(ACTION_NAMES, (KEEP_HARD, DROP, SKIP), strict=True))
 EXPECTED, GROUP = "expected", "group"
 GATE, LLM = "gate", "llm"
 """The kinds of audit."""
@@ -45,14 +50,16 @@ def freeze_evidence(
     run: Run, folder: Path, rows: pd.DataFrame, teachers: Floats, judged: Ints, dev: Ints
 ) -> EvidenceSet:
     """What the teachers and the given labels say of the rounds under judgement and of trusted dev."""
-    given, seed, event_id = rows["original_label"].to_numpy(), run.settings.seed, start(run).event_id
-    with run.ledger.read() as connection:  # As they were at the start, so that a repair finds the same.
-        votes = delivered_votes(connection, run.dataset, event_id)
-    votes = votes.merge(rows[["example_id"]].assign(row=np.arange(len(rows))))
-    tally = np.zeros((len(rows), len(run.dataset.task.classes)), dtype=np.int64)
-    tally[votes["row"], votes["label"]] = votes["votes"]
-    known = build_evidence(teachers[:, judged], given[judged], teachers[:, dev], given[dev], seed)
-    known = with_delivered(known, tally[judged], tally[dev], seed)
+    task, seed, given = run.dataset.task, run.settings.seed, rows["original_label"].to_numpy()
+    if task.is_multi_label:
+        both = np.append(judged, dev)
+        known = build_set_evidence(teachers[:, both], given[both], np.isin(both, dev), RunSets(run))
+    else:
+        votes = delivered(run).merge(rows[["example_id"]].assign(row=np.arange(len(rows))))
+        tally = np.zeros((len(rows), len(task.classes)), dtype=np.int64)
+        tally[votes["row"], votes["label"]] = votes["votes"]
+        sets = teachers[:, judged], given[judged], teachers[:, dev], given[dev]
+        known = with_delivered(build_evidence(*sets, seed, _nearness(run)), tally[judged], tally[dev], seed)
     columns = source_columns(run, rows.iloc[judged])
     own = {"fixed": known.fixed} | {f"{GROUP}{n}": groups for n, groups in enumerate(columns)}
     sides = (known.examples, known.trusted), (judged, dev), np.split(known.expected, [len(judged)])
@@ -62,6 +69,16 @@ def freeze_evidence(
         table = pd.DataFrame({"position": where, "given": evidence.given, **values})
         save_table(folder, table.assign(**own) if evidence is known.examples else table, side)
     return replace(known, features=text_features(run, rows.iloc[np.append(judged, dev)]), columns=columns)
+
+
+def judgement_on(run: Run, known: EvidenceSet, rules: Rules, editable: Mask, **more: Any) -> Judgement:
+    if run.dataset.task.is_multi_label:
+        return SetJudgement(known, rules, editable, **more, sets=RunSets(run))
+    return Judgement(known, rules, editable, **more)
+
+
+def _nearness(run: Run) -> Floats | None:
+    return nearness(len(run.dataset.class_ids)) if run.dataset.task.kind == "ordinal" else None
 
 
 @dataclass(frozen=True)
@@ -113,6 +130,7 @@ class RunEvidence:
             fixed.to_numpy(bool),
             text_features(self.run, pd.concat([self.rows, self.dev])),
             tuple(own[name].to_numpy() for name in own.columns if name.startswith(GROUP)),
+            _nearness(self.run),
         )
 
     @cached_property
@@ -126,9 +144,13 @@ class RunEvidence:
     def among(self, example_ids: "pd.Series[int] | pd.Index") -> Mask:
         return self.rows["example_id"].isin(example_ids).to_numpy()
 
+    def counts(self, review: ReviewState, example_ids: "pd.Series[int]") -> VoteCounts:
+        theirs = review.votes[review.votes["example_id"].isin(example_ids)]
+        return VoteCounts(theirs, len(self.run.dataset.label_ids))
+
     def certain(self, labels: "Ints | pd.Series[int]") -> Floats:
         """The soft labels that leave no doubt."""
-        return np.asarray(np.equal.outer(np.asarray(labels), range(self.classes)), dtype=float)
+        return self.run.dataset.task.indicators(labels)
 
     def models(self, rows: Mask) -> list[str]:
         """For each of these rows, the names of the teachers and of the other sources that spoke on it."""
@@ -145,8 +167,8 @@ class RunEvidence:
         rows, earlier, settings = self.rows, self._drawn(review.audited_earlier), self.run.settings
         heard = earlier.loc[review.answers(earlier["example_id"]) > 0, "run_id"]
         votes, checks, _ = self.votes(review)
-        return Judgement(
-            self.arrays,
+        return judgement_on(
+            *(self.run, self.arrays),
             replace(rules_of(settings), waves=review.most_waves(settings.review.waves, settings.review)),
             editable=self.editable(review),
             votes=votes,
@@ -194,7 +216,9 @@ class RunEvidence:
         evidence = Evidence(table["given"].to_numpy(), label, {TEACHERS: teachers})
         for source in self._sources:
             answers = source.probabilities(self.routed.iloc[table["position"]])
-            evidence = evidence.with_source(source.name, answers)
+            evidence = evidence.with_source(
+                source.name, answers, multi_label=self.run.dataset.task.is_multi_label
+            )
         return evidence
 
 

@@ -111,7 +111,9 @@ def _doubtful(run: Run, rows: pd.DataFrame, earlier: pd.DataFrame) -> pd.DataFra
     found, key = earlier.reindex(columns=[*doubt.KEY, "score", "suggested"]), run.key("decisions")
     if f"{doubt.TABLE}.parquet" in run.store.get(key).files:
         own = run.store.table(key, doubt.TABLE).rename(columns={"doubt": "score"})
-        listed = own[(own["score"] >= LEAST_DOUBT) | own["disputed"]][found.columns]
+        listed = own[((own["score"] >= LEAST_DOUBT) | own["disputed"]) & (own["suggested"] >= 0)][
+            found.columns
+        ]
         found = pd.concat([listed, found[~found["example_id"].isin(own["example_id"])]])
     found = rows.loc[~rows["settled"] & ~rows["trusted"], [*doubt.KEY, "revision_id"]].merge(found)
     return found.assign(

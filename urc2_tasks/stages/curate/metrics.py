@@ -6,14 +6,17 @@ import numpy as np
 import pandas as pd
 
 from urc2_tasks.methods.arrays import Floats, Ints
+from urc2_tasks.methods.calibration.pooling import as_binary
 from urc2_tasks.methods.calibration.temperature import fit_temperature, quality, scale
 from urc2_tasks.methods.uncertainty import decompose
-from urc2_tasks.task import SPLITS
+from urc2_tasks.task import SPLITS, Task
 from urc2_tasks.teachers.calibrators import ENSEMBLE, SUBJECTS, Method, fit_calibrator, on_dev
 from urc2_tasks.teachers.train import usable
 
 COLUMNS = ["subject", "split", "calibrated", "metric", "value", "examples"]
 LEARNED: tuple[Method, ...] = ("histogram", "pool")
+MOST_CELLS = 200_000
+"""Of a larger multi-label split, evenly spaced examples are measured."""
 
 Measure = tuple[str, str, bool, str, float, int]
 
@@ -28,8 +31,18 @@ class Phase:
     """Teachers beside labels, before or after a run, on the rows that every teacher has scored."""
 
     def __init__(
-        self, names: Sequence[str], teachers: Floats, rows: pd.DataFrame, high_e: float, seed: int
+        self,
+        names: Sequence[str],
+        teachers: Floats,
+        rows: pd.DataFrame,
+        high_e: float,
+        seed: int,
+        task: Task | None = None,
     ) -> None:
+        """Of a multi-label `task`, each cell becomes a row with two classes."""
+        self.examples = rows
+        if task and task.is_multi_label:
+            teachers, rows = _as_cells(teachers, rows, task)
         self.teachers, self.rows, self.seed = teachers, rows, seed
         self.labels: Ints = rows["label"].to_numpy()
         self.uncertainty = decompose(teachers)
@@ -93,3 +106,11 @@ class Phase:
             self.forms[split][subject, calibrated] = form
         for metric, value in quality(form, self.labels[self.splits[split]]).items():
             yield subject, split, calibrated, metric, value, len(form)
+
+
+def _as_cells(teachers: Floats, rows: pd.DataFrame, task: Task) -> tuple[Floats, pd.DataFrame]:
+    splits, classes = rows.groupby("split")["split"], len(task.classes)
+    kept = np.flatnonzero(splits.cumcount() % (splits.transform("size") * classes // MOST_CELLS + 1) == 0)
+    cells = rows[["example_id", "round", "split", "weight", "leaked", "trusted"]].iloc[kept.repeat(classes)]
+    labels = task.indicators(rows["label"].iloc[kept]).ravel().astype(int)
+    return as_binary(teachers[:, kept]), cells.assign(label=labels).reset_index(drop=True)

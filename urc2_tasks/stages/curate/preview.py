@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from urc2_tasks.errors import some
-from urc2_tasks.methods.belief.decision_rule import against
 from urc2_tasks.methods.belief.policy import Judgement
 from urc2_tasks.stages.curate.policies.base import Policy
 from urc2_tasks.stages.review_state import ReviewState
@@ -35,7 +34,7 @@ class Changes:
         shown = ["id", "round", *task.text_columns]
         rows = snapshot[["example_id", *shown]].merge(decisions[changed], on="example_id")
         rows = rows[[*shown, "previous_label", "label", "weight", "lane", "reason", "decided_by", "decider"]]
-        names = dict(enumerate(task.classes))
+        names = dict(enumerate(task.labels))
         rows = rows.assign(**{name: rows[name].map(names) for name in ("previous_label", "label")})
         in_play = (snapshot["label"] >= 0) | snapshot["example_id"].isin(decisions["example_id"])
         sizes = snapshot.loc[~snapshot["trusted"] & in_play, "round"].value_counts()
@@ -92,9 +91,10 @@ def preview(policy: Policy, replay: str | Path | None) -> Preview:
 
 
 def _with_doubt(policy: Policy, changes: pd.DataFrame, judgement: Judgement) -> pd.DataFrame:
-    task, rows = policy.run.dataset.task, policy.evidence.rows
-    doubt, suggested = against(judgement.decisions.belief, rows["label"].to_numpy())
-    is_held, names = judgement.proposals & ~judgement.machine_edits, np.array(task.classes)
+    rows, made = policy.evidence.rows, judgement.decisions
+    doubt, suggested = (of(rows["label"].to_numpy()) for of in (made.doubt, made.suggestions))
+    task, is_held = policy.run.dataset.task, judgement.proposals & ~judgement.machine_edits
+    names = np.array([*task.labels, None])
     measures = rows[["id"]].assign(
         doubt=doubt,
         suggested_label=names[suggested],

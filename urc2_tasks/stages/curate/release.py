@@ -37,11 +37,11 @@ def _fill(run: Run, decisions: pd.DataFrame, folder: Path) -> Facts:
     scores = run.store.table(run.key("calibration")).set_index("example_id")["teacher_probabilities"]
     with run.ledger.read() as connection:
         extras = examples.extras(connection, run.dataset, rows["revision_id"].tolist())
-    certain = list(np.eye(len(task.classes)))
+    certain = dict(zip(in_use := rows["label"].unique(), task.indicators(in_use), strict=True))
     pairs = zip(rows["label"], rows["soft_label"], strict=True)
     soft: Any = [shares if isinstance(shares, np.ndarray) else certain[label] for label, shares in pairs]
     table = rows[["id", "round", "split", *task.text_columns]].assign(
-        label=pd.array(task.classes, dtype="str")[rows["label"].to_numpy()],
+        label=pd.array(task.labels, dtype="str")[rows["label"].to_numpy()],
         label_index=rows["label"],
         weight=rows["weight"],
         soft_label=soft,
@@ -60,6 +60,7 @@ def _fill(run: Run, decisions: pd.DataFrame, folder: Path) -> Facts:
         "run_id": run.id,
         "fields": task.fields,
         "classes": task.classes,
+        "kind": task.kind,
         "rows": table["split"].value_counts().to_dict(),
         "excluded": int(is_out.sum()),
         "dev_verified": bool((rows["trusted"] & (rows["split"] == "dev")).any()),

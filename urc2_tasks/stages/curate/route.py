@@ -65,7 +65,13 @@ def _save(run: Run, folder: Path) -> None:
     rows = load_snapshot(run, texts=False)
     teachers, truncated, out_of_sample = judging_scores(run, rows)
     _name_missing(rows, list(run.frozen("scores-before", Scoring).teachers), np.isnan(teachers[..., 0]))
-    measured = decompose(teachers)
+    task = run.dataset.task
+    measured, cells = decompose(teachers, multi_label=task.is_multi_label), task.indicators(rows["label"])
+    support = (
+        np.abs(1 - cells - measured.mean).min(axis=1)
+        if task.is_multi_label
+        else (cells * measured.mean).sum(axis=1)
+    )
     out_of_sample &= ~np.isnan(measured.total)
     policy, reasons = policy_of(run), recorded_reasons(run, rows)
     if reasons is None:
@@ -79,7 +85,7 @@ def _save(run: Run, folder: Path) -> None:
         aleatoric=measured.aleatoric,
         epistemic=measured.epistemic,
         epistemic_share=measured.share,
-        support=measured.mean[np.arange(len(rows)), rows["label"]],
+        support=support,
         truncated=truncated,
         out_of_sample=out_of_sample,
         doubt=np.nan,

@@ -31,7 +31,7 @@ def vote_analyses(run: Run) -> Rows:
     agreed = agreement(tally)
     if agreed.pairwise is not None:
         yield row("vote_agreement", x=agreed.pairwise, value=agreed.alpha, examples=agreed.examples)
-    if agreed.examples < FEWEST:
+    if agreed.examples < FEWEST or run.dataset.task.is_multi_label:
         return
     tally = np.random.default_rng(run.settings.seed).permutation(tally)[:FITTED]
     mixture = fit_mixture(tally, run.settings.seed)
@@ -58,7 +58,7 @@ def _tally(run: Run) -> Ints:
         int
     )
     rows, ids = pd.factorize(both["example_id"])
-    tally = np.zeros((len(ids), len(run.dataset.task.classes)), dtype=np.int64)
+    tally = np.zeros((len(ids), len(run.use_sets().labels)), dtype=np.int64)
     np.add.at(tally, (rows, both["label"].to_numpy()), both["votes"].to_numpy())
     return tally
 

@@ -26,6 +26,7 @@ from urc2_tasks.stages.label.llm_job import (
 from urc2_tasks.stages.label.model_selection import Labellers, LabellingInputs
 from urc2_tasks.stages.llm import llm_fields
 from urc2_tasks.stages.review_state import ReviewState
+from urc2_tasks.task import text_columns_among
 from urc2_tasks.teachers.resolve import ResolvedModels
 
 log = logging.getLogger(__name__)
@@ -94,7 +95,9 @@ def llm_calls(run: Run) -> pd.DataFrame:
 def _questions(labellers: Labellers, rows: Ints, probabilities: np.ndarray, manner: str) -> pd.DataFrame:
     ranked = np.argsort(-probabilities, axis=1, kind="stable")
     options = np.sort(ranked[:, : labellers.settings.shortlist if manner == SHORTLIST else None], axis=1)
-    asked = labellers.rows.loc[rows, ["example_id", "text_a", "text_b"]].reset_index(drop=True)
+    asked = labellers.rows.loc[rows, ["example_id", *text_columns_among(labellers.rows.columns)]].reset_index(
+        drop=True
+    )
     return asked.assign(likeliest=ranked[:, 0], options=options.tolist(), manner=manner)
 
 

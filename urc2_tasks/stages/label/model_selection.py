@@ -58,7 +58,7 @@ class LabellingInputs:
         scoring = self.run.frozen("scores-before", Scoring)
         if not scoring.teachers:
             return None
-        scores, _, unseen = scoring.with_flags(self.run.store, self.rows, len(self.run.dataset.task.classes))
+        scores, _, unseen = scoring.with_flags(self.run.store, self.rows, self.run.dataset.task)
         return scores, unseen & ~np.isnan(scores[..., 0]).any(axis=0)
 
 

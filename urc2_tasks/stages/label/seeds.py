@@ -19,14 +19,12 @@ from urc2_tasks.methods.few_shot.seeds import at_random, evenly
 from urc2_tasks.stages.label.embed import EmbedJob
 from urc2_tasks.stages.review_state import ReviewState
 from urc2_tasks.stages.snapshot import current_teacher, load_snapshot, save_snapshot, with_erasures
-from urc2_tasks.task import SKIP, fold
+from urc2_tasks.task import SKIP, fold, text_columns_among
 from urc2_tasks.teachers.resolve import ResolvedModels
 from urc2_tasks.teachers.score import Scoring, plan_scoring
 from urc2_tasks.teachers.spec import Ensemble
 
 log = logging.getLogger(__name__)
-
-TEXTS = ["text_hash", "text_a", "text_b"]
 
 
 def own_votes(run: Run, cast: pd.DataFrame) -> pd.DataFrame:
@@ -55,7 +53,7 @@ def gather(run: Run) -> list[Job]:
     run.store.make(run.key("roster"), lambda folder: _save(run, folder))
     rows = load_rows(run)
     log.info("%d examples are to be labelled from %d others.", rows["wanted"].sum(), (~rows["wanted"]).sum())
-    texts = rows[TEXTS].drop_duplicates("text_hash")
+    texts = rows[["text_hash", *text_columns_among(rows.columns)]].drop_duplicates("text_hash")
     scoring = run.freeze("scores-before", lambda: plan_scoring(run, _teachers(run), texts), Scoring)
     encoders = run.frozen("sources", ResolvedModels).encoders
     embedding = EmbedJob(

@@ -69,7 +69,7 @@ class Policy(Planner):
         tables = {"rows": decisions} | make_findings(self.evidence, review, judgement)
         if judgement:
             rows = curated(self.evidence.rows, decisions)
-            tables[doubt.TABLE] = doubt.doubt_table(rows, judgement.decisions.belief)
+            tables[doubt.TABLE] = doubt.doubt_table(rows, judgement.decisions)
         return tables
 
     @property

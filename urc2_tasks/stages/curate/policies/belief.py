@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from urc2_tasks.core.vote_counts import VoteCounts
 from urc2_tasks.core.workspace import Run
 from urc2_tasks.errors import DamagedError
 from urc2_tasks.ledger import changes, pruning, runs
@@ -19,12 +18,14 @@ from urc2_tasks.ledger.review import votes
 from urc2_tasks.methods.arrays import Floats, Mask
 from urc2_tasks.methods.belief.llm_value import llm_gains
 from urc2_tasks.methods.belief.policy import Judgement, llm_trial
+from urc2_tasks.methods.belief.set_policy import SetJudgement
+from urc2_tasks.methods.calibration.pooling import as_binary
 from urc2_tasks.methods.routing import Reason, why_doubtful
 from urc2_tasks.methods.uncertainty import Uncertainty
 from urc2_tasks.stages.curate import acquisition
 from urc2_tasks.stages.curate.decisions import by_majority, credited, decisions_on, make_decisions
 from urc2_tasks.stages.curate.error_estimates import reliabilities
-from urc2_tasks.stages.curate.evidence import RunEvidence, freeze_evidence, rules_of
+from urc2_tasks.stages.curate.evidence import RunEvidence, freeze_evidence, judgement_on, rules_of
 from urc2_tasks.stages.curate.llm.run_llm import QUESTIONS, TRIAL, Plan, RunLlm, llms_of
 from urc2_tasks.stages.curate.llm.selection import trial_within_limits, worth_their_price
 from urc2_tasks.stages.curate.llm.verdicts import asked
@@ -75,7 +76,7 @@ class Belief(Policy):
         dev = dev[:: len(dev) // MOST_DEV + 1]
         known = freeze_evidence(self.run, folder, rows, teachers, judged, dev)
         rules, doubt = rules_of(self.run.settings), np.full(len(rows), np.nan)
-        doubt[judged] = Judgement(known, rules, editable[judged]).doubt
+        doubt[judged] = judgement_on(self.run, known, rules, editable[judged]).doubt
         routing["doubt"] = np.where(editable, doubt, np.nan)
 
     def plan_trial(self, llm: RunLlm) -> Plan:
@@ -106,7 +107,8 @@ class Belief(Policy):
         )
 
     def gains_of(self, name: str) -> tuple[Floats, Floats] | None:
-        return llm_gains(self._after_trials[1], name)
+        judgement = self._after_trials[1]
+        return judgement.gains_of(name) if isinstance(judgement, SetJudgement) else llm_gains(judgement, name)
 
     def llm_calls(self) -> pd.DataFrame:
         """An answer is evidence, and changes nothing by itself."""
@@ -133,8 +135,7 @@ class Belief(Policy):
         wave += self.by_value(judgement, review, wave, anyone)
         if anyone or not review.waves:  # Nobody leads a replay.
             return wave
-        drawn = judgement.fit.resampled(np.random.default_rng(0))
-        measured = reliabilities(self.evidence, review, judgement, drawn)
+        measured = reliabilities(self.evidence, review, judgement)
         return replace(wave, reliabilities=measured.assign(wave=review.waves))
 
     def by_value(
@@ -170,6 +171,10 @@ class Belief(Policy):
 
     def _why_doubtful(self, rows: pd.DataFrame, teachers: Floats) -> np.ndarray:
         cuts, given = self.run.settings.routing, rows["original_label"].to_numpy()
+        if (task := self.run.dataset.task).is_multi_label:  # By each example's most doubtful cell.
+            cells = task.indicators(given)
+            worst = np.arange(len(given)), np.nan_to_num(np.abs(teachers.mean(axis=0) - cells)).argmax(axis=1)
+            teachers, given = as_binary(teachers[:, *worst, None]), cells[worst].astype(int)
         return why_doubtful(teachers, given, share_cut=cuts.epistemic_share, min_margin=cuts.margin)
 
     def _has_unused_votes(self, rows: pd.DataFrame) -> Mask:
@@ -216,8 +221,7 @@ def _by_voters(evidence: RunEvidence, review: ReviewState, judgement: Judgement,
     example_ids = evidence.rows.loc[rows, "example_id"]
     labels = made.labels[rows]
     outcomes = made.outcomes[rows]
-    counts = VoteCounts(review.votes[review.votes["example_id"].isin(example_ids)], evidence.classes)
-    who = credited(counts, labels, outcomes)
+    who = credited(evidence.counts(review, example_ids), labels, outcomes)
     weights = np.select(
         [outcomes == "dropped", np.isin(outcomes, ["kept_hard", "unsettled"])], [0, hard], 1.0
     )

@@ -112,10 +112,9 @@ class ToTarget(Belief):
                 ~tables["held_edits"]["example_id"].isin(decisions["example_id"])
             ]
         if judgement:
-            weights = judgement.fit.resampled(np.random.default_rng(0))
-            tables["reliabilities"] = reliabilities(self.evidence, review, judgement, weights)
+            tables["reliabilities"] = reliabilities(self.evidence, review, judgement)
             tables[doubt.TABLE] = doubt.doubt_table(
-                curated(self.evidence.rows, decisions), judgement.decisions.belief
+                curated(self.evidence.rows, decisions), judgement.decisions
             )
         if not meets(bounds.overall, self.target):
             votes = self._more_votes(bounds, judgement)
@@ -134,7 +133,7 @@ class ToTarget(Belief):
         own, savings = outlook(judgement)
         # Labels that this run may not change are as doubtful as they were left.
         others = used[~used["example_id"].isin(judged.loc[judgement.editable, "example_id"])]
-        known = doubt.known_doubt(self.run, others, doubt.doubt_table(judged, judgement.decisions.belief))
+        known = doubt.known_doubt(self.run, others, doubt.doubt_table(judged, judgement.decisions))
         wrong, size = own[judgement.editable].sum() + doubt.filled(known).sum(), max(len(used), 1)
         unseen = self._unseen(wrong / size) if measured is None else max(measured - wrong / size, 0)
         return cheapest_split(wrong, savings[judgement.editable], unseen, self.target, size)

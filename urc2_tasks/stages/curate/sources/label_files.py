@@ -9,6 +9,7 @@ import pandas as pd
 from urc2_tasks.core.text_hashes import places
 from urc2_tasks.core.workspace import Run
 from urc2_tasks.errors import InputError, some
+from urc2_tasks.formats.classes import with_labels
 from urc2_tasks.methods.arrays import Floats
 from urc2_tasks.stages.curate.sources import Source
 from urc2_tasks.teachers.resolve import ResolvedModels
@@ -26,9 +27,13 @@ class LabelFiles(Source):
         return [cls(run, name, key) for name, key in run.frozen("sources", ResolvedModels).labels.items()]
 
     def probabilities(self, rows: pd.DataFrame) -> Floats:
-        classes, at = len(self.run.dataset.task.classes), places(rows["id"], self._answers["id"])
-        label, confidence = (self._answers[name].to_numpy()[at, None] for name in ("label", "confidence"))
-        found = np.where(label == np.arange(classes), confidence, (1 - confidence) / (classes - 1))
+        task, at = self.run.dataset.task, places(rows["id"], self._answers["id"])
+        labels, confidence = self._answers["label"], self._answers["confidence"].to_numpy()[at, None]
+        if task.is_multi_label:  # These are names, and the confidence is in each cell.
+            task = with_labels(task, labels)
+            labels = labels.map({name: position for position, name in enumerate(task.labels)})
+        others = (1 - confidence) / (1 if task.is_multi_label else len(task.classes) - 1)
+        found = np.where(task.indicators(labels.to_numpy()[at]), confidence, others)
         return np.where(at[:, None] >= 0, found, np.nan)
 
 
