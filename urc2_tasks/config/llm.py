@@ -18,6 +18,7 @@ from urc2_tasks.config.base import POLICIES, NonNegative, Positive, Precision, S
 
 MAIN_LLM = "llm"
 """The name that the LLM under [llm] has as a source."""
+INSTRUCTION = "Choose the class that fits the text best."
 ROTATIONS = 3
 KEY_VARIABLE = "URC2_LLM_API_KEY"
 KEY_VARIABLES = re.compile("[A-Z0-9_]*API_KEY")
@@ -61,7 +62,7 @@ class LlmSettings(Section):
     max_prompt_tokens: PositiveInt | None = None
     max_new_tokens: PositiveInt = 256
     answer_format: Literal["json", "plain"] = "json"
-    instruction: str = "Choose the class that fits the text best."
+    instruction: str = INSTRUCTION
     descriptions: dict[str, str] = {}
     answers: dict[str, str] = {}
     anchors: tuple[Anchor, ...] = ()

@@ -4,16 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
 from urc2_tasks.config import Anchor, LlmSettings
-from urc2_tasks.methods.self_consistency import NO_CLASS, accepted, over_orders, smoothed, tally
 from urc2_tasks.models.checkpoint import Checkpoint
 from urc2_tasks.models.llm.client import CachedLlm
 from urc2_tasks.models.llm.health import FEWEST, Attempt, Health, warn
-from urc2_tasks.models.llm.prompts import PromptTemplate, reason_in
+from urc2_tasks.models.llm.prompts import reason_in, swapped
 from urc2_tasks.models.llm.reasoning import without_reasoning
+from urc2_tasks.models.llm.set_prompts import template_for
 from urc2_tasks.models.llm.types import OVER_SPENDING_CAP, LlmRequest, LlmResponse, Usage
+from urc2_tasks.models.llm.weighing import named_in, weigh
 from urc2_tasks.task import Progress, Task
 
 READING = {"backend", "load_in_8bit", "precision", "max_prompt_tokens", "max_new_tokens"}
@@ -29,9 +28,9 @@ LEAST_COVERAGE = 0.01
 class Verdict:
     prompt_hash: str
     answers: list[str]
-    """One for each sample, or for each order of the options."""
+    """One for each sample, or for each order of the options. A preference has those of both its orders."""
     label: int
-    """The position of the accepted class, or -1."""
+    """The position of the accepted class, or -1. A set has the classes that are likelier than not."""
     counts: list[float]
     """How many samples named each class; where probabilities were read, those."""
     probabilities: list[float] | None
@@ -59,7 +58,7 @@ class Adjudicator:
     ) -> None:
         """`client` is for `CachedLlm`. With `gives_up`, answers of no use raise `UselessLlmError`."""
         self._checkpoint, self._settings, self._gives_up = checkpoint, settings, gives_up
-        self._template, self._classes = PromptTemplate(settings, task, guidelines), len(task.classes)
+        self._template, self._task = template_for(settings, task, guidelines), task
         self._gives_reasons = gives_reasons
         self._llm = llm = CachedLlm(checkpoint, settings, self._template, self._identity, **client)
         self._reads = settings.reads_probabilities and (llm.service is None or llm.service.has_logprobs)
@@ -109,17 +108,25 @@ class Adjudicator:
             None if reads else (self._llm.seed, question.draw),
         ]
 
+    def _orders(self, case: LlmRequest) -> list[LlmRequest]:
+        """Only the first may ask for a reason, which then speaks of the answers as they are stored."""
+        others = [replace(case, texts=swapped(case.texts))] if self._task.kind == "preference" else []
+        return [replace(case, explains=self._gives_reasons), *others]
+
     def _readings(self, case: LlmRequest) -> list[LlmRequest]:
-        turns = self._template.rotations if self._reads else []
-        return [replace(case, rotation=turn, explains=self._gives_reasons and not turn) for turn in turns]
+        turns, orders = self._template.rotations if self._reads else [], self._orders(case)
+        return [replace(one, rotation=n, explains=one.explains and not n) for one in orders for n in turns]
 
     def _draws(self, case: LlmRequest) -> list[LlmRequest]:
+        turns, orders = self._template.rotations, self._orders(case)
         if not self._llm.service:
-            return [] if self._reads else [replace(case, draw=0)]
+            return [] if self._reads else [replace(one, draw=0, explains=False) for one in orders]
         # Not every server can give several samples for one request.
-        turns, explains = self._template.rotations, self._gives_reasons and not self._reads
         return [
-            replace(case, draw=n, rotation=turns[n % len(turns)], explains=explains and not n)
+            replace(
+                one, draw=n, rotation=turns[n % len(turns)], explains=one.explains and not (n or self._reads)
+            )
+            for one in orders
             for n in range(self._settings.samples)
         ]
 
@@ -128,9 +135,12 @@ class Adjudicator:
         if not self._reads:
             return self._draws(case)
         readings = self._readings(case)
-        answers = list(filter(None, map(self._llm.find, readings)))
-        unread = len(answers) == len(readings) and not any(one.shares or one.failure for one in answers)
-        return readings + self._draws(case) if unread and self._counts(answers).any() else readings
+        found = {one: answer for one in readings if (answer := self._llm.find(one)) and not answer.failure}
+        if len(found) < len(set(readings)):
+            return readings
+        orders = self._by_order(case, found)
+        is_unread = not all(any(one.shares for one in answers) for answers in orders)
+        return readings + self._draws(case) if is_unread and self._all_name_a_class(orders) else readings
 
     def _possible(self, case: LlmRequest) -> list[LlmRequest]:
         return self._readings(case) + self._draws(case)
@@ -142,27 +152,33 @@ class Adjudicator:
         return {one: answer for one in self._questions(case) if (answer := self._llm.find(one))}
 
     def _attempt(self, case: LlmRequest) -> Attempt:
-        found = self._found(case)
-        meant = [one for one in found.values() if one.coverage is None or one.coverage >= LEAST_COVERAGE]
-        return Attempt(found, names_a_class=bool(self._counts(meant).any()))
+        """Failures come last, which is where the cause is looked for."""
+        found = dict(sorted(self._found(case).items(), key=lambda pair: bool(pair[1].failure)))
+        meant = {
+            key: one for key, one in found.items() if one.coverage is None or one.coverage >= LEAST_COVERAGE
+        }
+        return Attempt(found, names_a_class=self._all_name_a_class(self._by_order(case, meant)))
 
-    def _counts(self, answers: Sequence[LlmResponse]) -> np.ndarray:
-        named = [self._template.parse(text, cut_short=one.cut_short) for one in answers for text in one.texts]
-        return tally(np.array(named), self._classes)
+    def _by_order(self, case: LlmRequest, found: dict[LlmRequest, LlmResponse]) -> list[list[LlmResponse]]:
+        return [[found[key] for key in found if key.texts == one.texts] for one in self._orders(case)]
+
+    def _all_name_a_class(self, orders: Sequence[Sequence[LlmResponse]]) -> bool:
+        return all(named_in(answers, self._template) for answers in orders)
 
     def _verdict(self, case: LlmRequest) -> Verdict:
         found, usage = self._found(case), sum(map(self._llm.bill, self._questions(case)), Usage())
         failures = [answer.failure for answer in found.values() if answer.failure]
         failure = OVER_SPENDING_CAP if self._is_open(case) else next(iter(failures), None)
-        drawn = [answer for one, answer in found.items() if one.draw is not None]
-        answers = [] if failure else drawn or list(found.values())
-        label, counts, probabilities = self._weigh(answers)
+        drawn = {one: answer for one, answer in found.items() if one.draw is not None}
+        orders = self._by_order(case, {} if failure else drawn or found)
+        answers = [answer for its in orders for answer in its]
+        label, counts, probabilities = weigh(orders, self._template, self._task, self._settings)
         written = [] if failure else [text for answer in found.values() for text in answer.texts]
         hashes = [answer.prompt_hash for answer in found.values()]
         return Verdict(
             prompt_hash=hashes[0] if hashes else next(case.prompts(self._template)).digest,
             answers=[without_reasoning(text) for answer in answers for text in answer.texts],
-            label=int(label),
+            label=label,
             counts=counts.tolist(),
             probabilities=None if probabilities is None else probabilities.tolist(),
             coverage=answers[0].coverage if answers else None,
@@ -172,17 +188,3 @@ class Adjudicator:
             cost=usage.cost(self._settings) if usage.total else 0.0,
             explanation=next(filter(None, map(reason_in, written)), ""),
         )
-
-    def _weigh(
-        self, answers: Sequence[LlmResponse]
-    ) -> tuple[np.ndarray | int, np.ndarray, np.ndarray | None]:
-        """The accepted class, the counts and the probabilities."""
-        settings, replies = self._settings, self._template.replies
-        # Summed in an order of their own, so that not even the rounding depends on the dataset's.
-        if read := [[one.shares[reply] for reply in sorted(replies)] for one in answers if one.shares]:
-            shares = over_orders(np.array(read))[np.argsort(np.argsort(replies))]
-            return accepted(shares, 1, settings.agreement), shares, shares
-        counts = self._counts(answers)
-        if not counts.any():
-            return NO_CLASS, counts, None
-        return accepted(counts, settings.samples, settings.agreement), counts, smoothed(counts)

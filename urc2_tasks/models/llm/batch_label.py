@@ -12,7 +12,7 @@ from urc2_tasks.models.llm.adjudicate import SAMPLING
 from urc2_tasks.models.llm.batch_prompts import BatchTemplate, Item
 from urc2_tasks.models.llm.client import CachedLlm
 from urc2_tasks.models.llm.health import Attempt, Health, warn
-from urc2_tasks.models.llm.prompts import Prompt, PromptTemplate
+from urc2_tasks.models.llm.prompts import Prompt, PromptTemplate, swapped
 from urc2_tasks.models.llm.reasoning import without_reasoning
 from urc2_tasks.models.llm.types import OVER_SPENDING_CAP, LlmRequest, LlmResponse, Usage
 from urc2_tasks.task import Progress, Task
@@ -54,13 +54,21 @@ class BatchLabeller:
         self._settings = settings.model_copy(
             update=once | {"max_new_tokens": max(room, settings.max_new_tokens)}
         )
-        self._checkpoint, self._size = checkpoint, group_size
+        self._checkpoint, self._size, self._task = checkpoint, group_size, task
         self._llm = CachedLlm(checkpoint, self._settings, self._template, self._identity, **client)
         self._health = Health(self._llm)
         self._tried: dict[int, Attempt] = {}
 
     def ask(self, items: Sequence[Item], progress: Progress = lambda done, total: None) -> list[Reply]:
-        """The cap cuts off the last items. One that its group's reply misses is asked again alone."""
+        """The cap cuts off the last items. A preference gets a class only if both its orders agree on it."""
+        if self._task.kind != "preference":
+            return self._ask(items, progress)
+        both = [one for item in items for one in (item, _mirrored(item, self._task))]
+        replies = self._ask(both, lambda done, total: progress(done // 2, total // 2))
+        return [_joined(*replies[n : n + 2], self._task) for n in range(0, len(replies), 2)]
+
+    def _ask(self, items: Sequence[Item], progress: Progress) -> list[Reply]:
+        """An item that its group's reply misses is asked again alone."""
         replies, waiting = [Reply() for _ in items], _grouped(items, self._size)
         done = groups = grouped = missed = 0
         while waiting:
@@ -112,6 +120,22 @@ class BatchLabeller:
     def _identity(self, question: LlmRequest) -> list[object]:
         sampling = self._settings.model_dump(include=SAMPLING)
         return [self._checkpoint.digest, question.texts, sampling, self._llm.seed]
+
+
+def _mirrored(item: Item, task: Task) -> Item:
+    options = tuple(map(task.mirrored, item.options))
+    return Item(swapped(item.texts), task.mirrored(item.likeliest), options, item.hinted)
+
+
+def _joined(first: Reply, second: Reply, task: Task) -> Reply:
+    return Reply(
+        first.label if first.label == task.mirrored(second.label) else NO_CLASS,
+        first.failure or second.failure,
+        first.prompt_hash,
+        first.answers + second.answers,
+        first.prompt_tokens + second.prompt_tokens,
+        first.completion_tokens + second.completion_tokens,
+    )
 
 
 def _share_cost(usage: Usage, replies: list[Reply]) -> None:

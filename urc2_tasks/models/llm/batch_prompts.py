@@ -38,8 +38,8 @@ class BatchTemplate(PromptTemplate):
 
     def group_prompt(self, items: Sequence[Item]) -> Prompt:
         words = sorted((self.replies[option] for option in _options(items)), key=fold)
-        lines = [self._settings.instruction.strip()]
-        lines += [f"{word}: {self._meanings[word]}" for word in words if word in self._meanings]
+        lines = self._opening()
+        lines += [f"{word}: {self.meanings[word]}" for word in words if word in self.meanings]
         lines += [self._options(words), ""]
         if len(items) == 1:
             return Prompt(("\n".join([*lines, self._item(items[0])]),))

@@ -9,7 +9,7 @@ import pandas as pd
 from urc2_tasks.config import Anchor, Device, LlmSettings
 from urc2_tasks.methods.neighbours import nearest
 from urc2_tasks.models.checkpoint import Checkpoint
-from urc2_tasks.models.llm.prompts import clean
+from urc2_tasks.models.llm.prompts import clean, swapped
 from urc2_tasks.task import Progress, Task, fold
 
 MAX_ANCHORS = 5
@@ -40,24 +40,23 @@ def choose_demonstrations(
 ) -> list[list[Anchor]]:
     """Each query's shots: the anchors, then the neighbours from most to least similar.
 
-    Both frames have the text columns and `twin`. The pool also has `label`, a class position, and
+    Both frames have the text columns and `twin`. The pool also has `label`, a position in `task.labels`, and
     `support`, the teachers' belief in that label. No shot duplicates the query or another shot.
     Rows that are `reviewed` by people come first as anchors, and fill the first half of the neighbours.
     `kept` stands in for the retriever, and is also told the examples' own texts.
     """
-    if settings.reads_probabilities:
-        pool, task = _by_name(pool, task)
+    pool, names = _by_name(pool, task.labels) if settings.reads_probabilities else (pool, task.labels)
     pool = pool.assign(reviewed=pool.get("reviewed", False))
     ranked = pool.sort_values(["reviewed", "support", "twin", "label"], ascending=[False, False, True, True])
     ranked = ranked.drop_duplicates("twin")
     asked = [_Example(*row) for row in zip(_texts(queries, task), queries["twin"], strict=True)]
-    anchors = _anchor_choices(ranked, task, settings)
+    anchors = _anchor_choices(ranked, task, names, settings)
     neighbours: list[list[_Example]] = [[] for _ in asked]
     reviewed = neighbours
     if settings.demonstrations and asked and len(ranked):
         from urc2_tasks.models.embedding import embed
 
-        known = _labelled(ranked, task)
+        known = _labelled(ranked, task, names)
         texts = [" [SEP] ".join(clean(example.texts, settings)) for example in asked + known]
         if kept:
             vectors = kept(texts, [example.texts for example in asked + known])
@@ -74,43 +73,49 @@ def choose_demonstrations(
             reviewed = among_first(count)
         neighbours = among_first(len(known))
     return [
-        _shots(query, anchors, first, near, settings.demonstrations)
+        _shots(_marks(query, task), anchors, first, near, settings.demonstrations)
         for query, first, near in zip(asked, reviewed, neighbours, strict=True)
     ]
 
 
-def _by_name(pool: pd.DataFrame, task: Task) -> tuple[pd.DataFrame, Task]:
+def _by_name(pool: pd.DataFrame, labels: Sequence[str]) -> tuple[pd.DataFrame, tuple[str, ...]]:
     """With the classes sorted, so that the order in which they were declared breaks no tie."""
-    classes = tuple(sorted(task.classes, key=fold))
-    positions = {position: classes.index(name) for position, name in enumerate(task.classes)}
-    return pool.assign(label=pool["label"].map(positions)), Task(fields=task.fields, classes=classes)
+    order = sorted(range(len(labels)), key=lambda position: fold(labels[position]))
+    positions = {position: place for place, position in enumerate(order)}
+    return pool.assign(label=pool["label"].map(positions)), tuple(labels[one] for one in order)
+
+
+def _marks(query: _Example, task: Task) -> set[object]:
+    """A preference with its answers the other way round is a duplicate too."""
+    return query.marks | (_Example(swapped(query.texts)).marks if task.kind == "preference" else set())
 
 
 def _texts(frame: pd.DataFrame, task: Task) -> Iterable[tuple[str, ...]]:
     return frame[task.text_columns].itertuples(index=False, name=None)
 
 
-def _labelled(pool: pd.DataFrame, task: Task) -> list[_Example]:
+def _labelled(pool: pd.DataFrame, task: Task, names: Sequence[str]) -> list[_Example]:
     rows = zip(_texts(pool, task), pool["twin"], pool["label"], strict=True)
-    return [_Example(texts, twin, task.classes[label]) for texts, twin, label in rows]
+    return [_Example(texts, twin, names[label]) for texts, twin, label in rows]
 
 
-def _anchor_choices(ranked: pd.DataFrame, task: Task, settings: LlmSettings) -> list[list[_Example]]:
+def _anchor_choices(
+    ranked: pd.DataFrame, task: Task, names: Sequence[str], settings: LlmSettings
+) -> list[list[_Example]]:
     """For each anchor, the examples that can fill its place: a runner-up stands in for the query itself."""
     if settings.anchors:
         return [[_Example(anchor.texts, label=anchor.label)] for anchor in settings.anchors]
     commonest = ranked.groupby("label").size().nlargest(MAX_ANCHORS).index
-    return [_labelled(ranked[ranked["label"] == label].head(2), task) for label in sorted(commonest)]
+    return [_labelled(ranked[ranked["label"] == label].head(2), task, names) for label in sorted(commonest)]
 
 
 def _shots(
-    query: _Example,
+    seen: set[object],
     anchors: Sequence[Sequence[_Example]],
     reviewed: Sequence[_Example],
     neighbours: Sequence[_Example],
     count: int,
 ) -> list[Anchor]:
-    seen = query.marks
     chosen = [example for choices in anchors for example in _take_unseen(choices, 1, seen)]
     preferred = _take_unseen(reviewed, (count + 1) // 2, seen)
     chosen += preferred + _take_unseen(neighbours, count - len(preferred), seen)

@@ -29,8 +29,8 @@ class LocalBackend:
         if template is not template.unguided and not self._llm.fits(template.without_example):
             log.warning("The guidelines do not fit in the window of %s, and are left out.", checkpoint.source)
             self._template = template.unguided
-        for position, reply in enumerate(template.replies):
-            if template.parse(self._llm.spell(reply)) != position:
+        for reply in template.replies:
+            if (read := template.members(self._llm.spell(reply))) is None or read != template.members(reply):
                 raise InputError(
                     f"The tokenizer of {checkpoint.source} cannot write the answer {reply}. Set "
                     'llm.answer_format = "plain" if it lacks braces, or give other words in llm.answers.'

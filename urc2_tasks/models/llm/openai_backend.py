@@ -11,7 +11,6 @@ from typing import Any
 
 from urc2_tasks.config import LlmSettings
 from urc2_tasks.errors import InputError, did_you_mean
-from urc2_tasks.methods.self_consistency import NO_CLASS
 from urc2_tasks.models.llm.openai_chat import (
     SHOWN_CHARACTERS,
     TOO_LONG,
@@ -197,9 +196,7 @@ class ServedBackend:
             shares=read_shares(text, steps, self._template, cut_short=reply.cut_short),
             usage=usage,
             reasoning=usage.completion_tokens if reasoned else 0,
-            unfinished=reasoned
-            and reply.cut_short
-            and self._template.parse(text, cut_short=True) == NO_CLASS,
+            unfinished=reasoned and reply.cut_short and self._template.members(text, cut_short=True) is None,
         )
 
 

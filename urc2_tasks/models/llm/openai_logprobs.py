@@ -10,6 +10,7 @@ import numpy as np
 from urc2_tasks.methods.self_consistency import NO_CLASS, smoothed
 from urc2_tasks.models.llm.prompts import PromptTemplate
 from urc2_tasks.models.llm.reasoning import CLOSING
+from urc2_tasks.models.llm.set_prompts import SetTemplate
 
 UNKNOWN = -9999
 """What the API gives for a token whose log-probability it does not tell."""
@@ -64,6 +65,8 @@ def read_shares(
 
     Only the reply's own path is visible. An alternative that starts several classes is split evenly.
     """
+    if isinstance(template, SetTemplate):
+        return _read_set(template.listed(text, cut_short=cut_short), steps, template)
     named = template.parse(text, cut_short=cut_short)
     if named == NO_CLASS:
         return None
@@ -88,8 +91,11 @@ def read_shares(
 
 
 def _classes(template: PromptTemplate, written: bytes, token: bytes) -> frozenset[int] | None:
-    text = written + (b"\n" if END.fullmatch(token) else token)
-    return template.begun(text.decode(errors="surrogateescape"))
+    return template.begun(_continued(written, token))
+
+
+def _continued(written: bytes, token: bytes) -> str:
+    return (written + (b"\n" if END.fullmatch(token) else token)).decode(errors="surrogateescape")
 
 
 def _fork(
@@ -110,3 +116,53 @@ def _fork(
         others[sorted(unlisted)] = min(*values, max(0.0, 1 - sum(values))) / len(unlisted)
     total = taken + math.fsum(others)
     return taken / total, others / total
+
+
+def _read_set(
+    listed: list[int] | None, steps: Sequence[Step], template: SetTemplate
+) -> dict[str, float] | None:
+    """Each class's own chance, by its word.
+
+    The list is asked for in order, so a class's chance is its share of what is left once those before it
+    have been passed over. That is exact if the classes are independent and the model keeps to the order.
+    """
+    if listed is None or not steps:
+        return None
+    order, chances = [*template.order, template.end], np.zeros(template.end + 1)
+    for place, named in enumerate([*listed, template.end]):
+        if named in listed[:place]:
+            continue
+        if (shares := _read_place(steps, template, listed[:place], named)) is None:
+            return None
+        passed, ordered = order.index(named) + 1, shares[order]
+        ordered[:passed] /= np.cumsum(ordered[::-1])[::-1][:passed]
+        chances[order] = np.maximum(chances[order], ordered)
+    return dict(zip(template.words, chances[:-1].tolist(), strict=True))
+
+
+def _read_place(
+    steps: Sequence[Step], template: SetTemplate, before: list[int], named: int
+) -> np.ndarray | None:
+    """The shares of the classes, and of the list's end, at the place that follows those `before`."""
+    place, alive = len(before), frozenset(range(template.end + 1)).difference(before)
+    shares, reach, written = np.zeros(template.end + 1), 1.0, b""
+    for step in steps:
+        if len(alive) == 1:
+            break
+        left = template.possible(_continued(written, step.token), place)
+        if left is not None and not alive <= left and (named not in left or not step.is_informative):
+            return None
+        taken, others = 0.0, np.zeros(len(shares))
+        for token, chance in step.chances if step.is_informative else [(step.token, 1.0)]:
+            its = alive & (template.possible(_continued(written, token), place) or frozenset())
+            if token == step.token or named in its:
+                taken += chance
+            elif its:
+                others[sorted(its)] += chance / len(its)
+        total = taken + others.sum()
+        shares, reach = shares + reach * others / total, reach * taken / total
+        alive, written = alive if left is None else alive & left, written + step.token
+    # Some servers do not list the token that ends a reply. The ending then counts as one sample.
+    rivals = sorted(alive)
+    shares[rivals] += reach * smoothed(np.equal(rivals, named).astype(float))
+    return shares

@@ -8,10 +8,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from urc2_tasks.config import Anchor, LlmSettings
+from urc2_tasks.config.llm import INSTRUCTION
 from urc2_tasks.errors import InputError, some
 from urc2_tasks.methods.self_consistency import NO_CLASS
 from urc2_tasks.models.llm.reasoning import without_reasoning
-from urc2_tasks.task import Task, fold
+from urc2_tasks.task import Members, Task, fold
 
 # The label is a JSON string, or a bare number where the classes are numbers.
 JSON_ANSWER = re.compile(
@@ -20,7 +21,11 @@ JSON_ANSWER = re.compile(
 JSON_START = re.compile(r'\{\s*"label"\s*:\s*(?:"((?:[^"\\]|\\.)*)("?)|(-?[\d.]+)([\s,}]?))')
 JSON_REASON = re.compile(r'"reason"\s*:\s*"((?:[^"\\]|\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])*)')
 """It may have been cut short."""
-ASK_FOR_REASON = 'This time add a reason of at most 20 words: {"label":LABEL,"reason":REASON}.\n'
+USUAL_INSTRUCTIONS = {
+    "preference": "Judge which answer is better.",
+    "multi_label": "Choose all the classes that apply to the text.",
+}
+"""They take the place of the default, which speaks of one class and one text."""
 USUAL_REASON_TOKENS, MOST_REASON_TOKENS, LONGEST_REASON = 30, 64, 300
 PLAIN_DECORATION = "\"'*.! "
 PLAIN_SLACK = 8
@@ -62,20 +67,26 @@ class Prompt:
 class PromptTemplate:
     """The prompts and answers of one task under one set of settings."""
 
-    def __init__(self, settings: LlmSettings, task: Task, guidelines: str = "") -> None:
+    ask_for_reason = 'This time add a reason of at most 20 words: {"label":LABEL,"reason":REASON}.\n'
+
+    def __init__(
+        self, settings: LlmSettings, task: Task, guidelines: str = "", words: Sequence[str] = ()
+    ) -> None:
+        """`words` are the answers, where those are not the classes."""
         self._settings, self._task, self._guidelines = settings, task, guidelines
-        self.unguided = PromptTemplate(settings, task) if guidelines else self
+        self.unguided: PromptTemplate = type(self)(settings, task) if guidelines else self
         """The same without the guidelines."""
         self._json = settings.answer_format == "json"
-        words = _answer_words(settings, task)
+        self.words = words = list(words) or _answer_words(settings, task)
         self._positions = {fold(word): position for position, word in enumerate(words)}
-        self.replies = [_dumps({"label": word}) if self._json else word for word in words]
+        self.replies = [dumps({"label": word}) if self._json else word for word in words]
         """What the model should say for each class."""
-        self._meanings = _meanings(settings, task, words)
-        self._written = [_as_bytes(_dumps(word)[1:-1] if self._json else word) for word in words]
-        self.rotations = _rotations(settings, len(words))
+        self.meanings = _meanings(settings, task, words)
+        self._written = [_as_bytes(dumps(word)[1:-1] if self._json else word) for word in words]
+        self.rotations = _rotations(settings, len(words)) if task.kind == "single_label" else [0]
         """Where the list of options starts, in each of the prompts whose answers are averaged."""
-        listed = sorted(words, key=fold) if settings.reads_probabilities else words
+        is_sorted = settings.reads_probabilities and task.kind == "single_label"
+        listed = sorted(words, key=fold) if is_sorted else words
         self._heads = {turn: self._head(listed[turn:] + listed[:turn]) for turn in self.rotations}
 
     def prompt(
@@ -83,8 +94,8 @@ class PromptTemplate:
     ) -> Prompt:
         turns = []
         for shot in shots:
-            turns += [self._question(shot.texts), self.replies[_position(shot.label, self._task, "anchors")]]
-        first, *rest = [*turns, ASK_FOR_REASON * explains + self._question(texts)]
+            turns += [self._turn(shot.texts, rotation), self._reply(shot, rotation)]
+        first, *rest = [*turns, self.ask_for_reason * explains + self._turn(texts, rotation)]
         return Prompt((self._heads[rotation] + first, *rest), len(self._heads[rotation]))
 
     @property
@@ -101,6 +112,10 @@ class PromptTemplate:
                 return self._positions[fold(word)]
         return NO_CLASS
 
+    def members(self, answer: str, *, cut_short: bool = False) -> Members | None:
+        """The classes that an answer names. None if it cannot be read."""
+        return None if (named := self.parse(answer, cut_short=cut_short)) == NO_CLASS else (named,)
+
     def is_complete(self, answer: str) -> bool:
         """Whether more tokens would be wasted. A whole class name is not enough: 2 may go on to 26."""
         answer = without_reasoning(answer)
@@ -112,16 +127,7 @@ class PromptTemplate:
     def begun(self, start: str) -> frozenset[int] | None:
         """The classes that an answer with this start can still name. None until the name begins."""
         name, ended = _json_start(start) if self._json else _plain_start(start)
-        if not name.strip(PLAIN_DECORATION):
-            return None
-        for spelling in (name, name.lstrip(PLAIN_DECORATION), name.strip(PLAIN_DECORATION)):
-            begun, whole = _as_bytes(spelling), ended or spelling != name[-len(spelling) :]
-            found = [
-                n for n, word in enumerate(self._written) if (word if whole else word[: len(begun)]) == begun
-            ]
-            if found:
-                return frozenset(found)
-        return frozenset()
+        return self._starting(name, ended) if name.strip(PLAIN_DECORATION) else None
 
     def spellings(self) -> dict[str, str]:
         """The reply that each likely way of writing one stands for, the exact ones first."""
@@ -133,17 +139,51 @@ class PromptTemplate:
                     found.setdefault(spelling + ending, reply)
         return found
 
+    def _starting(self, name: str, ended: bool) -> frozenset[int]:
+        for spelling in (name, name.lstrip(PLAIN_DECORATION), name.strip(PLAIN_DECORATION)):
+            begun, whole = _as_bytes(spelling), ended or spelling != name[-len(spelling) :]
+            found = [
+                n for n, word in enumerate(self._written) if (word if whole else word[: len(begun)]) == begun
+            ]
+            if found:
+                return frozenset(found)
+        return frozenset()
+
     def _head(self, words: Sequence[str]) -> str:
-        lines = [self._settings.instruction.strip()]
+        lines = self._opening()
         lines += [f"Guidelines: {self._quote(self._guidelines)}"] if self._guidelines else []
-        lines += [f"{word}: {self._meanings[word]}" for word in words if word in self._meanings]
+        lines += [f"{word}: {self.meanings[word]}" for word in words if word in self.meanings]
         if self._settings.option_lists:
             lines.append(self._options(words))
         return "\n".join(lines) + "\n\n"
 
+    def _opening(self) -> list[str]:
+        """The instruction, and what the kind of task adds to it."""
+        own, words = self._settings.instruction, self.words
+        lines = [self._usual_instruction() if own == INSTRUCTION else own.strip()]
+        if self._task.kind == "ordinal":
+            lines.append(f"The classes are a scale, in this order: {', '.join(map(self._quote, words))}.")
+        if self._task.kind == "preference":
+            sides = zip(words, self._task.fields[-2:], strict=False)
+            lines += [
+                f"{self._quote(word)} means that {name.capitalize()} is better." for word, name in sides
+            ]
+            if others := " or ".join(map(self._quote, words[2:])):
+                lines.append(f"{others} means that neither is better.")
+        return lines
+
+    def _usual_instruction(self) -> str:
+        return USUAL_INSTRUCTIONS.get(self._task.kind, INSTRUCTION)
+
+    def _turn(self, texts: Sequence[str], rotation: int) -> str:
+        return self._question(texts)
+
+    def _reply(self, shot: Anchor, rotation: int) -> str:
+        return self.replies[_position(shot.label, self._task, "anchors")]
+
     def _options(self, words: Sequence[str]) -> str:
         if self._json:
-            return f'Reply with only the JSON {{"label":LABEL}}, where LABEL is one of {_dumps(words)}.'
+            return f'Reply with only the JSON {{"label":LABEL}}, where LABEL is one of {dumps(words)}.'
         return "OPTIONS:" + "".join(f"\n- {word}" for word in words)
 
     def _question(self, texts: Sequence[str]) -> str:
@@ -156,7 +196,7 @@ class PromptTemplate:
         if not self._json:
             # A model that cannot read braces cannot read the backslash of an escape either.
             text = " ".join(text.split()).replace('"', "'")
-        return _dumps(text)
+        return dumps(text)
 
 
 def reason_in(answer: str) -> str:
@@ -170,12 +210,22 @@ def check_settings(settings: LlmSettings, task: Task) -> None:
     """Refuse anchors, descriptions and answer words that do not fit the task."""
     _meanings(settings, task, _answer_words(settings, task))
     for number, anchor in enumerate(settings.anchors, start=1):
-        _position(anchor.label, task, "anchors")
+        anchor_members(anchor, task)
         if len(anchor.texts) != len(task.fields):
             raise InputError(
                 f"Anchor {number} of llm.anchors has {len(anchor.texts)} text(s); "
                 f"this dataset needs {len(task.fields)}: {', '.join(task.fields)}."
             )
+
+
+def anchor_members(anchor: Anchor, task: Task) -> Members:
+    members = task.members_of(anchor.label)
+    return (_position(anchor.label, task, "anchors"),) if members is None else members
+
+
+def swapped(texts: Sequence[str]) -> tuple[str, ...]:
+    """A preference with its two answers the other way round."""
+    return *texts[:-2], texts[-1], texts[-2]
 
 
 def clean(texts: Sequence[str], settings: LlmSettings) -> list[str]:
@@ -249,5 +299,5 @@ def _as_bytes(name: str) -> bytes:
     return name.casefold().encode(errors="surrogateescape")
 
 
-def _dumps(value: object) -> str:
+def dumps(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))

@@ -9,6 +9,7 @@ import pandas as pd
 from urc2_tasks.config import Anchor
 from urc2_tasks.models.llm.few_shot import MAX_ANCHORS
 from urc2_tasks.models.llm.prompts import BYTES_PER_TOKEN, USUAL_REASON_TOKENS, PromptTemplate, clean
+from urc2_tasks.models.llm.set_prompts import template_for
 from urc2_tasks.models.llm.types import LlmRequest, Usage, within_cap
 from urc2_tasks.stages.curate.llm.run_llm import RunLlm
 
@@ -16,7 +17,7 @@ from urc2_tasks.stages.curate.llm.run_llm import RunLlm
 def expected_usage(llm: RunLlm, queries: pd.DataFrame) -> list[Usage]:
     """Of each. Texts of one length are taken to cost the same."""
     task, by_length, found = llm.run.dataset.task, {}, []
-    template = PromptTemplate(llm.settings, task, llm.guidelines)
+    template = template_for(llm.settings, task, llm.guidelines)
     for texts in queries[task.text_columns].itertuples(index=False, name=None):
         if (length := len("".join(clean(texts, llm.settings)).encode())) not in by_length:
             by_length[length] = _one_query(texts, llm, template)
@@ -36,10 +37,10 @@ def forecast(llm: RunLlm, queries: pd.DataFrame, spent: Usage) -> Usage:
 
 
 def _one_query(texts: tuple[str, ...], llm: RunLlm, template: PromptTemplate) -> Usage:
-    settings, classes = llm.settings, llm.run.dataset.task.classes
+    settings, task = llm.settings, llm.run.dataset.task
     # The shots that will be taken from the dataset are about as long as the query.
-    like = Anchor(texts=texts, label=classes[0])
-    anchors = settings.anchors or (like,) * min(MAX_ANCHORS, len(classes))
+    like = Anchor(texts=texts, label=task.classes[0])
+    anchors = settings.anchors or (like,) * min(MAX_ANCHORS, len(task.labels))
     question = LlmRequest(texts, (*anchors, *[like] * settings.demonstrations))
 
     def length(request: LlmRequest) -> int:
@@ -49,9 +50,14 @@ def _one_query(texts: tuple[str, ...], llm: RunLlm, template: PromptTemplate) ->
     if not (prompt := length(question)):
         return Usage()
     reply = round(len("".join(template.replies).encode()) / len(template.replies) / BYTES_PER_TOKEN) + 2
-    replies = len(template.rotations) if settings.reads_probabilities else settings.samples
+    orders = 2 if task.kind == "preference" else 1
+    replies = orders * (len(template.rotations) if settings.reads_probabilities else settings.samples)
     if settings.backend != "openai":
-        return Usage(replies * prompt, 0) if settings.reads_probabilities else Usage(prompt, replies * reply)
+        return (
+            Usage(replies * prompt, 0)
+            if settings.reads_probabilities
+            else Usage(orders * prompt, replies * reply)
+        )
     usage = Usage(replies * prompt, replies * reply)
     if llm.gives_reasons:
         usage += Usage(length(replace(question, explains=True)) - prompt, USUAL_REASON_TOKENS)

@@ -16,13 +16,12 @@ from urc2_tasks.models.llm.few_shot import choose_demonstrations
 from urc2_tasks.stages.curate.llm.run_llm import TRIAL, RunLlm
 from urc2_tasks.stages.curate.llm.verdicts import spent_after_trial
 from urc2_tasks.stages.llm import LlmJob, llm_fields
-from urc2_tasks.task import PEOPLE
+from urc2_tasks.task import PEOPLE, Task
 from urc2_tasks.teachers.embedding_cache import EmbeddingCache
 from urc2_tasks.teachers.train import usable
 
 log = logging.getLogger(__name__)
 
-QUERY_COLUMNS = ["example_id", "text_a", "text_b", "twin"]
 OF_THE_REQUEST = {"max_reasoning_tokens", "reasoning_effort", "extra_body", "guidelines", "reasons"}
 OF_THE_PLAN = {"fix_value", "min_gain"}
 
@@ -82,7 +81,8 @@ class AdjudicateJob(LlmJob):
 
 def queries_of(llm: RunLlm, stage: str, rows: pd.DataFrame) -> pd.DataFrame:
     planned = pd.DataFrame({"example_id": llm.plan(stage).example_ids}, dtype="int64")
-    return planned.merge(rows.loc[~rows["erased"], QUERY_COLUMNS])
+    columns = ["example_id", *llm.run.dataset.task.stored_columns, "twin"]
+    return planned.merge(rows.loc[~rows["erased"], columns])
 
 
 def adjudication_jobs(llm: RunLlm, stage: str, rows: pd.DataFrame) -> list[Job]:
@@ -96,7 +96,9 @@ def adjudication_jobs(llm: RunLlm, stage: str, rows: pd.DataFrame) -> list[Job]:
         title=f"{'Try' if stage == TRIAL else 'Ask'} {llm.title}",
         output=llm.key(stage),
         queries=store.put_table(f"{prefix}/queries", queries),
-        pool=store.put_table(f"{prefix}/pools", _pool(rows, llm.run.settings.policy.has_belief)),
+        pool=store.put_table(
+            f"{prefix}/pools", _pool(rows, shared["task"], llm.run.settings.policy.has_belief)
+        ),
         retriever=llm.pinned.retriever or Checkpoint(source=llm.settings.retriever),
         guidelines=store.put_table(f"{prefix}/guidelines", guidelines) if llm.guidelines else None,
         gives_reasons=llm.gives_reasons,
@@ -106,9 +108,9 @@ def adjudication_jobs(llm: RunLlm, stage: str, rows: pd.DataFrame) -> list[Job]:
     return [job]
 
 
-def _pool(rows: pd.DataFrame, prefers_reviewed: bool) -> pd.DataFrame:
+def _pool(rows: pd.DataFrame, task: Task, prefers_reviewed: bool) -> pd.DataFrame:
     """The examples that may be shown with their labels."""
     rows = rows[usable(rows, "train") & (rows["weight"] == 1) & ~rows["conflict"]]
-    pool = rows[["text_a", "text_b", "twin", "label", "support"]].fillna({"support": 0.0})
+    pool = rows[[*task.stored_columns, "twin", "label", "support"]].fillna({"support": 0.0})
     reviewed = rows["decided_by"].isin(PEOPLE)
     return pool.assign(reviewed=reviewed) if prefers_reviewed and reviewed.any() else pool

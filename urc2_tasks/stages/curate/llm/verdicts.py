@@ -10,7 +10,9 @@ from urc2_tasks.core.workspace import Run
 from urc2_tasks.methods.self_consistency import smoothed
 from urc2_tasks.models.llm.adjudicate import Verdict
 from urc2_tasks.models.llm.types import OVER_SPENDING_CAP, Usage
+from urc2_tasks.models.llm.weighing import likely_set
 from urc2_tasks.stages.curate.llm.run_llm import STAGES, TRIAL, RunLlm, llms_of
+from urc2_tasks.task import Task
 
 COLUMNS = [
     *("example_id", "previous_label"),
@@ -32,11 +34,12 @@ def load_verdicts(run: Run, rows: pd.DataFrame, stages: Sequence[str] = STAGES) 
         return pd.DataFrame(columns=COLUMNS).astype(KINDS)
     before = rows[["example_id", "label"]].rename(columns={"label": "previous_label"})
     verdicts = pd.concat(found, ignore_index=True).merge(before, on="example_id", validate="m:1")
+    has_answer, agrees = _agreement(verdicts, run.dataset.task)
     outcome = pd.Series("relabelled", index=verdicts.index).case_when(
         [
             (verdicts["failure"].notna(), verdicts["failure"]),
-            (verdicts["label"] < 0, "no_consensus"),
-            (verdicts["label"] == verdicts["previous_label"], "confirmed"),
+            (~has_answer, "no_consensus"),
+            (agrees, "confirmed"),
         ]
     )
     return verdicts.assign(outcome=outcome).reindex(columns=COLUMNS).astype(KINDS)
@@ -50,6 +53,15 @@ def spent_after_trial(llm: RunLlm, rows: pd.DataFrame) -> Usage:
     if not _has_asked(llm, TRIAL, rows):
         return llm.spent_before
     return llm.spent_before + Usage(*map(int, llm.run.store.table(llm.key(TRIAL), columns=TOKENS).sum()))
+
+
+def _agreement(verdicts: pd.DataFrame, task: Task) -> tuple["pd.Series[bool]", "pd.Series[bool]"]:
+    """Whether each has an answer, and whether that is the given label. A set need not be in use."""
+    labels, given = verdicts["label"], verdicts["previous_label"]
+    if not task.is_multi_label:
+        return labels >= 0, labels == given
+    named = [None if its is None else task.label_of(likely_set(its)) for its in verdicts["probabilities"]]
+    return verdicts["probabilities"].notna(), given == pd.Series(named, verdicts.index, dtype=float)
 
 
 def _has_asked(llm: RunLlm, stage: str, rows: pd.DataFrame) -> bool:
