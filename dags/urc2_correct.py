@@ -31,11 +31,15 @@ PARAMS = {
         title="Split",
         description="Empty: the files' split column, or else train.",
     ),
+    "columns": lines("Columns", "One ROLE=NAME a line, such as texts=prompt,a,b. Empty: as under [intake]."),
+    "multi_label": text("Separator", "Between a label's classes, if not that of the multi-label dataset."),
+    "no_labels": text("Word for no class", "In a multi-label dataset, if these files have another."),
 }
 
 
 def to_change(form: Form, around: Surroundings) -> "Change":
     from urc2_tasks.changes.replace import Replace, Withdraw
+    from urc2_tasks.cli.data import column_roles
     from urc2_tasks.datasets.settings import settings_for
     from urc2_tasks.formats.read import ReadOptions
 
@@ -43,7 +47,10 @@ def to_change(form: Form, around: Surroundings) -> "Change":
         return Withdraw(form.needed("round"))
     paths = [around.fetched(name) for name in form.needed("files")]
     intake = settings_for(around.workspace, form["dataset"]).intake
-    return Replace(paths, form["round"], ReadOptions(split=form["split"], **intake.model_dump()))
+    typed = {name: form[name] for name in ("split", "multi_label", "no_labels")}
+    typed["columns"] = intake.columns | column_roles(form["columns"])
+    options = ReadOptions(**intake.model_dump() | {name: value for name, value in typed.items() if value})
+    return Replace(paths, form["round"], options)
 
 
 dag = change_dag(

@@ -6,13 +6,15 @@ runs when a file has settled, when a run has published, and on a timer. Each tim
 an abandoned run holds, and sends the notifications that are due.
 
 **Drop files as** `DATASET/FILE`, or `DATASET/dev/FILE` and `DATASET/test/FILE` for trusted splits.
-`DATASET/settings.toml` becomes the dataset's settings.
+`DATASET/settings.toml` becomes the dataset's settings. If they have a `[poll]` section, `take_files` also
+runs its query, and makes a round of the new rows.
 
 | You see | It means | Do |
 |---|---|---|
 | The file in `_accepted/` | It is in the ledger | Nothing |
 | The file in `_refused/` | None of it was ingested | Read the `.reason.txt` beside it, and drop a new file |
 | The file stays | It is open or looks cut short | Finish the copy; `urc2 status` says why it waits |
+| `DATASET/(poll)` refused | The query failed, or a new row is bad | See `urc2 status`; it is tried again |
 | `wake` skipped | No dataset is both free and due | Nothing |
 | `take_files` failed | A wrong form, or trouble with ledger or storage | Read its log; no file is lost |
 
@@ -38,7 +40,7 @@ SCHEDULE = AssetOrTimeSchedule(
     timetable=DeltaTriggerTimetable(timedelta(minutes=options().sweep_minutes)),
     assets=INBOX | RELEASES | LABELLINGS,
 )
-PARAMS = {"dataset": text("Dataset", "Take only its files. Empty: all.")}
+PARAMS = {"dataset": text("Dataset", "Take only its files and rows. Empty: all.")}
 DESCRIPTION = "Validate and ingest the files in the inbox, then wake curation"
 
 with our_dag(

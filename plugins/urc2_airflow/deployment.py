@@ -14,7 +14,7 @@ from airflow.sdk.log import mask_secret
 from urc2_airflow.options import Options, options
 from urc2_tasks import home
 from urc2_tasks.config.llm import KEY_VARIABLE, KEY_VARIABLES
-from urc2_tasks.errors import Urc2Error
+from urc2_tasks.errors import InputError, Urc2Error
 from urc2_tasks.permissions import let_group_write
 
 if TYPE_CHECKING:
@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 
 RELOAD_EVERY = 60
 """Seconds for which a long-lived process takes the Connections as unchanged."""
-LIBPQ = ("sslmode", "sslcert", "sslkey", "sslrootcert", "options", "target_session_attrs")
 PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy")
 FROM_ENVIRONMENT = (
     *(
@@ -123,8 +122,25 @@ def in_task() -> Deployment:
     return deployment
 
 
+def source_url(conn_id: str) -> str:
+    """Of the Connection that a dataset's settings name for polling."""
+    from urc2_tasks.ledger.db.foreign import CONNECTION_FIELDS, url_of_connection
+
+    chosen = Deployment.load().options
+    ours = (chosen.ledger_conn_id, chosen.storage_conn_id, chosen.hub_conn_id, chosen.llm_conn_id)
+    if conn_id.lower() in (one.lower() for one in ours if one):
+        raise InputError(f"The Connection {conn_id} is URC²'s own, and cannot be a source.")
+    try:
+        connection = Connection.get(conn_id)  # This masks its password in the log.
+    except AirflowNotFoundException:
+        raise InputError(f"Airflow has no Connection {conn_id}.") from None
+    return url_of_connection({name: getattr(connection, name) for name in CONNECTION_FIELDS})
+
+
 def _ledger(conn_id: str) -> tuple[str, dict[str, Any]]:
     """The URL, and the Connection's extra."""
+    from urc2_tasks.ledger.db.foreign import LIBPQ
+
     url, connection = os.environ.get("URC2_DATABASE_URL"), None
     if conn_id != "none":
         with suppress(AirflowNotFoundException):

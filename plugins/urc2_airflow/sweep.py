@@ -1,10 +1,10 @@
-"""The tasks of `urc2_ingest`: emptying the inbox, and finding what needs doing."""
+"""The tasks of `urc2_ingest`: emptying the inbox, polling SQL sources, and finding what needs doing."""
 
 from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import Context
 
-from urc2_airflow.deployment import in_task
+from urc2_airflow.deployment import in_task, source_url
 from urc2_airflow.forms import checked_params
 from urc2_airflow.notifications import notify
 from urc2_airflow.operators import ShortOperator
@@ -17,11 +17,16 @@ if TYPE_CHECKING:
 
 class InboxOperator(ShortOperator):
     def execute(self, context: Context) -> None:
+        from urc2_tasks.inbox.poll import poll_all
+
         with no_pointless_retries():
             only, intake = (checked_params(context)["dataset"] or "").strip() or None, in_task().intake()
             if only:
                 _check_known(only, intake)
-            taken = intake.take(only)
+            try:
+                taken = intake.take(only)
+            finally:  # After the files, among which may be new settings.
+                poll_all(intake.workspace, intake.inbox, source_url, only)
         self.log.info("Looked at %d new files in %s", len(taken), intake.inbox.url())
 
 
@@ -52,10 +57,11 @@ class SweepOperator(ShortOperator):
 
 
 def _check_known(name: str, intake: "Intake") -> None:
-    from urc2_tasks.ledger import datasets
+    from urc2_tasks.ledger import datasets, polls
 
     with intake.workspace.ledger.read() as connection:
-        known = {*datasets.names(connection), *(file.dataset for file in intake.inbox.delivered())}
+        known = {*datasets.names(connection), *polls.configured(connection)}
+    known |= {file.dataset for file in intake.inbox.delivered()}
     if name not in known:
         raise InputError(
             f"There is no dataset {name!r}, and the inbox has no file for one.{did_you_mean(name, known)}"

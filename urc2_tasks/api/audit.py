@@ -1,53 +1,52 @@
-"""Auditing a frame."""
+"""Auditing a frame, or a lasting dataset."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
 
-from urc2_tasks.api.frames import matched, with_ids
+from urc2_tasks.api.frames import Probabilities, Reading, as_lists, prepared, probability_paths, with_lists
+from urc2_tasks.api.settings import group_may_write
+from urc2_tasks.audit.of_datasets import audit_dataset
 from urc2_tasks.audit.of_files import audit_files
 from urc2_tasks.core.job import log_progress
-from urc2_tasks.formats.io.cells import as_text
-from urc2_tasks.formats.read import ReadOptions
-from urc2_tasks.formats.readers.frame import frame_path, frame_table
+from urc2_tasks.core.workspace import Workspace
+from urc2_tasks.errors import InputError
+from urc2_tasks.formats.readers.frame import frame_table
+from urc2_tasks.task import Task
 
 
 def audit(
-    examples: pd.DataFrame,
+    examples: pd.DataFrame | str,
     *,
     embeddings: np.ndarray | None = None,
-    probabilities: pd.DataFrame | Sequence[pd.DataFrame] = (),
+    probabilities: Probabilities = (),
     encoder: str | None = None,
-    classes: Sequence[str] = (),
-    columns: Mapping[str, str] | None = None,
-    missing: Sequence[object] = (),
+    **reading: Unpack[Reading],
 ) -> pd.DataFrame:
     """One row for each finding: id, issue, score, label, suggested_label, related_id, the texts and detail.
 
     Args:
-        examples: The columns of a round's file. Without an id column, the index gives the ids.
+        examples: A dataset's name, or a frame as for `curate`.
         embeddings: Your own, with a row for each example. Then no model is loaded.
         probabilities: Out of sample, as for `curate`. They judge the labels.
         encoder: A sentence encoder, or "none". By default one that suits the texts.
-        classes: As `--labels` gives them.
-        columns: As `--column` gives them, such as `{"text": "review"}`.
-        missing: What stands for no label, such as `[-1]`.
+        reading: `classes`, `columns`, `missing`, `multi_label`, `no_labels`, `ordinal` and `preference`.
 
     Raises:
         InputError: A frame is wrong. The rows that it names count from 1.
     """
-    rows, key = with_ids(examples, (columns or {}).get("id"))
-    markers = [as_text(one) or "" for one in missing]
-    options = ReadOptions(labels=list(classes), columns={**(columns or {}), "id": key}, missing=markers)
-    with ExitStack() as frames:
-        teachers = [probabilities] if isinstance(probabilities, pd.DataFrame) else probabilities
-        paths = [
-            frames.enter_context(frame_path(matched(one, rows[key]), f"probabilities-{n}"))
-            for n, one in enumerate(teachers)
-        ]
+    if isinstance(examples, str):
+        if embeddings is not None or len(probabilities) or reading:
+            raise InputError(f"{examples} is taken as a dataset's name, which goes only with `encoder`.")
+        with group_may_write():
+            found = audit_dataset(workspace := Workspace.open(), examples, log_progress, encoder=encoder)
+        return with_lists(found.findings, workspace.dataset(examples).task)
+    rows, ids, options = prepared(examples, reading)
+    with probability_paths(probabilities, ids) as paths:
         sources = [frame_table(rows, "examples")]
-        return audit_files(
+        found = audit_files(
             sources, options, log_progress, encoder=encoder, embeddings=embeddings, probabilities=paths
-        ).findings
+        )
+    no_labels = options.no_labels or Task.model_fields["no_labels"].default
+    return as_lists(found.findings, no_labels) if options.multi_label else found.findings

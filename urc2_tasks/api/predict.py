@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from types import MappingProxyType
 from typing import Self
@@ -64,6 +65,7 @@ class Predictor:
     def predict(self, frame: pd.DataFrame, columns: Mapping[str, str] = USUAL) -> pd.DataFrame:
         """Each row's id and texts, `label`, `p_<class>`, `aleatoric` and `epistemic`, under its own index.
 
+        In a multi-label task `p_<class>` is each class's own chance, and `label` lists those from 0.5.
         Columns are found as `urc2 ingest` finds them; `columns` names others, such as {"text": "body"}.
         """
         return self._predict(read_queries(frame, self.task, ReadOptions(columns=columns)))
@@ -80,9 +82,16 @@ class Predictor:
 
     def _predict(self, queries: pd.DataFrame) -> pd.DataFrame:
         stack, classes = self._stack(queries), self.task.classes
-        calibrated, measured = self.calibrator.apply(stack), decompose(stack)
+        calibrated, measured = (
+            self.calibrator.apply(stack),
+            decompose(stack, multi_label=self.task.is_multi_label),
+        )
         found = pd.DataFrame(calibrated, queries.index, [f"p_{name}" for name in classes])
-        queries = queries.assign(label=np.array(classes)[calibrated.argmax(axis=1)])
+        if self.task.is_multi_label:
+            sets = [sorted(compress(classes, row)) for row in calibrated >= 0.5]
+            queries = queries.assign(label=pd.Series(sets, queries.index, object))
+        else:
+            queries = queries.assign(label=np.array(classes)[calibrated.argmax(axis=1)])
         return pd.concat([queries, found], axis=1).assign(
             aleatoric=measured.aleatoric, epistemic=measured.epistemic
         )
@@ -96,7 +105,7 @@ class Predictor:
         with naming_the_extra():
             scores = {name: self.teachers[name].score(self._request(name, queries))[0] for name in order}
         stack = np.array([scores[name] for name in self.teachers], float)
-        return np.asarray(stack / stack.sum(axis=2, keepdims=True))
+        return stack if self.task.is_multi_label else np.asarray(stack / stack.sum(axis=2, keepdims=True))
 
     def _request(self, name: str, queries: pd.DataFrame) -> ScoreRequest:
         texts, rows = [queries[field].tolist() for field in self.task.fields], len(queries)

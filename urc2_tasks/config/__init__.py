@@ -14,6 +14,7 @@ from pydantic import (
 
 from urc2_tasks.config.base import POLICIES, Device, NonNegative, PolicyTraits, Precision, Section, Share
 from urc2_tasks.config.llm import MAIN_LLM, Anchor, LlmSettings
+from urc2_tasks.config.poll import PollSettings
 from urc2_tasks.config.sources import MEASURES, SourceSettings
 from urc2_tasks.config.teachers import (
     CalibrationSettings,
@@ -165,6 +166,7 @@ class Settings(Section):
     audit: AuditSettings = AuditSettings()
     certify: CertifySettings = CertifySettings()
     intake: IntakeSettings = IntakeSettings()
+    poll: PollSettings = Field(PollSettings(), exclude_if=PollSettings().__eq__)
     validation: ValidationSettings = Field(ValidationSettings(), exclude_if=ValidationSettings().__eq__)
 
     @property

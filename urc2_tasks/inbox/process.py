@@ -33,6 +33,9 @@ HINTS = {
         "In the inbox, such flags are columns, labels, skip_bad, encoding, missing and no_header under "
         f"[intake] in {SETTINGS}."
     ),
+    ("--multi-label", "--no-labels", "--ordinal", "--preference", "--no-preference"): (
+        f"In the inbox, set multi_label, no_labels, ordinal or preference under [intake] in {SETTINGS}."
+    ),
     ("--split",): "In the inbox, put the file in a folder named train, dev or test.",
 }
 
@@ -116,7 +119,7 @@ class Intake:
         with self.workspace.ledger.read() as connection:
             # A first round fixes the classes for good, so none is read without the settings meant for it.
             held = not file.is_settings and inbox_files.settings_stand_refused(
-                connection, _storable(file.dataset), SETTINGS
+                connection, storable(file.dataset), SETTINGS
             )
         if held:
             return self._wait(file, f"The dataset's {SETTINGS} stands refused.", 2 * file.quiet_for())
@@ -134,9 +137,7 @@ class Intake:
                 why = "It completes a cut-off file, which cannot be put right while a run holds the dataset."
                 return self._wait(file, why, 2 * file.quiet_for())
             except InputError as error:
-                reason = str(error).replace(str(copy), file.name)
-                hints = [hint for flags, hint in HINTS.items() if any(flag in reason for flag in flags)]
-                return self._record(file, "refused", "\n".join([reason, *hints]))
+                return self._record(file, "refused", with_hints(str(error).replace(str(copy), file.name)))
 
     def _accept(self, file: InboxFile, copy: Path) -> str:
         if not file.dataset:
@@ -158,10 +159,10 @@ class Intake:
     def _record(self, file: InboxFile, outcome: Outcome, note: str, again: datetime | None = None) -> Arrival:
         with self.workspace.ledger.write() as connection:
             return inbox_files.record(
-                *(connection, file.signature, _storable(file.name)),
-                dataset=_storable(file.dataset),
+                *(connection, file.signature, storable(file.name)),
+                dataset=storable(file.dataset),
                 outcome=outcome,
-                note=_storable(note),
+                note=storable(note),
                 look_again_at=again,
             )
 
@@ -195,12 +196,17 @@ class Intake:
             log.info("%s", done)
 
 
+def with_hints(reason: str) -> str:
+    hints = [hint for flags, hint in HINTS.items() if any(flag in reason for flag in flags)]
+    return "\n".join([reason, *hints])
+
+
 def _archive_name(arrival: Arrival) -> tuple[str, str]:
     """Up to the arrival's number, and after it."""
     path = PurePosixPath(arrival.file)
     return str(PurePosixPath(f"_{arrival.outcome}", path.parent, str(arrival.id))), f"-{path.name[-200:]}"
 
 
-def _storable(text: str) -> str:
+def storable(text: str) -> str:
     """A file's name can hold bytes that are not text, and its content NUL."""
     return text.replace("\0", "\ufffd").encode(errors="replace").decode()

@@ -5,8 +5,9 @@ import subprocess
 import sys
 
 from urc2_airflow.runners.base import Ending, Runner, log
+from urc2_tasks.config.poll import SOURCE_PREFIX
 
-WITHHELD = ("URC2_DATABASE_URL", "AIRFLOW", "_AIRFLOW", "PG")
+WITHHELD = ("URC2_DATABASE_URL", SOURCE_PREFIX, "AIRFLOW", "_AIRFLOW", "PG")
 """Prefixes of the environment variables that a job does not get."""
 
 
