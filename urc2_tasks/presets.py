@@ -100,6 +100,14 @@ PAIRS = (
     ("question1", "question2"),
     ("question", "sentence"),
 )
+VOTERS = ("voter", "reviewer", "annotator", "worker")
+VOTER_NAMES = (
+    *(name + end for end in ("", "_id", " id", "id") for name in (*VOTERS, "rater")),
+    *("assignment:worker_id", "_annotator_id", "_session_id"),
+)
+"""The last are Toloka's and Prodigy's."""
+BY_FILE = "file"
+"""In the place of a voter's column, it says that each file is one voter's."""
 LISTED, BY_NAME, BY_POSITION = "annotator_labels", "label_counter", "label_count"
 KNOWN = (
     *IDS,

@@ -259,7 +259,7 @@ def test_a_list_of_classes_is_no_class(urc2, separator):
     ("labels", "cause"),
     [
         (["a,b", "a,c", "b,c", "b,d", "c,d"], "names several classes"),
-        (["['a']", "['a', 'b']", "[]"], "are lists"),
+        (["['a']", "['a', 'b']", "[]"], "--multi-label"),
         ([3.7, 4, 1.2], "continuous"),
         (["3,7", "4", "1,2"], "continuous"),
     ],

@@ -135,7 +135,7 @@ FAULTS = [
     ({"note": "\udc00"}, "other columns holds a NUL"),
     ({"id": None}, "the id is empty"),
     ({"label": "eggs"}, "'eggs' is not one of the classes (ham, spam)"),
-    ({"label": ["ham"]}, "the label is a list"),
+    ({"label": ["ham", "spam"]}, "names several classes"),
     ({"split": "holdout"}, "'holdout' is not train, dev or test"),
 ]
 

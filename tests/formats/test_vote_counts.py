@@ -88,7 +88,7 @@ def test_the_order_of_bare_counts_is_never_guessed(file):
     ("row", "cause"),
     [
         ({"annotator_labels": ["e", "nuetral"]}, "the vote 'nuetral' is not one of the classes"),
-        ({"annotator_labels": [["e"]]}, "a list or an object"),
+        ({"annotator_labels": [["e", "n"]]}, "a list or an object"),
         ({"annotator_labels": "['e', 'n'"}, "neither a list"),
         ({"label_counter": {"e": 0.3}}, "not a whole number"),
         ({"label_counter": {"e": -1}}, "not a whole number"),

@@ -15,7 +15,7 @@ from urc2_tasks.core.text_hashes import with_hashes
 from urc2_tasks.core.workspace import Workspace
 from urc2_tasks.datasets.ingest import context_of
 from urc2_tasks.formats.classes import find_class
-from urc2_tasks.formats.label_values import declared
+from urc2_tasks.formats.labels.values import declared
 from urc2_tasks.formats.read import ReadOptions
 from urc2_tasks.formats.rounds import Delivery, read_round, read_tables
 from urc2_tasks.ledger import datasets, deliveries, examples

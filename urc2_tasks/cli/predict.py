@@ -15,7 +15,8 @@ def predict(
     file: Annotated[Path, Argument(metavar="FILE", help="Any file that ingest reads, labelled or not.")],
     out: Annotated[Path, Argument(metavar="OUT", help="A .parquet, .csv, .tsv, .jsonl or .xlsx file.")],
     column: Annotated[
-        list[str] | None, Option(metavar="ROLE=NAME", help="The column for id, text or text_pair.")
+        list[str] | None,
+        Option(metavar="ROLE=NAME", help="The column for id, text or text_pair, or texts=A,B,C."),
     ] = None,
     device: Annotated[Literal["auto", "cpu", "cuda"], Option(help="Where the models run.")] = "auto",
     encoding: Encoding = "utf-8",
@@ -35,5 +36,5 @@ def predict(
     ensemble = load_ensemble(dataset, device)
     found = ensemble.predict_file(file, column_roles(column), encoding, no_header)
     with outputs.writing(out):
-        write_table(out, found)
+        write_table(out, found, task=ensemble.task)
     say(f"Wrote {len(found):,} predictions to {out}, by the teachers of run {ensemble.run_id}.")

@@ -16,7 +16,7 @@ Queue = Annotated[
 Votes = Annotated[Path, Argument(metavar="FILE", help="A filled sheet, or an export from Label Studio.")]
 Columns = Annotated[
     list[str] | None,
-    Option(metavar="ROLE=NAME", help="The column or control for id, label, text or text_pair."),
+    Option(metavar="ROLE=NAME", help="The column or control for id, voter, label, status or a text."),
 ]
 Voter = Annotated[
     str | None,
@@ -67,7 +67,7 @@ def import_votes(
         bool, Option("--revert", help="Take an old sheet's votes even where they were corrected since.")
     ] = False,
 ) -> None:
-    """Record a file of votes: id, voter and label, which is a class, keep-hard, drop or skip."""
+    """Record a file of votes: id, voter and label, which names classes, keep-hard, drop or skip."""
     from urc2_tasks.datasets import review_files
     from urc2_tasks.formats.read import ReadOptions
 

@@ -7,7 +7,16 @@ from typing import Annotated
 from typer import Argument, Option
 
 from urc2_tasks.cli.data import read_options
-from urc2_tasks.cli.output import Encoding, Missing, NoHeader, Overwrite, say, show_table
+from urc2_tasks.cli.output import (
+    Encoding,
+    Missing,
+    MultiLabel,
+    NoHeader,
+    NoLabels,
+    Overwrite,
+    say,
+    show_table,
+)
 from urc2_tasks.errors import InputError
 
 
@@ -40,12 +49,15 @@ def votes(
     encoding: Encoding = "utf-8",
     missing: Missing = None,
     no_header: NoHeader = None,
+    multi_label: MultiLabel = None,
+    no_labels: NoLabels = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Turn votes into labels, and say how reliable the voters are and how many votes an example needs."""
     from urc2_tasks.formats.io.overwrite import Outputs
     from urc2_tasks.formats.io.write import check_destination, replacing, write_table
     from urc2_tasks.formats.vote_file import read_vote_table
+    from urc2_tasks.report.set_votes import FittedSets
     from urc2_tasks.report.votes import FittedVotes, describe, describe_bootstrap
 
     for table in filter(None, (out, voters)):
@@ -53,26 +65,33 @@ def votes(
     _check_names(file, out, voters, plot)
     outputs = Outputs("`urc2 votes`", overwrite)
     outputs.check(out, voters, plot)
-    voted = read_vote_table(file, read_options(labels, column, encoding, missing, no_header))
+    if plot and multi_label:
+        raise InputError("The plot takes votes for one class each. Leave out --plot.")
+    sets = {"multi_label": multi_label, "no_labels": no_labels}
+    voted = read_vote_table(file, read_options(labels, column, encoding, missing, no_header, **sets))
     if plot and len(voted.classes) != 3:
         raise InputError(f"{file}: has {len(voted.classes)} classes, and the plot takes 3. Leave out --plot.")
     if voters and not voted.voters:
         raise InputError(f"{file}: names no voters. Pass --column voter=NAME, or leave out --voters.")
-    fit = FittedVotes(voted)
-    for part in chain(describe(fit), describe_bootstrap(fit, draws, target) if draws else ()):
+    fit = FittedSets(voted, voted.task) if voted.task and voted.by_class else FittedVotes(voted)
+    if isinstance(fit, FittedSets):
+        parts = fit.describe()
+    else:
+        parts = chain(describe(fit), describe_bootstrap(fit, draws, target) if draws else ())
+    for part in parts:
         if isinstance(part, str):
             say(part)
         else:
             show_table(*part)
     if out:
         with outputs.writing(out):
-            write_table(out, fit.labels())
+            write_table(out, fit.labels(), task=voted.task)
         say(f"Wrote {len(voted.ids):,} examples to {out}.")
     if voters:
         with outputs.writing(voters):
             write_table(voters, rows := fit.reliabilities())
-        say(f"Wrote {len(rows):,} voters to {voters}.")
-    if plot:
+        say(f"Wrote {rows['voter'].nunique():,} voters to {voters}.")
+    if plot and isinstance(fit, FittedVotes):
         from urc2_tasks.report.drawing import easel, svg
         from urc2_tasks.report.label_figures import ternary_plot
 

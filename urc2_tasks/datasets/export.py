@@ -28,23 +28,24 @@ def label_table(connection: Connection, dataset: Dataset, event_id: int | None =
     audit_id = issues.last_audit(connection, dataset, event_id)
     rows = examples.states(connection, dataset, columns + ["content_id"] * bool(audit_id), event_id)
     if audit_id:
+        dataset = datasets.get(connection, dataset.name) if dataset.task.is_multi_label else dataset
         then = dataset.at_event(event_id) if event_id else dataset
-        rows = _with_issues(rows, issues.of_audit(connection, then, audit_id), then.task.classes)
+        rows = _with_issues(rows, issues.of_audit(connection, then, audit_id), then.task.labels)
     rows = rows.astype(dict.fromkeys(["original_label", "label", "decider", "outcome"], "string"))
     return with_user_columns(rows.rename(columns=dataset.task.field_names))
 
 
-def _with_issues(rows: pd.DataFrame, found: pd.DataFrame, classes: Sequence[str]) -> pd.DataFrame:
+def _with_issues(rows: pd.DataFrame, found: pd.DataFrame, labels: Sequence[str]) -> pd.DataFrame:
     """Those that still apply, as in the view `standing_issues`."""
-    names, contents = dict(enumerate(classes)), rows.pop("content_id")
+    names, contents = dict(enumerate(labels)), rows.pop("content_id")
     open_ = rows["label"].set_axis(contents)[~rows["decided_by"].isin(issues.SETTLED).to_numpy()]
     stands = (found["label"].map(names) == found["content_id"].map(open_)) & (found["suggested"] >= 0)
     found = found[(found["issue"] != "label") | (stands & (found["suggested"] != found["label"]))]
-    labels = found[found["issue"] == "label"].set_index("content_id")
+    doubted = found[found["issue"] == "label"].set_index("content_id")
     kinds = (found["issue"] + "|").groupby(found["content_id"]).sum().astype("string").str.rstrip("|")
     return rows.assign(
-        doubt=contents.map(labels["score"]).astype(float),
-        suggested_label=contents.map(labels["suggested"].map(names)).astype("string"),
+        doubt=contents.map(doubted["score"]).astype(float),
+        suggested_label=contents.map(doubted["suggested"].map(names)).astype("string"),
         issues=contents.map(kinds).astype("string"),
     )
 
@@ -59,7 +60,7 @@ def export(workspace: Workspace, name: str, path: Path, as_of: AsOf = None) -> i
     check_destination(path)
     dataset = workspace.dataset(name)
     rows, event = _read(workspace, dataset, as_of)
-    write_export(path, rows)
+    write_export(path, rows, dataset.task)
     card = data_card(
         name,
         dataset.at_event(event.id).task,

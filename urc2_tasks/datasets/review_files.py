@@ -11,7 +11,7 @@ from urc2_tasks.formats.label_studio.convert import IS_FIRST_ANSWER, NUMBERED
 from urc2_tasks.formats.label_studio.write import OUR_ID, is_for_studio, write_tasks
 from urc2_tasks.formats.read import NO_OPTIONS, ReadOptions
 from urc2_tasks.formats.review_sheet import VoteFile, read_vote_file, write_review_sheet
-from urc2_tasks.ledger import changes, erasures, examples
+from urc2_tasks.ledger import changes, datasets, erasures, examples
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.ledger.db.database import Connection
 from urc2_tasks.ledger.review import queue, votes
@@ -76,6 +76,10 @@ def import_votes(
     dataset = workspace.dataset(name)
     file = read_vote_file(path, dataset.task, voter, options)
     with workspace.ledger.write() as connection:
+        if file.task.is_multi_label:
+            queue.lock_queue(connection, dataset)
+            dataset = datasets.with_sets(connection, datasets.get(connection, name), file.task.sets)
+            file = file._replace(votes=file.votes_for(dataset.task), task=dataset.task)
         check_numbered_voters(connection, dataset, file)
         known = examples.by_key(connection, dataset, file.votes["key"].unique().tolist())
         unknown = file.votes.loc[~file.votes["key"].isin(known["key"]), ["line", "key"]].drop_duplicates()

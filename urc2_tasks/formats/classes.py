@@ -11,8 +11,8 @@ from urc2_tasks.errors import InputError, some
 from urc2_tasks.formats.field_names import field_names
 from urc2_tasks.formats.io.cells import UNSTORABLE, WHOLE_LABEL, composed, mark_unstorable, quoted, tidy_label
 from urc2_tasks.formats.io.table import MAX_CLASSES, MAX_NAME
-from urc2_tasks.formats.label_cells import EMPTY_SET
-from urc2_tasks.formats.label_values import refuse_stray_negative, single_classes
+from urc2_tasks.formats.labels.cells import EMPTY_SET
+from urc2_tasks.formats.labels.values import refuse_stray_negative, single_classes
 from urc2_tasks.presets import PRESETS, TEXT_ROLES
 from urc2_tasks.task import ACTIONS, JOINER, Members, Task, fold
 
@@ -57,7 +57,7 @@ def moved_labels(labels: "pd.Series[int]", task: Task, other: Task) -> "pd.Serie
 
 
 def find_action(label: str) -> str | None:
-    return _ACTIONS.get(re.sub("[-_ ]", "", fold(label)))
+    return _ACTIONS.get(re.sub("[-_ |]", "", fold(label)))
 
 
 def is_unlabelled(fields: Sequence[str], label: str) -> bool:

@@ -11,9 +11,10 @@ from urc2_tasks.errors import InputError
 from urc2_tasks.formats.field_names import field_name
 from urc2_tasks.formats.io.chat import as_chat
 from urc2_tasks.formats.io.table import Table
-from urc2_tasks.formats.label_cells import SetSyntax
+from urc2_tasks.formats.labels.cells import SetSyntax
 from urc2_tasks.presets import (
     ANSWER_PAIRS,
+    BY_FILE,
     BY_NAME,
     BY_POSITION,
     CONTEXTS,
@@ -77,6 +78,8 @@ class ColumnMapping:
     """These stay among the user's own columns too."""
     status: str | None = None
     """Likewise. It is None unless the user chose it, and empty for none."""
+    voter: str | None = None
+    """Likewise, or `BY_FILE`. With one, each row is a vote."""
 
     @property
     def used(self) -> set[str]:
@@ -103,7 +106,8 @@ class ColumnMapping:
 def parse_roles(columns: Mapping[str, str], task: Task | None) -> dict[str, str]:
     """`--column` choices, with the names of text fields turned into `text`, `text_pair`, `text_3`, …"""
     roles = {
-        role: role for role in ("id", "label", "split", *TEXT_ROLES, "texts", "votes", "counts", "status")
+        role: role
+        for role in ("id", "label", "split", *TEXT_ROLES, "texts", "votes", "counts", "voter", "status")
     }
     for fields in [task.fields] if task else [preset.task.fields for preset in PRESETS.values()]:
         roles |= zip(fields, text_roles(len(fields)), strict=True)
@@ -130,7 +134,7 @@ def parse_roles(columns: Mapping[str, str], task: Task | None) -> dict[str, str]
 
 def known_names(chosen: Mapping[str, str]) -> list[str]:
     """The names by which a header is told from a title."""
-    usual = chain(KNOWN, *ANSWER_PAIRS)
+    usual = (name for name in chain(KNOWN, *ANSWER_PAIRS) if name != "rejected")  # It is often a cell.
     return [*usual, *(name for typed in chosen.values() for name in (typed, *typed.split(",")) if name)]
 
 
@@ -146,9 +150,9 @@ def find_layout(
     table: Table, task: Task | None, chosen: Mapping[str, str], *, with_split: bool
 ) -> ColumnMapping:
     """A text that is a list of chat messages becomes plain text in the table."""
-    named = {
-        role: _named(table, role, name) for role, name in chosen.items() if role not in ("votes", "counts")
-    }
+    by_file = fold(chosen.get("voter", "")) == BY_FILE and not table.find(BY_FILE)
+    apart = ("votes", "counts", *["voter"] * by_file)
+    named = {role: _named(table, role, name) for role, name in chosen.items() if role not in apart}
     taken = [column for column in named.values() if column is not None]
     if len(set(taken)) < len(taken):
         raise InputError("--column gives one column two roles. Name a different column for each.")
@@ -167,6 +171,7 @@ def find_layout(
         split=pick("split", SPLITS) if with_split else None,
         votes=find_vote_columns(table, chosen),
         status=named["status"] or "" if "status" in named else None,
+        voter=BY_FILE if by_file else named["voter"] or "" if "voter" in named else None,
     )
 
 
@@ -174,7 +179,7 @@ def as_earlier(
     table: Table, task: Task, chosen: Mapping[str, str], earlier: Sequence[Mapping[str, str]]
 ) -> Mapping[str, str]:
     """Where no text has a usual heading, `earlier` layouts that fit add the roles that are still open."""
-    if len(task.fields) < 3 and find_texts(table, task, chosen):
+    if (len(task.fields) < 3 or is_own_export(table)) and find_texts(table, task, chosen):
         return chosen
     roles = dict(chosen)
     for layout in earlier:
@@ -279,6 +284,8 @@ def _find_fields(table: Table, task: Task, named: Mapping[str, str | None]) -> t
     ]
     if not (lacking := [field for field, column in zip(task.fields, found, strict=True) if not column]):
         return tuple(filter(None, found))
+    if all(map(table.find, task.text_columns)) and not texts_among(named):
+        return tuple(filter(None, map(table.find, task.text_columns)))
     answers = _find_answers(table, named) if task.kind == "preference" and not texts_among(named) else ()
     if len(answers) == len(task.fields):
         return answers

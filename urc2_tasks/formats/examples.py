@@ -11,8 +11,8 @@ from urc2_tasks.formats.classes import find_label, is_unlabelled
 from urc2_tasks.formats.columns import ColumnMapping
 from urc2_tasks.formats.io.cells import as_json, mark_unstorable, quoted
 from urc2_tasks.formats.io.table import Table
-from urc2_tasks.formats.label_cells import SEVERAL_CLASSES
-from urc2_tasks.formats.label_values import names_several
+from urc2_tasks.formats.labels.cells import SEVERAL_CLASSES
+from urc2_tasks.formats.labels.values import names_several
 from urc2_tasks.formats.splits import SPLIT_WORDS
 from urc2_tasks.formats.vote_counts import count_votes
 from urc2_tasks.task import Task, fold, text_columns_among

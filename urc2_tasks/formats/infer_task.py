@@ -11,8 +11,8 @@ from urc2_tasks.formats.classes import class_fault, declared_task, find_action, 
 from urc2_tasks.formats.columns import ColumnMapping, flag, is_own_export
 from urc2_tasks.formats.io.cells import as_text, fold_name, tidy_label
 from urc2_tasks.formats.io.table import Problem, Table
-from urc2_tasks.formats.label_cells import tick_columns
-from urc2_tasks.formats.label_values import ambiguous_marker, declared, doubts, markers_among
+from urc2_tasks.formats.labels.cells import tick_columns
+from urc2_tasks.formats.labels.values import ambiguous_marker, declared, doubts, markers_among
 from urc2_tasks.formats.read import ReadOptions
 from urc2_tasks.formats.vote_counts import labels_in_votes
 from urc2_tasks.presets import PRESETS

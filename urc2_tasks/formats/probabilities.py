@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 SAME = 1e-6
 """Two rows for one id agree if no probability differs by more."""
 ADVICE = "Each id needs one row of probabilities, from 0 to 1, that sum to 1."
+SET_ADVICE = "Each id needs one row, with each class's own probability from 0 to 1."
 _CLASH = "{1} {2}: the id {0!r:.82} has other values in {4} {5}"
 _NO_PROBABILITY = "{:g}, not a probability; apply a softmax to logits, and divide percentages"
 
@@ -32,13 +33,14 @@ _NO_PROBABILITY = "{:g}, not a probability; apply a softmax to logits, and divid
 def read_posteriors(paths: Sequence[Path], task: Task, encoding: str = UTF8) -> tuple[list[str], Floats]:
     """Ids in file order, each once, and their probabilities in the order of the task's classes."""
     headings, places, parts = _headings(task), [], []
+    advice = SET_ADVICE if task.is_multi_label else ADVICE
     for path in paths:
         table = read_table(path, chain(IDS, *headings.values()), ReadOptions(encoding=encoding))
         key, columns = _find_columns(table, headings)
         table.note_columns({"id": [key], f"the probabilities of {list_classes(task)}": columns})
         log.info("%s", " ".join(table.notes))
         parts.append(np.array([[_number(row.get(one)) for row in table.rows] for one in columns], float).T)
-        table.refuse(_faults(table, key, parts[-1], columns), ADVICE)
+        table.refuse(_faults(table, key, parts[-1], columns, are_shares=not task.is_multi_label), advice)
         where = f"{table.origin}, {table.unit}"
         places.append(pd.DataFrame({"id": table.texts(key), "at": where, "line": table.lines}))
     rows, values = pd.concat(places, ignore_index=True), np.vstack(parts)
@@ -46,16 +48,19 @@ def read_posteriors(paths: Sequence[Path], task: Task, encoding: str = UTF8) -> 
     firsts = np.unique(numbers, return_index=True)[1]
     if len(others := np.flatnonzero((np.abs(values - values[firsts[numbers]]) > SAME).any(axis=1))):
         clashes = (_CLASH.format(*rows.iloc[n], *rows.iloc[firsts[numbers[n]]]) for n in others)
-        raise InputError(f"{some(clashes, len(others), chr(10))}\n{ADVICE}")
-    return rows["id"][firsts].tolist(), values[firsts] / values[firsts].sum(axis=1, keepdims=True)
+        raise InputError(f"{some(clashes, len(others), chr(10))}\n{advice}")
+    sums = 1 if task.is_multi_label else values[firsts].sum(axis=1, keepdims=True)
+    return rows["id"][firsts].tolist(), np.minimum(values[firsts] / sums, 1)
 
 
-def _faults(table: Table, key: str, values: Floats, columns: list[str]) -> Iterator[Problem]:
+def _faults(
+    table: Table, key: str, values: Floats, columns: list[str], *, are_shares: bool
+) -> Iterator[Problem]:
     # Rounding to two decimals moves each value by up to 0.005.
-    rounding = min(max(0.005 * len(columns), 0.02), 0.1)
+    rounding = min(max(0.005 * len(columns), 0.02), 0.1) if are_shares else SAME
     with np.errstate(invalid="ignore"):
         wrong, sums = ~((values >= 0) & (values <= 1 + rounding)), values.sum(axis=1)
-    unsound = (wrong.any(axis=1) | (np.abs(sums - 1) > rounding)).tolist()
+    unsound = (wrong.any(axis=1) | ((np.abs(sums - 1) > rounding) & are_shares)).tolist()
     for n, (line, name) in enumerate(zip(table.lines, table.texts(key), strict=True)):
         if fault := text_fault(name, "id"):
             yield line, fault

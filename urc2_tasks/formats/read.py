@@ -11,6 +11,7 @@ from urc2_tasks.config import IntakeSettings
 from urc2_tasks.errors import InputError
 from urc2_tasks.formats.io.cells import fold_name, tidy_label
 from urc2_tasks.formats.io.files import check_size, checksum, open_bytes, suffix_of, too_large
+from urc2_tasks.formats.io.nested import lift
 from urc2_tasks.formats.io.table import MAX_BYTES, Table
 from urc2_tasks.presets import PRESETS
 from urc2_tasks.registry import discover
@@ -62,6 +63,7 @@ def read_table(
 ) -> Table:
     """Of a table that is read already, or of whatever a reader accepts. See `Reader` for the arguments."""
     # A class may be named 0 or 1, but such a cell is no sign of a header.
+    names = list(names)
     words = {fold_name(name) for name in names if name and not name.isdigit()}
     table = source if isinstance(source, Table) else _read(source, options, words, optional)
     if not table.columns:
@@ -71,6 +73,7 @@ def read_table(
         raise too_large(table.origin)
     table.sha256 = table.sha256 or hashlib.sha256(ascii(table.rows).encode()).hexdigest()
     table.markers = frozenset(fold_name(tidy_label(marker.strip())) for marker in options.missing)
+    lift(table, names)
     for preset in PRESETS.values():
         for nest in preset.nests:
             _lift_texts(table, nest, preset.task.fields)
@@ -118,4 +121,4 @@ def _lift_texts(table: Table, nest: str, fields: Sequence[str]) -> None:
             row[nest] = inner = dict(inner)  # A frame's cell is the caller's own.
             row |= {name: inner.pop(name) for name in fields}
     if any(fields[0] in row for row in table.rows):
-        table.columns += fields
+        table.set_columns([*table.columns, *fields])

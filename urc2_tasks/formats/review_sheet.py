@@ -10,25 +10,26 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from urc2_tasks.errors import InputError
-from urc2_tasks.formats.classes import find_action, find_class, list_classes
+from urc2_tasks.formats.classes import find_action, find_label, list_classes, moved_labels, with_labels
 from urc2_tasks.formats.columns import find_role, parse_roles
 from urc2_tasks.formats.io.cells import composed, quoted, text_fault
 from urc2_tasks.formats.io.files import UTF8
 from urc2_tasks.formats.io.table import MAX_NAME, MAX_TEXT, Table
 from urc2_tasks.formats.io.write import SEPARATORS, Choices, write_table
-from urc2_tasks.formats.label_columns import check_other_labels
 from urc2_tasks.formats.label_studio.convert import as_votes
 from urc2_tasks.formats.label_studio.read import open_export
 from urc2_tasks.formats.label_studio.write import OUR_ID
-from urc2_tasks.formats.label_values import names_several
+from urc2_tasks.formats.labels.cells import SetSyntax, flatten_labels, join_class_columns, unprint_lists
+from urc2_tasks.formats.labels.other_columns import check_other_labels
+from urc2_tasks.formats.labels.rejections import MTURK_MARKS, rejected_rows
+from urc2_tasks.formats.labels.values import names_several
 from urc2_tasks.formats.read import NO_OPTIONS, ReadOptions, read_table
-from urc2_tasks.formats.rejections import MTURK_MARKS, rejected_rows
-from urc2_tasks.presets import IDS
-from urc2_tasks.task import ACTIONS, Task, fold
+from urc2_tasks.formats.tools import RESPONDENT, spread_responses, with_usual_roles
+from urc2_tasks.presets import IDS, VOTER_NAMES, VOTERS
+from urc2_tasks.task import ACTIONS, JOINER, Task, fold
 
 log = logging.getLogger(__name__)
 
-VOTERS = ("voter", "reviewer", "annotator", "worker")
 ANSWERS = ("label", "answer", "vote")
 COMMENTS = ("comment", "comments")
 HINT = "allowed_labels"
@@ -61,9 +62,16 @@ class VoteFile(NamedTuple):
     may_be_renumbered: bool
     is_export: bool
     """Label Studio keeps texts as they were. A spreadsheet may not."""
+    task: Task
+    """It has a position for every set of classes in the votes. The ledger may give those others."""
+
+    def votes_for(self, task: Task) -> pd.DataFrame:
+        """With the positions of a task that has those sets, such as one from `datasets.with_sets`."""
+        return self.votes.assign(label=moved_labels(self.votes["label"], self.task, task))
 
 
 def read_votes(source: object, task: Task, voter: str | None = None, encoding: str = UTF8) -> pd.DataFrame:
+    """A set of classes that `task` lacks is past its labels. `read_vote_file` tells which it is."""
     file = read_vote_file(source, task, voter, ReadOptions(encoding=encoding))
     log.info("%s", " ".join(file.table.notes))
     return file.votes
@@ -75,12 +83,13 @@ def read_vote_file(
     roles = parse_roles(options.columns, task)
     if unused := roles.keys() & {"split", "votes", "counts"}:
         raise InputError(
-            f"--column {min(unused)}: a file of votes has no such role. Use id, label, status or a text."
+            f"--column {min(unused)}: a file of votes has no such role. Use id, voter, label or status."
         )
     table = read_table(source, [*_NAMES, *roles.values()], options, OPTIONAL)
     if export := open_export(table):
         table = as_votes(export, task, roles, voter)
-    columns = _ROLES if export else _sheet_columns(table, task, voter, roles)
+    columns = _ROLES if export else _sheet_columns(table, task, voter, roles, SetSyntax.of(task, options))
+    task = with_labels(task, table.labels(columns[2]))
     answers = [
         Answer(line, key and _restored(key), name if name != "" else voter or "", label, comment)
         for line, key, name, label, comment in zip(table.lines, *map(table.texts, columns), strict=True)
@@ -94,17 +103,20 @@ def read_vote_file(
     seen = [
         (one.line, one.key or "", [text or "" for text in texts])
         for one, *texts in zip(answers, *shown, strict=True)
-        if one.label and texts and (all(texts) or not export)
+        if one.label and texts and (all(texts[: 1 if texts[2:] else 2]) or not export)
     ]
-    return VoteFile(votes, table, seen, bool(export and export.id_column(roles) == "id"), bool(export))
+    return VoteFile(votes, table, seen, bool(export and export.id_column(roles) == "id"), bool(export), task)
 
 
 def _sheet_columns(
-    table: Table, task: Task, voter: str | None, roles: Mapping[str, str]
+    table: Table, task: Task, voter: str | None, roles: Mapping[str, str], syntax: SetSyntax | None
 ) -> Sequence[str | None]:
     """By `_ROLES`. It empties the labels that a review rejected."""
+    is_named = "label" in roles
+    if not table.find(*(one for one in ANSWERS if one not in task.fields)) or is_named:
+        roles = with_usual_roles(table, join_class_columns(table, roles, task.classes), with_texts=False)
     key, label = find_role(table, roles, "id", (OUR_ID, *IDS)), find_role(table, roles, "label", ANSWERS)
-    name = table.find(*VOTERS)
+    name = RESPONDENT if spread_responses(table, label) else find_role(table, roles, "voter", VOTER_NAMES)
     if key is None or label is None:
         raise table.missing(f"{'label' if key else 'id'} column", "A vote file has id, voter and label.")
     if name is None and not voter:
@@ -113,10 +125,12 @@ def _sheet_columns(
     table.note_columns({role: [one] for role, one in zip(_ROLES, columns, strict=True)}, [HINT, *task.fields])
     used = [key, name, label, HINT, *task.fields]
     rejected = rejected_rows(table, roles, used)
-    if "label" not in roles:
+    if not is_named:
         check_other_labels(table, label, used, task, ANSWERS)
     for n in rejected:
         table.rows[n][label] = None
+    unprint_lists(table, label, task)
+    flatten_labels(table, label, syntax)
     return columns
 
 
@@ -154,17 +168,19 @@ def cast_votes(
 
 
 def _meaning(task: Task, label: str) -> tuple[str, int]:
-    position = find_class(task, label)
+    position = find_label(task, label)
     return (find_action(label) or "", -1) if position is None else ("class", position)
 
 
 def _fault(typed: Answer, answer: str, task: Task, *, named: bool) -> str | None:
     if typed.label is None or typed.comment is None:
         return "a cell holds a list or an object, not text"
+    if not answer and names_several(task, typed.label) and task.is_multi_label:
+        return f"the vote {quoted(typed.label)} needs {task.separator!r} between its classes"
     if not answer and names_several(task, typed.label):
         return f"the vote {quoted(typed.label)} names several classes"
     if not answer:
-        known = f"the classes ({list_classes(task)}) or of {', '.join(ACTIONS)}"
+        known = f"the classes ({list_classes(task)}) or of {', '.join(_other_answers(task))}"
         return f"the vote {quoted(typed.label)} is not one of {known}"
     if len(typed.voter or "") > MAX_NAME or len(typed.comment) > MAX_TEXT:
         return f"the voter is longer than {MAX_NAME} characters, or the comment longer than {MAX_TEXT:,}"
@@ -179,14 +195,26 @@ def write_review_sheet(path: Path, queue: pd.DataFrame, task: Task, voter: str |
             f"{path}: end the name in .xlsx, .csv or .tsv for a spreadsheet, or in .json for Label Studio."
         )
     classes = task.classes if len(task.classes) <= _HINTED_CLASSES else ("the name of a class",)
+    hint, others = " / ".join(classes), _other_answers(task)
+    if task.is_multi_label:
+        hint = f"any of {', '.join(classes)}, with {task.separator.strip() or JOINER} between them"
+    elif task.kind == "preference":
+        sides = [
+            f"{name} (if {field} is better)" for name, field in zip(classes, task.fields[-2:], strict=False)
+        ]
+        hint = " / ".join((*sides, *classes[2:]))
     sheet = queue[["id", *task.fields]].assign(
         id=["'" + key if _is_at_risk(key, path) else key for key in map(str, queue["id"])],
         voter=voter or "",
         label="",
         comment="",
-        **{HINT: " / ".join((*classes, *ACTIONS))},
+        **{HINT: " / ".join((hint, *others))},
     )
-    write_table(path, sheet, "utf-8-sig", Choices("label", (*task.classes, *ACTIONS)))
+    write_table(path, sheet, "utf-8-sig", Choices("label", (*task.classes, *others), not task.is_multi_label))
+
+
+def _other_answers(task: Task) -> tuple[str, ...]:
+    return (task.no_labels, *ACTIONS) if task.is_multi_label else ACTIONS
 
 
 def _is_at_risk(key: str, path: Path) -> bool:

@@ -12,25 +12,36 @@ import pandas as pd
 from urc2_tasks.config.validation import Expectation
 from urc2_tasks.errors import InputError, some
 from urc2_tasks.formats.classes import check_labels, check_markers, moved_labels, with_labels
-from urc2_tasks.formats.columns import as_earlier, find_layout, known_names, parse_roles
+from urc2_tasks.formats.columns import as_earlier, find_layout, is_own_export, known_names, parse_roles
 from urc2_tasks.formats.examples import as_examples, without_repeats
 from urc2_tasks.formats.infer_task import Source, first_task
 from urc2_tasks.formats.io.cells import as_json, quoted
 from urc2_tasks.formats.io.table import Table
 from urc2_tasks.formats.io.write import write_csv
-from urc2_tasks.formats.label_cells import SEVERAL_CLASSES, SetSyntax, flatten_labels, join_class_columns
-from urc2_tasks.formats.label_columns import check_label_column
 from urc2_tasks.formats.label_studio.convert import as_round
-from urc2_tasks.formats.label_studio.read import open_export
-from urc2_tasks.formats.label_values import advice_on, declared, several_advice
+from urc2_tasks.formats.label_studio.read import SEVERAL, open_export
+from urc2_tasks.formats.labels.annotators import FILE_ADVICE, merge_annotators
+from urc2_tasks.formats.labels.cells import (
+    SEVERAL_CLASSES,
+    SetSyntax,
+    flatten_labels,
+    join_class_columns,
+    unprint_lists,
+)
+from urc2_tasks.formats.labels.other_columns import check_label_column
+from urc2_tasks.formats.labels.rejections import MTURK_MARKS, give_the_other_class, leave_out_rejected_labels
+from urc2_tasks.formats.labels.values import advice_on, declared, several_advice
 from urc2_tasks.formats.read import ReadOptions, read_table
-from urc2_tasks.formats.rejections import MTURK_MARKS, give_the_other_class, leave_out_rejected_labels
 from urc2_tasks.formats.splits import splits_by_name
 from urc2_tasks.formats.suite import Result, run_suite
 from urc2_tasks.formats.task_kinds import check_kind, shuffle_chosen
+from urc2_tasks.formats.tools import RESPONDENT, spread_responses, with_usual_roles
 from urc2_tasks.formats.validation import UNIQUE, check_round, shared_columns, summarise
 from urc2_tasks.formats.vote_counts import labels_in_votes
 from urc2_tasks.task import JOINER, SPLITS, Members, Task, text_columns_among
+
+_KEPT = ("status", "voter")
+"""Roles that a later file's column has again, whatever its texts are called."""
 
 
 @dataclass(frozen=True)
@@ -103,14 +114,15 @@ def read_round(tables: list[Table], context: Context, options: ReadOptions) -> t
     denied = [leave_out_rejected_labels(*source) for source in sources]
     task, labels = context.task or first_task(sources, options), declared(options.labels)[0]
     check_labels(task, [one for one in labels if one != options.no_labels] if context.task else ())
-    for table, layout in sources if task.is_multi_label else ():
-        task = with_labels(task, [*table.labels(layout.label), *labels_in_votes(table, layout.votes)])
     check_markers(task, options.missing)
-    parts = []
     for n, (table, layout) in enumerate(sources):
         if "label" not in parse_roles(options.columns, context.task):
             check_label_column(table, layout, task, context.layouts)
         give_the_other_class(table, layout, task, denied[n])
+    sources, parts = merge_annotators(sources, task), []
+    for n, (table, layout) in enumerate(sources):
+        if task.is_multi_label:
+            task = with_labels(task, [*table.labels(layout.label), *labels_in_votes(table, layout.votes)])
         split = options.split or splits.get(n, "train")
         parts.append(as_examples(table, layout, task, split, labels).assign(file=n))
     # The tables are validated as one, so that an id is unique across all of them.
@@ -125,20 +137,24 @@ def read_round(tables: list[Table], context: Context, options: ReadOptions) -> t
 
 def _open(table: Table, context: Context, options: ReadOptions) -> Source:
     task, earlier, with_split = context.task, context.layouts, options.split is None
-    statuses = [one["status"] for one in earlier if "status" in one and table.find(one["status"])]
-    roles: Mapping[str, str] = parse_roles(options.columns, task)
-    roles = {"status": statuses[0], **roles} if statuses else roles
+    kept = {role: one[role] for one in reversed(earlier) for role in _KEPT if table.find(one.get(role, ""))}
+    roles: Mapping[str, str] = ({} if is_own_export(table) else kept) | parse_roles(options.columns, task)
     labels, syntax = declared(options.labels)[0], SetSyntax.of(task, options)
     if export := open_export(table):
-        table, layout = as_round(export, task, roles, labels, with_split=with_split)
+        table, layout = as_round(export, task, roles, labels, syntax, with_split=with_split)
     else:
         roles = join_class_columns(table, roles, task.classes if task else labels)
         roles = as_earlier(table, task, roles, earlier) if task else roles
+        roles = roles if is_own_export(table) else with_usual_roles(table, roles)
         layout = find_layout(table, task, roles, with_split=with_split)
         table.note_columns(layout.columns)
+        if spread_responses(table, layout.label):
+            layout = replace(layout, voter=RESPONDENT)
         if "label" not in roles and (task or not (options.preference is False or syntax or options.ordinal)):
             layout = shuffle_chosen(table, layout, task)
     layout = replace(layout, votes=replace(layout.votes, syntax=syntax))
+    if not declared(options.labels)[1] and not any(label.startswith(("[", "{")) for label in labels):
+        unprint_lists(table, layout.label, task)
     flatten_labels(table, layout.label, syntax)
     if not table.rows:
         table.refuse(
@@ -149,7 +165,7 @@ def _open(table: Table, context: Context, options: ReadOptions) -> Source:
 
 
 def _on_lists(table: Table, task: Task | None) -> str:
-    has_several = any(cause.endswith(SEVERAL_CLASSES) for _, cause in table.broken)
+    has_several = any(cause.endswith((SEVERAL_CLASSES, SEVERAL)) for _, cause in table.broken)
     return several_advice(None, JOINER, inferred=task is None) * has_several
 
 
@@ -227,7 +243,7 @@ def _delivery(
     good = good.assign(label=pd.Index(task.labels).get_indexer(pd.Index(good["label"])))
     voted = good.loc[good["tally"].astype(bool), ["key", "tally"]]
     votes = [(key, *pair) for key, tally in voted.itertuples(index=False) for pair in tally.items()]
-    roles = layout.roles | ({"status": layout.status} if layout.status else {})
+    roles = layout.roles | {role: name for role in _KEPT if (name := getattr(layout, role))}
     kinds = {"key": "str", "label": "int64", "votes": "int64"}
     return Delivery(
         table=table.reshaped([]),
@@ -252,6 +268,11 @@ def _accept(
         advice += ". `urc2 configure` shows and changes the dataset's suite"
     if inferred and task.preset and any("not one of the classes" in fault for fault in faults):
         advice += ". If the classes are different ones, list them all with --labels a,b,c"
+    clashes = [cause for table, _ in sources for _, cause in table.broken if cause.startswith("the id")]
+    if any(cause.endswith("with another label") and " of " in cause for cause in clashes):
+        advice += f". {FILE_ADVICE}"
+    elif any(cause.endswith("with another label") for cause in clashes):
+        advice += ". If a row is one annotator's vote, name their column with --column voter=NAME"
     if any(": the vote" in fault for fault in faults):
         advice += ". Passing --column votes= takes the rows without their votes"
     typed = (label for table, layout in sources for label in table.labels(layout.label))

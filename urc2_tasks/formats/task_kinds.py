@@ -13,7 +13,7 @@ from urc2_tasks.formats.classes import class_fault, find_class
 from urc2_tasks.formats.columns import ColumnMapping
 from urc2_tasks.formats.io.cells import as_text, composed, fold_name, quoted, tidy_label
 from urc2_tasks.formats.io.table import Table
-from urc2_tasks.formats.label_cells import EMPTY_SET
+from urc2_tasks.formats.labels.cells import EMPTY_SET
 from urc2_tasks.formats.read import ReadOptions
 from urc2_tasks.presets import CHOSEN
 from urc2_tasks.task import JOINER, Kind, Task, fold

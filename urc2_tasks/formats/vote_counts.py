@@ -10,7 +10,7 @@ from urc2_tasks.formats.classes import find_class, find_label, is_unlabelled, li
 from urc2_tasks.formats.columns import VoteColumns
 from urc2_tasks.formats.io.cells import as_text, printed_value, quoted
 from urc2_tasks.formats.io.table import MAX_VOTES, Problem, Table
-from urc2_tasks.formats.label_cells import SetSyntax, UnreadableError
+from urc2_tasks.formats.labels.cells import SetSyntax, UnreadableError
 from urc2_tasks.task import Task
 
 Tally = dict[int, int]

@@ -17,26 +17,30 @@ from urc2_tasks.formats.classes import (
     find_class,
     inferred_task,
     is_unlabelled,
+    with_labels,
 )
 from urc2_tasks.formats.columns import VoteColumns, all_named, find_role, find_vote_columns, flag, known_names
 from urc2_tasks.formats.io.cells import quoted, text_fault
 from urc2_tasks.formats.io.table import Table
-from urc2_tasks.formats.label_columns import check_other_labels
 from urc2_tasks.formats.label_studio.convert import as_vote_table
 from urc2_tasks.formats.label_studio.read import open_export
-from urc2_tasks.formats.label_values import advice_on, ambiguous_marker, declared, doubts, markers_among
+from urc2_tasks.formats.labels.cells import SetSyntax, flatten_labels, join_class_columns
+from urc2_tasks.formats.labels.other_columns import check_other_labels
+from urc2_tasks.formats.labels.rejections import rejected_rows
+from urc2_tasks.formats.labels.values import advice_on, ambiguous_marker, declared, doubts, markers_among
 from urc2_tasks.formats.read import NO_OPTIONS, ReadOptions, read_table
-from urc2_tasks.formats.rejections import rejected_rows
-from urc2_tasks.formats.review_sheet import ANSWERS, HINT, OPTIONAL, VOTERS, Answer, cast_votes
+from urc2_tasks.formats.review_sheet import ANSWERS, HINT, OPTIONAL, Answer, cast_votes
+from urc2_tasks.formats.task_kinds import as_multi_label, check_kind, classes_in_sets, stands_for_none
+from urc2_tasks.formats.tools import RESPONDENT, spread_responses, with_usual_roles
 from urc2_tasks.formats.vote_counts import count_fault, count_votes, labels_in_votes, parse_count
 from urc2_tasks.methods.aggregation.votes import Votes
 from urc2_tasks.methods.arrays import Ints
-from urc2_tasks.presets import IDS, LABELS, PRESETS, TEXT_ROLES
+from urc2_tasks.presets import IDS, LABELS, PRESETS, TEXT_ROLES, VOTER_NAMES
 from urc2_tasks.task import SKIP, Task, fold
 
 ROLES = ("id", "voter", "label", "count", "votes", "counts", "voters", "status")
 KEYS = (*IDS, "task", "item", "task_id", "item_id", "example_id")
-NAMES = (*VOTERS, "rater", *(f"{name}_id" for name in (*VOTERS, "rater")))
+NAMES = VOTER_NAMES
 VOTES = tuple(dict.fromkeys((*ANSWERS, *LABELS)))
 COUNTS = ("count", "counts", "votes")
 TOTALS = ("total", "totals", "grand total", "sum", "all")
@@ -63,23 +67,30 @@ class VoteTable:
     set_aside: int = 0
     """Answers that name no class, such as skip."""
     notes: Sequence[str] = ()
+    by_class: Sequence["VoteTable"] = ()
+    """Where a vote is a set: for each class, the votes for no and for yes."""
+    task: Task | None = None
 
 
 def read_vote_table(source: object, options: ReadOptions = NO_OPTIONS) -> VoteTable:
     chosen = {fold(role): name.strip() for role, name in options.columns.items()}
     if unknown := [role for role in chosen if role not in ROLES]:
         raise InputError(f"--column {unknown[0]}: no such role. Use one of {', '.join(ROLES)}.")
-    labels, as_typed = declared(options.labels)
+    check_kind(None, options)
+    labels, syntax = declared(options.labels)[0], SetSyntax.of(None, options)
     names = [*known_names(chosen), *KEYS, *NAMES, *VOTES, *COUNTS, *labels]
     table = read_table(source, names, options, OPTIONAL)
     if export := open_export(table):
-        table = as_vote_table(export, chosen, labels)
+        table = as_vote_table(export, chosen, labels, syntax)
         roles: Roles = {role: (role,) for role in ("id", "voter", "label")}
     else:
-        roles = _find_roles(table, chosen, labels)
+        roles = _find_roles(table, _with_usual(table, chosen, labels), labels)
         _describe(table, roles, chosen)
+        flatten_labels(table, roles.get("label", [None])[0], syntax)
+        for column in roles.get("voters", ()):
+            flatten_labels(table, column, syntax)
     read = _by_example if "votes" in roles or "counts" in roles else _by_vote
-    voted, task = read(table, roles, labels, as_typed)
+    voted, task = read(table, roles, options)
     check_markers(task, options.missing)
     if not voted.tally.any():
         raise table.error("holds no vote for a class.")
@@ -92,7 +103,17 @@ def read_vote_table(source: object, options: ReadOptions = NO_OPTIONS) -> VoteTa
             "the votes for its label. Name the columns that count each class with --column counts=A,B. "
             f"If the votes are unanimous, pass {flag('count', count)}."
         )
-    return replace(voted, notes=table.notes)
+    return replace(voted, notes=table.notes, task=task)
+
+
+def _with_usual(table: Table, chosen: Mapping[str, str], labels: Sequence[str]) -> Mapping[str, str]:
+    """Beside a voter's name, the columns that are named after classes hold one vote, and no counts."""
+    is_named = "label" in chosen or find_role(table, chosen, "voter", NAMES)
+    usual = join_class_columns(table, chosen, labels) if is_named and not chosen.get("voters") else chosen
+    usual = with_usual_roles(table, usual, with_texts=False)
+    if spread_responses(table, find_role(table, usual, "label", VOTES)):
+        usual["voter"] = RESPONDENT
+    return usual
 
 
 def _is_unanimous(tally: Ints) -> bool:
@@ -222,19 +243,24 @@ def _cells(table: Table, roles: Roles, role: str) -> Sequence[str | None]:
     return table.texts(roles[role][0] if role in roles else None)
 
 
-def _task(table: Table, seen: Counter[str], labels: Sequence[str], as_typed: bool, *, has_gaps: bool) -> Task:
+def _task(table: Table, seen: Counter[str], options: ReadOptions, *, has_gaps: bool) -> Task:
     """A preset's spellings apply only where all of its classes appear, as there is no text to tell it by.
 
     A file with a column for each voter `has_gaps`, which its writer may have filled with a marker.
     """
     seen = Counter({label: n for label, n in seen.items() if label and not find_action(label)})
+    (labels, as_typed), is_plain = declared(options.labels), not options.multi_label
     if not seen and not labels:
         table.refuse([], ADVICE)
     fields = next((one.task.fields for one in PRESETS.values() if one.is_named_in(seen)), TEXT_ROLES[:1])
     if labels:
-        task = declared_task(TEXT_ROLES, labels)
+        task = declared_task(
+            TEXT_ROLES, [one for one in labels if one != options.no_labels], presets=is_plain
+        )
     else:
-        task = inferred_task(fields, seen, (), table.origin, as_typed=as_typed)
+        classes = seen if is_plain else classes_in_sets(seen)
+        task = inferred_task(fields, classes, (), table.origin, as_typed=as_typed, presets=is_plain)
+    task = task if is_plain else with_labels(as_multi_label(task, options), seen)
     if len(task.classes) > MOST_CLASSES:
         raise table.error(
             f"{len(task.classes):,} classes are more than the limit of {MOST_CLASSES:,}. "
@@ -243,16 +269,18 @@ def _task(table: Table, seen: Counter[str], labels: Sequence[str], as_typed: boo
     if not labels and not as_typed:
         if has_gaps and (markers := markers_among(task.classes)):
             raise ambiguous_marker(markers[0], table.origin, "a voter need not answer every example")
-        table.notes += doubts(task)
+        table.notes += [*stands_for_none(task, seen)] * (not is_plain) or doubts(task)
     return task
 
 
-def _by_example(table: Table, roles: Roles, labels: Sequence[str], as_typed: bool) -> tuple[VoteTable, Task]:
-    columns = VoteColumns(roles.get("votes") or roles["counts"], "counts" in roles)
+def _by_example(table: Table, roles: Roles, options: ReadOptions) -> tuple[VoteTable, Task]:
+    columns = VoteColumns(
+        roles.get("votes") or roles["counts"], "counts" in roles, SetSyntax.of(None, options)
+    )
     headers = columns.names if columns.are_counts and len(columns.names) > 1 else ()
     seen = labels_in_votes(table, columns) + Counter(name for name in headers if not table.is_marker(name))
-    task = _task(table, seen, labels, as_typed, has_gaps=len(roles.get("votes", ())) > 1)
-    tallies, problems = count_votes(table, columns, task, labels)
+    task = _task(table, seen, options, has_gaps=len(roles.get("votes", ())) > 1)
+    tallies, problems = count_votes(table, columns, task, declared(options.labels)[0])
     firsts: dict[str, int] = {}
     for line, name in zip(table.lines, _cells(table, roles, "id"), strict=True):
         if fault := text_fault(name, "id"):
@@ -260,6 +288,10 @@ def _by_example(table: Table, roles: Roles, labels: Sequence[str], as_typed: boo
         elif (first := firsts.setdefault(name or "", line)) != line:
             problems.append((line, f"the id {quoted(name)} is also on {table.unit} {first}; keep one"))
     table.refuse(problems, ADVICE)
+    if task.is_multi_label:
+        cast = [(n, 0, *pair) for n, tally in enumerate(tallies) for pair in tally.items()]
+        *parts, times = np.array(cast, dtype=np.int64).reshape(-1, 4).T
+        return _of_sets(list(firsts), [], Votes(*parts), times, task), task
     ids, counts = list(firsts), pd.DataFrame(tallies).reindex(columns=range(len(task.classes)))
     tally = counts.fillna(0).to_numpy(np.int64)
     if ids and fold(ids[-1]) in TOTALS and (tally[-1] == tally[:-1].sum(axis=0)).all():
@@ -267,7 +299,18 @@ def _by_example(table: Table, roles: Roles, labels: Sequence[str], as_typed: boo
     return VoteTable(ids, task.classes, tally), task
 
 
-def _by_vote(table: Table, roles: Roles, labels: Sequence[str], as_typed: bool) -> tuple[VoteTable, Task]:
+def _of_sets(ids: list[str], voters: list[str], cast: Votes, times: Ints, task: Task) -> VoteTable:
+    votes, times, aside = cast.naming_classes(), times[cast.answer >= 0], int(times[cast.answer < 0].sum())
+    by_class = []
+    for name, ticks in zip(task.classes, task.indicators(votes.answer).astype(np.int64).T, strict=True):
+        its = replace(votes, answer=ticks)
+        tally = its.tally(len(ids), 2, times)
+        by_class.append(VoteTable(ids, (f"not {name}", name), tally, voters, its if voters else Votes()))
+    tally = np.column_stack([one.tally[:, 1] for one in by_class])
+    return VoteTable(ids, task.classes, tally, voters, set_aside=aside, by_class=by_class)
+
+
+def _by_vote(table: Table, roles: Roles, options: ReadOptions) -> tuple[VoteTable, Task]:
     keys, named = _cells(table, roles, "id"), "voter" in roles or "voters" in roles
     columns: list[tuple[Iterable[str | None], str]] = [(repeat(one), one) for one in roles.get("voters", ())]
     columns = columns or [(_cells(table, roles, "voter"), roles["label"][0])]
@@ -277,18 +320,20 @@ def _by_vote(table: Table, roles: Roles, labels: Sequence[str], as_typed: bool) 
     if lines := [row.line for row in rows if row.label is None]:
         table.refuse([(line, nested) for line in lines], ADVICE)
     seen = Counter(row.label or "" for row in rows)
-    task = _task(table, seen, labels, as_typed, has_gaps="voters" in roles)
+    task = _task(table, seen, options, has_gaps="voters" in roles)
     counts = dict(zip(table.lines, _cells(table, roles, "count"), strict=True)) if "count" in roles else {}
     for line, typed in ((row.line, counts[row.line] or "") for row in rows if counts):
         if parse_count(typed) is None:
             table.broken.append((line, f"the count {quoted(typed)} {count_fault(typed)}"))
     blank = {label for label in seen if is_unlabelled(task.fields, label) and find_class(task, label) is None}
     answers = (row._replace(label=SKIP) if row.label in blank else row for row in rows)
-    advice = ADVICE + advice_on(task, seen, inferred=not labels)
+    advice = ADVICE + advice_on(task, seen, inferred=not declared(options.labels)[0])
     votes = cast_votes(table, answers, task, advice, ["class"] * named)
     (example, ids), (voter, names) = pd.factorize(votes["key"]), pd.factorize(votes["voter"])
     cast = Votes(example, voter, votes["label"].to_numpy())
     times = np.array([parse_count(counts.get(line) or "1") for line in votes["line"]], dtype=np.int64)
+    if task.is_multi_label:
+        return _of_sets(list(ids), list(names) if named else [], cast, times, task), task
     tally = cast.tally(len(ids), len(task.classes), times)
     voted = VoteTable(list(ids), task.classes, tally, set_aside=int(times.sum() - tally.sum()))
     return replace(voted, voters=list(names), votes=cast.naming_classes()) if named else voted, task

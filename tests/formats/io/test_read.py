@@ -127,7 +127,6 @@ def test_missing_and_cut_files_are_named(file, tmp_path):
     for path, message in (
         (packed, "not a whole gzip"),
         (tmp_path / "no.csv", "No such"),
-        (tmp_path, "directory"),
     ):
         with pytest.raises(InputError, match=message):
             cells(path)

@@ -73,7 +73,7 @@ class Table:
         return replace(self, columns=columns, rows=[], lines=[], class_names={})
 
     def with_columns_of_rows(self) -> Self:
-        self.columns = list(dict.fromkeys(chain.from_iterable(self.rows)))
+        self.set_columns(chain.from_iterable(self.rows))
         return self
 
     def add(self, line: int, row: dict[str, object]) -> None:
@@ -155,8 +155,17 @@ class Table:
         return InputError(f"{self.origin}: {cause}")
 
     def missing(self, what: str, advice: str) -> InputError:
-        columns = ", ".join(map(quoted, self.columns[:50])) + (", …" if self.columns[50:] else "")
+        names = [name for column in self.columns for name in self._with_fields(column)]
+        columns = ", ".join(map(quoted, names[:50])) + (", …" if names[50:] else "")
         return self.error(f"found no {what}. Its columns are {columns}. {advice}")
+
+    def _with_fields(self, column: str) -> list[str]:
+        cell = self.rows[0].get(column) if self.rows else None
+        return (
+            [column, *(f"{column}.{name}" for name in list(cell)[:10])]
+            if isinstance(cell, dict)
+            else [column]
+        )
 
     def describe(self, problems: Sequence[Problem]) -> str:
         lines = (f"{self.origin}, {self.unit} {line}: {cause}" for line, cause in sorted(problems))

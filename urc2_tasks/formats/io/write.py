@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from functools import cache
 from itertools import accumulate, chain, takewhile
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO
+from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
 
 import numpy as np
 import pandas as pd
@@ -17,10 +17,14 @@ import pandas as pd
 from urc2_tasks.errors import InputError
 from urc2_tasks.formats.io.cells import as_json, guard
 from urc2_tasks.formats.io.table import CELL_CHARACTERS, SHEET_COLUMNS, SHEET_ROWS
-from urc2_tasks.task import fold
+from urc2_tasks.task import JOINER, Task, fold
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 SEPARATORS = {".csv": ",", ".tsv": "\t"}
 TYPED_BY_ROWS, TYPED_BY_BYTES = 10_000, 10 << 20
+LABEL_COLUMNS = ("label", "original_label", "suggested_label")
 _CHUNK = 50_000
 _INSTEAD = "Use .parquet, .jsonl or .csv."
 
@@ -30,6 +34,8 @@ class Choices(NamedTuple):
 
     column: str
     values: Sequence[str]
+    warns: bool = True
+    """Of anything else that is typed."""
 
 
 def check_destination(path: Path) -> None:
@@ -39,13 +45,24 @@ def check_destination(path: Path) -> None:
 
 
 def write_table(
-    path: Path, rows: pd.DataFrame, encoding: str = "utf-8", choices: Choices | None = None
+    path: Path,
+    rows: pd.DataFrame,
+    encoding: str = "utf-8",
+    choices: Choices | None = None,
+    task: Task | None = None,
 ) -> None:
+    """With its `task`, sets of classes are lists in the formats that have those, and names elsewhere."""
     check_destination(path)
     suffix = path.suffix.lower()
+    if task:
+        rows = (
+            with_label_lists(rows, task)
+            if suffix in (".parquet", ".jsonl")
+            else _with_label_names(rows, task)
+        )
     with replacing(path) as draft:
         if suffix == ".parquet":
-            rows.to_parquet(draft, index=False)
+            rows.to_parquet(draft, index=False, schema=schema_of(rows, task) if task else None)
         elif suffix == ".xlsx":
             _write_workbook(draft, rows, choices)
         else:
@@ -54,6 +71,46 @@ def write_table(
                     write_csv(stream, list(rows.columns), plain_rows(rows), SEPARATORS[suffix])
                 else:
                     stream.writelines(_json_lines(rows))
+
+
+def with_label_lists(rows: pd.DataFrame, task: Task) -> pd.DataFrame:
+    """In a multi-label task, each of `LABEL_COLUMNS` holds the sorted list of its classes, or None."""
+
+    @cache
+    def listed(name: str) -> list[str]:
+        return [] if name == task.no_labels else name.split(JOINER)
+
+    lists = {
+        column: pd.Series(
+            [
+                listed(one) if isinstance(one, str) else one if isinstance(one, list) else None
+                for one in rows[column]
+            ],
+            rows.index,
+            object,
+        )
+        for column in LABEL_COLUMNS
+        if task.is_multi_label and column in rows
+    }
+    return rows.assign(**lists)
+
+
+def _with_label_names(rows: pd.DataFrame, task: Task) -> pd.DataFrame:
+    def named(label: object) -> object:
+        return JOINER.join(sorted(label)) or task.no_labels if isinstance(label, list) else label
+
+    columns = [column for column in LABEL_COLUMNS if task.is_multi_label and column in rows]
+    return rows.assign(**{column: rows[column].map(named) for column in columns})
+
+
+def schema_of(rows: pd.DataFrame, task: Task) -> "pa.Schema":
+    """After `with_label_lists`. A column of empty lists is one of lists of texts too."""
+    import pyarrow as pa
+
+    schema = pa.Schema.from_pandas(rows, preserve_index=False)
+    for column in (one for one in LABEL_COLUMNS if task.is_multi_label and one in rows):
+        schema = schema.set(schema.get_field_index(column), pa.field(column, pa.list_(pa.string())))
+    return schema
 
 
 def _write_workbook(path: Path, rows: pd.DataFrame, choices: Choices | None) -> None:
@@ -79,34 +136,35 @@ def _write_workbook(path: Path, rows: pd.DataFrame, choices: Choices | None) -> 
                     raise InputError(f"A cell holds {most}, and {where} has more. {_INSTEAD}")
                 (sheet.write_string if isinstance(value, str) else sheet.write)(number, place, value)
         if choices and len(rows):
-            _add_drop_down(book, sheet, list(rows.columns).index(choices.column), len(rows), choices.values)
+            _add_drop_down(book, sheet, list(rows.columns).index(choices.column), len(rows), choices)
 
 
-def _add_drop_down(book: Any, sheet: Any, place: int, rows: int, values: Sequence[str]) -> None:
+def _add_drop_down(book: Any, sheet: Any, place: int, rows: int, choices: Choices) -> None:
     """The list is on a hidden sheet, as one in the rule itself holds 255 characters and no comma."""
-    listed = book.add_worksheet("choices")
+    values, listed = choices.values, book.add_worksheet("choices")
     listed.hide()
     for number, value in enumerate(values):
         listed.write_string(number, 0, value)
     rule = {"validate": "list", "source": f"=choices!$A$1:$A${len(values)}", "error_type": "warning"}
-    sheet.data_validation(1, place, rows, place, rule)
+    sheet.data_validation(1, place, rows, place, rule | {"show_error": choices.warns})
     sheet.set_column(place, place, 24, book.add_format({"num_format": "@"}))  # So that 01 stays 01.
 
 
-def write_export(path: Path, rows: pd.DataFrame) -> None:
+def write_export(path: Path, rows: pd.DataFrame, task: Task | None = None) -> None:
     """Hugging Face `datasets` types each column by the start of a text file, and fails on a value in one that
     was empty there. So a row with such a column's first value changes places with a row at the start."""
     suffix, order = path.suffix.lower(), np.arange(len(rows))
     start = TYPED_BY_ROWS if suffix in SEPARATORS else len(rows)
     if suffix == ".jsonl":
-        sizes = accumulate(len(line.encode()) for line in _json_lines(rows))
+        lines = _json_lines(with_label_lists(rows, task) if task else rows)
+        sizes = accumulate(len(line.encode()) for line in lines)
         start = sum(1 for _ in takewhile(lambda size: size <= TYPED_BY_BYTES, sizes))
     filled = rows.notna().to_numpy()
     firsts = np.unique(filled.argmax(axis=0)) if len(rows) else order
     late = firsts[firsts >= start]
     places = np.setdiff1d(order[:start], firsts)[: len(late)]
     order[places], order[late[: len(places)]] = late[: len(places)], places
-    write_table(path, rows.iloc[order] if len(late) else rows)
+    write_table(path, rows.iloc[order] if len(late) else rows, task=task)
 
 
 def _json_lines(rows: pd.DataFrame) -> Iterator[str]:

@@ -7,14 +7,14 @@ from itertools import chain
 
 from urc2_tasks.errors import InputError
 from urc2_tasks.formats.classes import find_action
-from urc2_tasks.formats.columns import VoteColumns, find_layout, find_texts, flag
+from urc2_tasks.formats.columns import VoteColumns, find_layout, find_texts, flag, text_roles
 from urc2_tasks.formats.infer_task import Source
-from urc2_tasks.formats.io.cells import as_json, as_text, fold_name, quoted
-from urc2_tasks.formats.io.table import Table
+from urc2_tasks.formats.io.cells import as_json, as_text, quoted
+from urc2_tasks.formats.io.table import Problem, Table
 from urc2_tasks.formats.label_studio.read import (
+    ANNOTATION,
     ANNOTATOR,
     BOOKKEEPING,
-    SEVERAL,
     Export,
     Row,
     annotator_of,
@@ -23,8 +23,11 @@ from urc2_tasks.formats.label_studio.read import (
     was_edited,
 )
 from urc2_tasks.formats.label_studio.write import OUR_ID, is_address
-from urc2_tasks.presets import PAIRS, SINGLES, TEXT_ROLES
-from urc2_tasks.task import TEXT_COLUMNS, Task, fold
+from urc2_tasks.formats.labels.cells import SetSyntax, UnreadableError, majority
+from urc2_tasks.formats.read import NO_OPTIONS
+from urc2_tasks.formats.task_kinds import classes_in_sets
+from urc2_tasks.presets import PAIRS, SINGLES
+from urc2_tasks.task import Task, fold
 
 LABEL, VOTES = "label_studio_label", "label_studio_votes"
 NUMBERED = "Label Studio user {}"
@@ -32,10 +35,18 @@ IS_FIRST_ANSWER = "is_first_answer"
 
 
 def as_round(
-    export: Export, task: Task | None, roles: Mapping[str, str], labels: Sequence[str], *, with_split: bool
+    export: Export,
+    task: Task | None,
+    roles: Mapping[str, str],
+    labels: Sequence[str],
+    syntax: SetSyntax | None,
+    *,
+    with_split: bool,
 ) -> Source:
     flat = export.table
-    texts_only = {**roles, "id": export.id_column(roles) or "", "label": ""}
+    if roles.get("voter"):
+        raise InputError("--column voter: a Label Studio export names its annotators itself. Leave it out.")
+    texts_only = {**roles, "voter": "", "id": export.id_column(roles) or "", "label": ""}
     layout = find_layout(flat, task, texts_only, with_split=with_split)
     control = export.control(roles, layout.read, class_test(task, labels))
     _check_texts(flat, layout.texts, roles)
@@ -47,28 +58,39 @@ def as_round(
     tasks: dict[object, list[tuple[int, Row]]] = defaultdict(list)
     for line, row in zip(flat.lines, flat.rows, strict=True):
         tasks[task_of(row)].append((line, row))
+    if syntax and control and OUR_ID not in flat.columns:
+        _none_where_nothing_is_chosen(flat, control)
     answers = defaultdict(list)
+    faults: dict[object, Problem] = {}
     for line, row in export.standing(control, task_of):
-        answers[task_of(row)].append((line, choice_of(row[control or ""])))
+        try:
+            answers[task_of(row)].append(choice_of(row[control or ""], syntax))
+        except UnreadableError as fault:
+            faults.setdefault(task_of(row), (line, str(fault)))
 
     kept = [column for column in flat.columns if column not in (*BOOKKEEPING, control)]
     table = flat.reshaped([*kept, LABEL])
     seen: Counter[str] = Counter()
     for key, rows in tasks.items():
         line, first = rows[0]
-        if several := [its_line for its_line, choice in answers[key] if choice is None]:
-            table.add_broken(several[0], SEVERAL, as_json(first))
+        if key in faults:
+            table.add_broken(*faults[key], as_json(first))
             continue
         votes = sorted(
             choice
-            for _, choice in answers[key]
+            for choice in answers[key]
             if choice and not find_action(choice) and not flat.is_marker(choice)
         )
-        seen.update(votes)
+        seen.update(classes_in_sets(Counter(votes)) if syntax else votes)
         shared = {c: first[c] for c in kept if c in first and all(row.get(c) == first[c] for _, row in rows)}
         # The first row's spelling stands where only spaces tell two apart.
         row = shared | {column: first.get(column) for column in (layout.key, *layout.texts) if column}
-        table.add(line, row | {LABEL: _commonest(votes)} | ({VOTES: votes} if len(votes) > 1 else {}))
+        table.add(
+            line,
+            row
+            | {LABEL: majority(votes, are_sets=bool(syntax))}
+            | ({VOTES: votes} if len(votes) > 1 else {}),
+        )
     table.class_names[LABEL] = sorted(seen, key=fold)
     if any(VOTES in row for row in table.rows):
         table.columns.append(VOTES)
@@ -80,7 +102,9 @@ def as_round(
 
 def _check_texts(flat: Table, texts: Sequence[str], roles: Mapping[str, str]) -> None:
     """Label Studio shows the content of an uploaded or stored file, and exports only its address."""
-    for role, column in zip(TEXT_ROLES, texts if OUR_ID not in flat.columns else (), strict=False):
+    for role, column in zip(
+        text_roles(len(texts)), texts if OUR_ID not in flat.columns else (), strict=False
+    ):
         cells = zip(flat.lines, flat.texts(column), strict=True)
         links = {line: text for line, text in cells if text and is_address(text)}
         if 2 * len(links) > len(set(flat.lines)) or any(link.startswith("/data/") for link in links.values()):
@@ -93,11 +117,12 @@ def _check_texts(flat: Table, texts: Sequence[str], roles: Mapping[str, str]) ->
             flat.notes.append(f"{found}.")
 
 
-def _commonest(votes: Sequence[str]) -> str:
-    """A tie leaves the example unlabelled."""
-    spelling = {fold_name(vote): vote for vote in votes}
-    top = Counter(spelling[fold_name(vote)] for vote in votes).most_common(2)
-    return top[0][0] if len(top) == 1 or (top and top[0][1] > top[1][1]) else ""
+def _none_where_nothing_is_chosen(flat: Table, control: str) -> None:
+    blank = [row for row in flat.rows if as_text(row.get(ANNOTATION)) and row.get(control) in (None, "")]
+    for row in blank:
+        row[control] = []
+    if blank:
+        flat.notes.append(f"Annotations with no choice, which count as none of the classes: {len(blank):,}.")
 
 
 def as_votes(export: Export, task: Task, roles: Mapping[str, str], voter: str | None) -> Table:
@@ -112,10 +137,13 @@ def as_votes(export: Export, task: Task, roles: Mapping[str, str], voter: str | 
             f"Name the ids with --column id=NAME, or the texts with --column {task.fields[0]}=NAME.",
         )
     control = export.control(roles, [key, *texts], class_test(task))
-    return _answers(export, key, control, dict(zip(TEXT_COLUMNS, texts, strict=False)), voter)
+    seen = dict(zip(task.text_columns, texts, strict=False))
+    return _answers(export, key, control, seen, voter, SetSyntax.of(task, NO_OPTIONS))
 
 
-def as_vote_table(export: Export, roles: Mapping[str, str], labels: Sequence[str]) -> Table:
+def as_vote_table(
+    export: Export, roles: Mapping[str, str], labels: Sequence[str], syntax: SetSyntax | None
+) -> Table:
     """The same columns where there is no dataset, so that a task's number will do as its id."""
     flat, key = export.table, export.id_column(roles)
     if unused := roles.keys() - {"id", "label"}:
@@ -126,7 +154,9 @@ def as_vote_table(export: Export, roles: Mapping[str, str], labels: Sequence[str
     texts = [column for column in usual if column and column not in (export.controls or ())]
     control = export.control(roles, [key, *texts], class_test(None, labels))
     seen = {f"text{n}": column for n, column in enumerate(texts) if column != control}
-    table = _answers(export, key, control, seen, None)
+    if syntax and control and OUR_ID not in flat.columns:
+        _none_where_nothing_is_chosen(flat, control)
+    table = _answers(export, key, control, seen, None, syntax)
     firsts: dict[str | None, tuple[int, list[str | None]]] = {}
     for line, name, *its in zip(table.lines, *map(table.texts, ("id", *seen)), strict=True):
         if name and (first := firsts.setdefault(name, (line, its)))[1] != its:
@@ -136,7 +166,12 @@ def as_vote_table(export: Export, roles: Mapping[str, str], labels: Sequence[str
 
 
 def _answers(
-    export: Export, key: str, control: str | None, seen: Mapping[str, str], voter: str | None
+    export: Export,
+    key: str,
+    control: str | None,
+    seen: Mapping[str, str],
+    voter: str | None,
+    syntax: SetSyntax | None,
 ) -> Table:
     """`seen` holds the export's text columns, by the names that they get."""
     flat, texts = export.table, seen.values()
@@ -157,8 +192,10 @@ def _answers(
     names = _names({annotator_of(row) for _, row in standing}, voter, flat)
     table = flat.reshaped(["id", "voter", "label", "comment", *seen])
     for line, row in standing:
-        if (choice := choice_of(row[control or ""])) is None:
-            table.broken.append((line, SEVERAL))
+        try:
+            choice = choice_of(row[control or ""], syntax)
+        except UnreadableError as fault:
+            table.broken.append((line, str(fault)))
             continue
         vote = {"id": row.get(key), "voter": names[annotator_of(row)], "label": choice}
         is_first = attempts[task_of(row), annotator_of(row)] == 1 and not was_edited(row)

@@ -10,13 +10,14 @@ from itertools import chain
 from typing import Any
 
 from urc2_tasks.errors import some
-from urc2_tasks.formats.classes import find_class
+from urc2_tasks.formats.classes import find_members
 from urc2_tasks.formats.columns import find_role
 from urc2_tasks.formats.io.cells import as_json, as_text, quoted
 from urc2_tasks.formats.io.table import Table
 from urc2_tasks.formats.label_studio.write import CHOICE, COMMENT, OUR_ID, unshield
+from urc2_tasks.formats.labels.cells import SetSyntax, UnreadableError
 from urc2_tasks.presets import IDS, LABELS, SPLITS
-from urc2_tasks.task import Task, fold
+from urc2_tasks.task import JOINER, Task, fold
 
 ANNOTATOR, ANNOTATION = "annotator", "annotation_id"
 BOOKKEEPING = (ANNOTATOR, ANNOTATION, "created_at", "updated_at", "lead_time", "agreement", "history")
@@ -91,6 +92,9 @@ def open_export(table: Table) -> Export | None:
     columns = set(table.columns)
     if columns & {"annotations", "completions"} and any(isinstance(r.get("data"), dict) for r in table.rows):
         export = _flatten(table)
+    elif {"result", "task"} <= columns and any(_task_in(row).get("data") for row in table.rows):
+        table.rows = [{**_task_in(row), "annotations": [row]} for row in table.rows]
+        export = _flatten(table)
     elif {ANNOTATOR, ANNOTATION} <= (plain := set(map(_plain, columns))) and plain & {"lead_time", OUR_ID}:
         export = Export(_respelled(table))
     elif columns == {"data"} and all(isinstance(row.get("data"), dict) for row in table.rows):
@@ -103,19 +107,28 @@ def open_export(table: Table) -> Export | None:
     return export
 
 
+def _task_in(annotation: Row) -> Mapping[str, object]:
+    """A target storage holds annotations, each with its task."""
+    return task if isinstance(task := annotation.get("task"), dict) else {}
+
+
 def class_test(task: Task | None, labels: Sequence[str] = ()) -> Callable[[str], bool] | None:
     """None while the classes are not known."""
     if task:
-        return lambda text: find_class(task, text) is not None
+        return lambda text: find_members(task, text) is not None
     return (lambda text: fold(text) in map(fold, labels)) if labels else None
 
 
-def choice_of(value: object) -> str | None:
-    """None where there are several."""
+def choice_of(value: object, syntax: SetSyntax | None = None) -> str:
+    """Several are a set where there is a syntax for those, and unreadable elsewhere."""
     value = _only(_unpacked(value, "choices"))
     if isinstance(value, dict):
         value = _only(_answers_in(value, next((part for part in _PARTS.values() if part in value), "")))
-    return as_text(value)
+    if syntax:
+        return syntax.joined([value] if isinstance(value, str) and JOINER not in value else value)
+    if (text := as_text(value)) is None:
+        raise UnreadableError(SEVERAL)
+    return text
 
 
 def _only(value: object) -> object:

@@ -21,6 +21,7 @@ _ADDRESS = re.compile(rf"{_JOINER}*\s*([a-z][a-z0-9+.-]*://|/data/|upload/)", re
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _CLASS_KEYS = "1234567890"
 _ACTION_KEYS = {KEEP_HARD: "h", DROP: "d"}
+_QUESTIONS = {"multi_label": "Every class that applies", "preference": "Which is better?"}
 _HINTS = {KEEP_HARD: "The example is sound, but ambiguous or hard", DROP: "The example is broken"}
 
 
@@ -50,7 +51,7 @@ def write_tasks(path: Path, queue: pd.DataFrame, task: Task) -> None:
     """The tasks are blind: they hold an id and the texts, and no label."""
     config = labelling_config(task)
     tasks = (
-        as_json({"data": dict(zip((OUR_ID, *task.fields), map(shield, row), strict=True))})
+        as_json({"data": dict(zip((OUR_ID, *_variables(task)), map(shield, row), strict=True))})
         for row in queue[["id", *task.fields]].itertuples(index=False)
     )
     with replacing(path) as tasks_draft, replacing(config_beside(path)) as config_draft:
@@ -60,22 +61,29 @@ def write_tasks(path: Path, queue: pd.DataFrame, task: Task) -> None:
 
 def labelling_config(task: Task) -> str:
     view = Element("View")
-    for field in task.fields:
-        SubElement(view, "Header", value=field.replace("_", " ").capitalize(), size="5")
-        SubElement(view, "Text", name=field, value=f"${field}", valueType="text")
-    SubElement(view, "Header", value="Class", size="5")
-    shown = task.fields[-1]
+    variables = _variables(task)
+    for position, (field, variable) in enumerate(zip(task.fields, variables, strict=True)):
+        heading = field.replace("_", " ").capitalize()
+        if task.kind == "preference" and (side := position - len(task.fields) + 2) >= 0:
+            heading += f" ({_naming(task.classes[side])['value']})"
+        SubElement(view, "Header", value=heading, size="5")
+        SubElement(view, "Text", name=variable, value=f"${variable}", valueType="text")
+    SubElement(view, "Header", value=_QUESTIONS.get(task.kind, "Class"), size="5")
+    shown = variables[-1]
     many = len(task.classes) > len(_CLASS_KEYS)
     if many:
         finding = {"hotkey": "f", "minlength": "1", "placeholder": "Press f, type a class, press Enter"}
         SubElement(view, "Filter", {"name": "filter", "toName": CHOICE, **finding})
-    choices = SubElement(view, "Choices", name=CHOICE, toName=shown, choice="single", required="true")
+    how_many = "multiple" if task.is_multi_label else "single"
+    choices = SubElement(view, "Choices", name=CHOICE, toName=shown, choice=how_many, required="true")
     choices.set("layout", "inline" if many else "vertical")
     keys = dict(zip(task.classes, _CLASS_KEYS, strict=False))
     for name in task.classes:
         choice = SubElement(choices, "Choice", _naming(name))
         if name in keys:
             choice.set("hotkey", keys[name])
+    if task.is_multi_label:
+        SubElement(choices, "Choice", _naming(task.no_labels), hotkey="n", hint="None of the classes")
     for action, key in _ACTION_KEYS.items():
         SubElement(choices, "Choice", value=action, hotkey=key, hint=_HINTS[action])
     SubElement(
@@ -89,6 +97,11 @@ def labelling_config(task: Task) -> str:
     )
     indent(view)
     return tostring(view, encoding="unicode") + "\n"
+
+
+def _variables(task: Task) -> list[str]:
+    """Label Studio takes only ASCII names after a $."""
+    return list(task.fields) if "".join(task.fields).isascii() else task.text_columns
 
 
 def _naming(name: str) -> dict[str, str]:

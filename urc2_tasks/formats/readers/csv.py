@@ -14,6 +14,7 @@ from urc2_tasks.formats.io.files import read_lines, suffix_of
 from urc2_tasks.formats.io.table import MAX_LINE, Table
 from urc2_tasks.formats.read import Reader
 from urc2_tasks.formats.readers.header import HEADER_WITHIN, Row, fill, header_rank
+from urc2_tasks.formats.readers.lines import marked_form, read_marked
 
 UNPAIRED = 'a quote is not closed, or text follows it; write a quote inside quotes as ""'
 
@@ -45,6 +46,8 @@ class CsvReader(Reader):
         csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
         table, lines = Table(str(self.source)), _lines_of(self.source, self.options.encoding)
         top = list(islice(lines(), HEADER_WITHIN))
+        if suffix_of(self.source) == ".txt" and self.options.no_header is None and (form := marked_form(top)):
+            return read_marked(table, (line.replace(_HIDDEN_CR, "\r") for line in lines()), form)
         separators = ",;\t|" if suffix_of(self.source) == ".csv" else "\t,;|"
         header = _find_shape(top) if self.options.no_header else _find_header(top, separators, self.names)
         if header is None:

@@ -97,6 +97,8 @@ def fill(
             table.add_broken(line, fault, typed)
         elif not any(cells) or (cells == first.cells and first.line):
             pass
+        elif any(cells[len(columns) :]) and len(cells) <= len(first.cells):
+            table.add_broken(line, f"has values under columns that have no name; {advice}", typed)
         elif len(cells) < needed or any(cells[len(columns) :]):
             cause = f"has {len(cells)} cells where the header has {len(columns)}"
             table.add_broken(line, cause + f"; {advice}" * (len(cells) > len(columns)), typed)

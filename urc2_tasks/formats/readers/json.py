@@ -3,11 +3,13 @@
 import json
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from itertools import chain
 from typing import Any, ClassVar
 
 from urc2_tasks.errors import InputError
+from urc2_tasks.formats.io.cells import fold_name
+from urc2_tasks.formats.io.chat import as_chat
 from urc2_tasks.formats.io.files import read_lines
 from urc2_tasks.formats.io.table import MAX_BYTES, MAX_NESTING, Table
 from urc2_tasks.formats.read import Reader
@@ -33,7 +35,7 @@ class JsonReader(Reader):
             raise InputError(f"{table.origin}, line {error.lineno}: {_cause(error)}. Correct it.") from error
         except (ValueError, RecursionError) as error:
             raise table.error(f"{_cause(error)}. Correct it.") from error
-        for number, item in enumerate(_items(document), 1):
+        for number, item in enumerate(_items(document, self.names), 1):
             if cause := _fault(item):
                 table.add_broken(number, cause, "" if cause == TOO_DEEP else json.dumps(item))
             else:
@@ -68,7 +70,7 @@ class JsonReader(Reader):
 
 
 class JsonLinesReader(JsonReader):
-    suffixes = (".jsonl", ".ndjson")
+    suffixes = (".jsonl", ".ndjson", ".manifest")
     row_marks = (b"\n", b"\r")
 
     def read(self) -> Table:
@@ -86,10 +88,19 @@ def _json_error(content: bytes) -> json.JSONDecodeError | None:
     return None
 
 
-def _items(document: Any) -> list[Any]:
-    if isinstance(document, dict):
-        arrays = [v for v in document.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
-        return arrays[0] if len(arrays) == 1 else [document]
+def _items(document: Any, names: Collection[str]) -> list[Any]:
+    """Of several arrays, the one whose objects have known names. It may lie deeper, as Rasa's does."""
+    inner = document
+    while isinstance(inner, dict):
+        arrays = [v for v in inner.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
+        if len(arrays) > 1:
+            arrays = [one for one in arrays if any(fold_name(name) in names for name in one[0])]
+        if len(arrays) == 1 and as_chat(arrays[0]) is None:
+            return arrays[0]
+        objects = [v for v in inner.values() if isinstance(v, dict)]
+        inner = (
+            objects[0] if len(objects) == 1 and not any(fold_name(key) in names for key in inner) else None
+        )
     return document if isinstance(document, list) else [document]
 
 

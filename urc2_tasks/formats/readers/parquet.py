@@ -40,6 +40,8 @@ class ParquetReader(Reader):
             for row in rows:
                 if isinstance(number := row.get(column), int | float):
                     row[column] = by_number.get(number, number)
+                elif isinstance(number, list) and all(isinstance(one, int) for one in number):
+                    row[column] = [by_number.get(one, one) for one in number]
         return found
 
     @staticmethod
@@ -51,12 +53,17 @@ def _class_labels(metadata: dict[bytes, bytes]) -> dict[str, list[str]]:
     """The names behind the numbers in Hugging Face's ClassLabel columns."""
     try:
         features = json.loads(metadata[b"huggingface"])["info"]["features"]
+        # A list of classes has them one level down.
+        features = {
+            column: one[0] if isinstance(one, list) and one else one.get("feature", one)
+            for column, one in features.items()
+        }
         return {
             column: [str(name) for name in feature["names"]]
             for column, feature in features.items()
             if isinstance(feature, dict) and feature.get("_type") == "ClassLabel"
         }
-    except (KeyError, TypeError, ValueError):
+    except (AttributeError, KeyError, TypeError, ValueError):
         return {}
 
 

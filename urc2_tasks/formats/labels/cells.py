@@ -1,5 +1,6 @@
 """Labels that come as lists, as objects or in a column for each class, brought to one text in one cell."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -84,6 +85,29 @@ def _is_ticked(name: object, value: object) -> bool:
 def one_class(cell: object) -> str:
     """Several are joined, for the caller to refuse."""
     return JOINER.join(_names_in(cell)) if (text := as_text(cell)) is None else text
+
+
+def majority(votes: Sequence[str], *, are_sets: bool) -> str:
+    """The commonest vote, or nothing in a tie. Of sets, the classes that are in at least half of them."""
+    chosen = [
+        vote.split(JOINER) if are_sets else [vote] for vote in votes if vote != EMPTY_SET or not are_sets
+    ]
+    spelling = {fold_name(name): name for names in chosen for name in names}
+    top = Counter(spelling[its] for names in chosen for its in set(map(fold_name, names))).most_common()
+    if are_sets and votes:
+        return JOINER.join(sorted(name for name, count in top if 2 * count >= len(votes))) or EMPTY_SET
+    return top[0][0] if len(top) == 1 or (top and top[0][1] > top[1][1]) else ""
+
+
+def unprint_lists(table: Table, column: str | None, task: Task | None) -> None:
+    """Where every label is a list that was saved as text, such as ['spam'], and no class is named so."""
+    labels = set(table.labels(column)) - {"", None}
+    if column is None or not all(str(label).startswith(("[", "{")) for label in labels):
+        return
+    lists = {label: printed_value(label or "") for label in labels}
+    if None not in lists.values() and not any(task and task.members_of(str(one)) for one in labels):
+        for row, label in zip(table.rows, table.labels(column), strict=True):
+            row[column] = lists.get(label, row.get(column))
 
 
 def flatten_labels(table: Table, column: str | None, syntax: SetSyntax | None) -> None:

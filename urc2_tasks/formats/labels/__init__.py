@@ -1,0 +1,1 @@
+"""How labels are written in users' files, and what only looks like one."""
