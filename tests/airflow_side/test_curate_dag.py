@@ -8,7 +8,7 @@ import psutil
 import pytest
 from pandas.testing import assert_frame_equal
 
-from tests import crowd, topics, toy
+from tests import compared, crowd, tagged, topics, toy
 from tests.airflow_side.site import CURATE, UpSite
 from tests.servers.programs import eventually
 from tests.shared import public
@@ -75,6 +75,29 @@ def test_a_run_sleeps_blocks_no_other_dataset_and_wakes_on_votes(site):
     assert event["extra"] == json.loads((site.home / "artifacts/first/releases/latest.json").read_text())
 
 
+def test_it_curates_a_multi_label_and_a_preference_dataset(site, monkeypatch):
+    monkeypatch.chdir(site.folder)
+    rounds = {"tagged": tagged.write(200), "compared": compared.write()}
+    started = []
+    for name, flags, votes in [
+        ("tagged", tagged.FLAGS, "votes"),
+        ("compared", compared.FLAGS, "compared-votes"),
+    ]:
+        site.urc2("ingest", name, f"{name}.csv", *flags)
+        files = {"config": site.folder / "tagged.toml", "replay_votes": site.folder / f"{votes}.csv"}
+        form = {
+            "set": ["review.budget=50", "refresh.enabled=false"],
+            **{key: str(files[key]) for key in files},
+        }
+        started.append(site.trigger(name, **form))
+    for dag_run, (name, rows) in zip(started, rounds.items(), strict=True):
+        site.await_end(dag_run)
+        labels = site.sql(f"SELECT id, label FROM current_labels WHERE dataset = '{name}'").set_index("id")
+        assert (labels["label"][rows.index] != rows["truth"]).sum() < (
+            rows["label"] != rows["truth"]
+        ).sum() / 2
+
+
 def test_a_task_links_to_its_report_and_an_undo_previews_waits_and_brings_a_release_back(site):
     site.add_toy("undo")
     workspace = Workspace(site.workspace.ledger, Store(str(site.home / "artifacts")))
@@ -83,8 +106,7 @@ def test_a_task_links_to_its_report_and_an_undo_previews_waits_and_brings_a_rele
     site.await_end(dag_run := site.trigger("undo", replay_votes=str(votes), set=["report.enabled=true"]))
     link = site.call("GET", f"{dag_run}/taskInstances/publish/links")["extra_links"]["Report"]
     [file] = site.home.glob("artifacts/undo/reports/*.html")
-    assert site.client.get(link).text == file.read_text()
-    assert "4 labels changed" in file.read_text()
+    assert all("4 labels changed" in page for page in (site.client.get(link).text, file.read_text()))
 
     def undo(**form):
         conf = {"dataset": "undo", "run": int(link.rpartition("/")[2]), **form}

@@ -5,10 +5,7 @@ import json
 import pandas as pd
 
 from tests import toy
-from urc2_tasks.ledger import datasets
 from urc2_tasks.ledger.db import current_labels
-from urc2_tasks.ledger.db import tables as t
-from urc2_tasks.ledger.db.database import insert_row
 
 
 def test_a_release_does_not_write_the_rows_that_it_leaves_as_they_were(
@@ -36,31 +33,9 @@ def test_the_users_columns_read_alike_on_both_databases(workspace, urc2, tmp_pat
     assert urc2.sql("SELECT * FROM example_columns WHERE id = 'a'").empty
 
 
-def test_the_schema_holds_three_texts_and_a_set_of_labels(workspace, urc2):
-    with workspace.ledger.write() as connection:
-
-        def add(table, **values):
-            return insert_row(connection, table, **values)
-
-        ours = {"dataset_id": add(t.datasets, name="toy", fields=["q", "left", "right"], kind="multi_label")}
-        joy, fear = (
-            add(t.classes, **ours, position=n, slot=n, name=name, shown=name)
-            for n, name in enumerate(["joy", "fear"])
-        )
-        both = add(t.classes, **ours, position=2, name="{1, 2}", shown="fear|joy", members=[joy, fear])
-        dataset = datasets.get(connection, "toy")
-        event = {"event_id": datasets.add_event(connection, dataset, "ingest")}
-        round_id = add(t.rounds, **ours, name="first")
-        about = {"file_name": "", "sha256": "", "added": 1, "refused": 0, "validation": {}}
-        example = {"example_id": add(t.examples, **ours, round_id=round_id, key="a")}
-        add(
-            t.revisions,
-            **example | event | {"text_hash": "", "twin": "", "split": "train", "held_out": False},
-            delivery_id=add(t.deliveries, round_id=round_id, **event, **about),
-            content_id=add(t.contents, **example, text_a="x", text_b="y", further_texts=["z"], extra="{}"),
-            class_id=both,
-        )
-    assert (dataset.task.classes, dataset.task.aliases) == (("joy", "fear"), {})
+def test_the_views_show_three_texts_and_a_set_of_classes(workspace, urc2, tmp_path):
+    (tmp_path / "rows.csv").write_text("id,q,left,right,label\na,x,y,z,joy|fear\n")
+    urc2("ingest", "toy", "rows.csv", "--column=texts=q,left,right", "--multi-label=|")
     assert urc2.labels().loc["a", "label"] == "fear|joy"
     assert urc2.sql("SELECT class FROM class_list ORDER BY 1")["class"].tolist() == ["fear", "joy"]
     pd.testing.assert_frame_equal(

@@ -155,7 +155,7 @@ def _llms(sources: ResolvedModels, dataset: Dataset, settings: Settings) -> str:
 def _llm(source: str, pinned: PinnedLlm, task: Task, settings: Settings) -> str:
     how = settings.llms[source].under(settings.routing.policy)
     name, verdict = pinned.llm.source, _try_llm(pinned, how, task, settings)
-    if not any(verdict.counts):
+    if verdict.probabilities is None:
         raise _Doubt(f"{name} named no class in a trial: {verdict.failure or verdict.answers}")
     if verdict.coverage is not None and verdict.coverage < LOW_COVERAGE:
         raise _Doubt(f"{name} gave all the answers together only {verdict.coverage:.0%} in a trial")
@@ -173,4 +173,4 @@ def _try_llm(pinned: PinnedLlm, how: LlmSettings, task: Task, settings: Settings
         adjudicator = Adjudicator(
             checkpoint, task, how, device=settings.device, seed=settings.seed, service=service
         )
-        return adjudicator.judge([TRIAL_TEXTS[: len(task.fields)]], [how.anchors])[0]
+        return adjudicator.judge([(TRIAL_TEXTS * len(task.fields))[: len(task.fields)]], [how.anchors])[0]

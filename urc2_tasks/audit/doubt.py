@@ -21,8 +21,9 @@ from urc2_tasks.methods.belief.set_rule import SetDecisions
 from urc2_tasks.methods.calibration.pooling import fit_pool
 from urc2_tasks.methods.folds import assign_folds
 from urc2_tasks.methods.kernel_ridge import Features
-from urc2_tasks.methods.logistic import Axes, fit_head
+from urc2_tasks.methods.logistic import Axes, fit_head, fit_platt
 from urc2_tasks.models.teacher import linear, ngrams
+from urc2_tasks.models.teacher.data import log_chances
 
 FOLDS, FEWEST, PENALTY = 5, 20, 1.0
 RULES = Rules.among(RoutingSettings().model_dump() | ReviewSettings().model_dump())
@@ -74,21 +75,30 @@ def _by_the_models(teachers: Floats, labels: Ints) -> Floats:
 
 def _teachers(corpus: Corpus, rows: Ints, groups: Ints, taught: int) -> Iterator[Floats]:
     """Each one's probabilities for these rows, of which only the first so many teach."""
-    classes, labels = len(corpus.task.classes), corpus.rows["label"].to_numpy()[rows]
+    task = corpus.task
+    classes, labels = len(task.classes), corpus.rows["label"].to_numpy()[rows]
     labels[taught:] = -1
     folds = assign_folds(np.unique(groups[rows], return_inverse=True)[1], labels, FOLDS, 0)
     splits = [((folds != fold) & (labels >= 0), folds == fold) for fold in range(FOLDS)]
-    mass, logits = np.eye(classes, dtype=np.float32)[labels], np.zeros((len(rows), classes))
+    mass, logits = task.indicators(labels).astype(np.float32), np.zeros((len(rows), classes))
+
+    def totals(learnt: Mask) -> Floats | None:
+        return np.ones(learnt.sum()) if task.is_multi_label else None
+
     if corpus.vectors:
         features = linear.features_of(np.hsplit(corpus.space.points[corpus.twins[rows]], corpus.space.fields))
         axes = Axes.of(features)
         for learnt, left_out in splits:
-            head = fit_head(features[learnt], mass[learnt], PENALTY, axes)
+            head = fit_head(features[learnt], mass[learnt], PENALTY, axes, totals(learnt))
             logits[left_out] = features[left_out] @ head[:, :-1].T + head[:, -1]
-        yield softmax(logits, axis=1)
+        yield np.exp(log_chances(logits, task.is_multi_label))
     if not corpus.vectors or classes <= MOST_FOR_NGRAMS:
         texts = [one.iloc[rows].tolist() for one in corpus.fields]
         counts = ngrams.Vocabulary.for_classes(texts, classes).features(texts)
         for learnt, left_out in splits:
-            logits[left_out] = counts[left_out] @ ngrams.ridge(counts[learnt], mass[learnt])
-        yield softmax(ngrams.USUAL_SCALE * logits + np.log(mass[:taught].sum(axis=0) + 0.1), axis=1)
+            logits[left_out] = counts[left_out] @ ngrams.ridge(counts[learnt], mass[learnt], totals(learnt))
+        if task.is_multi_label:
+            scale, bias = fit_platt(logits[:taught], mass[:taught], np.ones(taught), 2 * ngrams.USUAL_SCALE)
+            yield expit(scale * logits + bias)
+        else:
+            yield softmax(ngrams.USUAL_SCALE * logits + np.log(mass[:taught].sum(axis=0) + 0.1), axis=1)

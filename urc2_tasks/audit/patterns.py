@@ -27,7 +27,7 @@ def report_of(audit: Audit, name: str, notes: list[str]) -> AuditReport:
     if np.isnan(doubt).all():
         notes = [*notes, "No label was judged: that takes twenty labelled examples, of at least two classes."]
     slices = _worst_slices(corpus, pd.Series(doubt).dropna() >= LIKELY)
-    return AuditReport(name, len(corpus), corpus.task.fields, table, confusions, slices, notes)
+    return AuditReport(name, len(corpus), audit.task, table, confusions, slices, notes)
 
 
 def _worst_slices(corpus: Corpus, is_doubtful: "pd.Series[bool]") -> Table:

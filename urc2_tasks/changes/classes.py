@@ -39,7 +39,7 @@ class ClassChange(Change):
     def plan(self, connection: Connection, dataset: Dataset) -> Plan:
         if dataset.task.is_multi_label:
             raise InputError(
-                "The classes of a multi-label dataset cannot be changed. Export it, and ingest that as a new one."
+                "The classes of a multi-label dataset cannot be changed. Export it, and ingest it anew."
             )
         return self._of_classes(connection, dataset)
 

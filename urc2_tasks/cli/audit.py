@@ -93,7 +93,7 @@ def audit(
             found = audit_files(
                 paths, options, track, encoder=encoder, embeddings=embeddings, probabilities=given
             )
-        write_table(table, found.findings)
+        write_table(table, found.findings, task=found.task)
         with replacing(page) as draft:
             draft.write_text(render_audit(found), "utf-8")
     _show(found)

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from urc2_tasks.report.words import Table, spaced
+from urc2_tasks.task import Task
 
 ISSUES = {
     "label": (
@@ -43,7 +44,7 @@ def advice(issue: str) -> str:
 class AuditReport:
     name: str
     examples: int
-    fields: tuple[str, ...]
+    task: Task
     findings: pd.DataFrame
     confusions: Table
     slices: Table
@@ -57,9 +58,9 @@ class AuditReport:
         """Each with the texts of its related example, if that has a finding too."""
         rows = self.findings[self.findings["issue"] == issue].head(count).fillna("")
         related = self.findings[self.findings["id"].isin(rows["related_id"])].drop_duplicates("id")
-        theirs = dict(zip(related["id"], related[list(self.fields)].to_numpy().tolist(), strict=True))
+        theirs = dict(zip(related["id"], related[list(self.task.fields)].to_numpy().tolist(), strict=True))
         for row in rows.to_dict("records"):
-            texts = [row[name] for name in self.fields]
+            texts = [row[name] for name in self.task.fields]
             others = theirs.get(row["related_id"], texts)
             yield {str(key): value for key, value in row.items()} | {
                 "texts": texts,

@@ -13,7 +13,6 @@ import pandas as pd
 from urc2_tasks.artifacts import Store
 from urc2_tasks.core.workspace import Run
 from urc2_tasks.errors import RunEndedError
-from urc2_tasks.formats.classes import moved_labels
 from urc2_tasks.formats.read import ReadOptions
 from urc2_tasks.formats.review_sheet import VoteFile, read_vote_file
 from urc2_tasks.ledger import examples, runs
@@ -90,8 +89,7 @@ class Planner(ABC):
             return None
         file = recorded_votes(self.run.store, self.run.dataset, replay, self.run.settings.intake.encoding)
         log.info("%s", " ".join(file.table.notes))
-        now = self.run.use_sets(file.task.members)
-        return file.votes.assign(label=moved_labels(file.votes["label"], file.task, now))
+        return file.votes_for(self.run.use_sets(file.task.sets))
 
     def _whole_wave(self, review: ReviewState, recorded: pd.DataFrame | None) -> ReviewBatch:
         plan = partial(self.next_wave, anyone=recorded is not None)

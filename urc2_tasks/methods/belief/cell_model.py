@@ -114,7 +114,7 @@ class CellModel:
         return np.asarray(expit(logits - self.borders[:, None, None]))
 
     def likelihood(self, kinds: Mapping[str, Marks], examples: int) -> tuple[Floats, float]:
-        """Of each level, as a share of the cell's likeliest, and the logarithm of all that was divided out."""
+        """Of each level beside the cell's likeliest, and the logarithm of all that was divided out."""
         logs = np.sum(
             [self.labellers[name].log_chances(one, examples) for name, one in kinds.items()], axis=0
         )

@@ -173,7 +173,7 @@ def reliabilities(
 
 def _of_cells(judgement: SetJudgement, voters: Mapping[int, str]) -> Iterator[tuple[str, str | None, float]]:
     yield TEACHERS, None, judgement.model.weights[1]
-    for kind in judgement.model.coins:
+    for kind in judgement.model.labellers:
         yield f"{'voter' if kind == VOTERS else kind}_accuracy", None, judgement.accuracies(kind).mean()
     accuracies = judgement.accuracies(VOTERS)
     yield from (("reliability", name, accuracies[voter]) for voter, name in voters.items())

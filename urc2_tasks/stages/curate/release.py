@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from urc2_tasks.artifacts import Facts, Manifest, save_table
 from urc2_tasks.core.releases import release_key
 from urc2_tasks.core.workspace import Run
-from urc2_tasks.formats.io.write import with_user_columns
+from urc2_tasks.formats.io.write import schema_of, with_label_lists, with_user_columns
 from urc2_tasks.formats.suite import run_suite
 from urc2_tasks.formats.validation import shared_columns, validate_release
 from urc2_tasks.ledger import examples
@@ -52,7 +51,7 @@ def _fill(run: Run, decisions: pd.DataFrame, folder: Path) -> Facts:
     own = run_suite(shared_columns(table, task), suites.suite) if suites.suite else []
     table = with_user_columns(table)
     validation = validate_release(table, task, own + run_suite(table, suites.releases))
-    schema = pa.Schema.from_pandas(table, preserve_index=False)  # A column may be empty in one split.
+    schema = schema_of(table := with_label_lists(table, task), task)  # A column may be empty in one split.
     for split in table["split"].unique():
         save_table(folder, table[table["split"] == split], split, schema)
     return {
