@@ -30,6 +30,7 @@ from urc2_tasks.ledger.db.database import read_among, read_frame
 from urc2_tasks.ledger.db.texts import selected
 from urc2_tasks.ledger.results.issues import SETTLED, last_audit
 from urc2_tasks.ledger.review.team import STORABLE
+from urc2_tasks.task import JOINER
 
 BETWEEN_WORDS = r"[\x01-\x2f\x3a-\x40\x5b-\x60\x7b-\x7f\u00a0-\u00bf\u2000-\u206f]+"
 UNSPACED = re.compile(r"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3000-\u9fff\uac00-\ud7af]")
@@ -52,6 +53,10 @@ class Wanted(BaseModel):
     words: Typed = ""
     similar: bool = False
     label: Typed = ""
+    has: Typed = ""
+    lacks: Typed = ""
+    doubted: Typed = ""
+    """A class that the label has, that it lacks, and on which label and suggestion differ."""
     suggestion: Typed = ""
     issue: Typed = ""
     score: Annotated[float, Field(ge=0, le=1), _EMPTY_IS_ZERO] = 0
@@ -66,7 +71,7 @@ class Wanted(BaseModel):
     def finding(self) -> str:
         """The issue that the examples must have. Only a doubtful label has a suggestion."""
         return self.issue or "label" * bool(
-            self.suggestion or self.score or self.order in ("score", "suggestion")
+            self.suggestion or self.doubted or self.score or self.order in ("score", "suggestion")
         )
 
 
@@ -137,6 +142,10 @@ def _filtered(connection: Connection, dataset: Dataset, wanted: Wanted) -> Selec
     query = query.where(
         *(_LABELS[name] == value for name in ("label", "round", "lane") if (value := getattr(wanted, name)))
     )
+    if wanted.has:
+        query = query.where(_has_class(_LABELS.label, dataset, wanted.has))
+    if wanted.lacks:
+        query = query.where(~_has_class(_LABELS.label, dataset, wanted.lacks))
     if wanted.finding:
         query = _with_finding(connection, dataset, query, wanted)
     if wanted.like:
@@ -173,6 +182,9 @@ def _with_finding(
         query = query.where(
             _mostly(judged == _LABELS.label), suggested != _LABELS.label, _LABELS.decided_by.not_in(SETTLED)
         )
+    if wanted.doubted:
+        given, other = (_has_class(one, dataset, wanted.doubted) for one in (_LABELS.label, suggested))
+        query = query.where((given & ~other) | (~given & other))
     if wanted.suggestion:
         theirs = [class_id for class_id, name in _names(dataset).items() if name == wanted.suggestion]
         query = query.where(found.suggested_class_id.in_(theirs))
@@ -180,11 +192,19 @@ def _with_finding(
 
 
 def _names(dataset: Dataset) -> dict[int, str]:
-    return {one: dataset.task.classes[slot] for one, slot in dataset.slots.items() if slot is not None}
+    return {one: dataset.task.labels[slot] for one, slot in dataset.slots.items() if slot is not None}
 
 
 def _class_name(dataset: Dataset, class_id: ColumnElement[int]) -> ColumnElement[str]:
+    if dataset.task.is_multi_label:  # Its sets may be thousands.
+        return select(t.classes.c.shown).where(t.classes.c.id == class_id).scalar_subquery()
     return case(_names(dataset), value=class_id)
+
+
+def _has_class(label: ColumnElement[str], dataset: Dataset, spelling: str) -> ColumnElement[bool]:
+    """NULL where there is no label."""
+    name = dataset.task.labels[dataset.slot_of(spelling)]
+    return (JOINER + label + JOINER).contains(JOINER + name + JOINER, autoescape=True)
 
 
 def _mostly(condition: ColumnElement[bool]) -> ColumnElement[bool]:

@@ -3,6 +3,8 @@
 import logging
 from typing import Any
 
+import pandas as pd
+
 from urc2_tasks.artifacts import table_fingerprint
 from urc2_tasks.changes.base import Change, Plan, commit
 from urc2_tasks.changes.relabel import Relabel
@@ -11,6 +13,7 @@ from urc2_tasks.changes.undo import Undo
 from urc2_tasks.core.workspace import Workspace
 from urc2_tasks.errors import InputError, Urc2Error
 from urc2_tasks.ledger import explorer
+from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.review import search
 from urc2_tasks.review.access import Membership
 from urc2_tasks.review.messages import BulkAction, Outcome
@@ -70,7 +73,8 @@ def _planned(membership: Membership, action: BulkAction) -> tuple[Change, Plan, 
             "drop": DROP,
             "review": "",
         }
-        rows = rows.assign(answer=answers[action.action], comment="")
+        answer = answers[action.action] if action.action in answers else _edited(rows, dataset, action)
+        rows = rows.assign(answer=answer, comment="")
         if (fit := rows[~rows["trusted"] & rows["answer"].notna()]).empty:
             raise InputError(
                 "That fits none of these examples. They are trusted, or have no such label or suggestion."
@@ -79,3 +83,17 @@ def _planned(membership: Membership, action: BulkAction) -> tuple[Change, Plan, 
         change = Reopen(fit["id"].tolist()) if action.action == "review" else change
         left_out = f"Left out, as trusted or with no such label or suggestion: {len(rows) - len(fit):,}."
         return change, change.plan(connection, dataset), [left_out] * (len(fit) < len(rows))
+
+
+def _edited(rows: pd.DataFrame, dataset: Dataset, action: BulkAction) -> "pd.Series[str]":
+    """Each label with one class added or removed. Missing where that changes nothing or undoes a drop."""
+    task = dataset.task
+    if not task.is_multi_label or (chosen := task.class_index(action.label)) is None:
+        raise InputError("Only a class of a multi-label dataset can be added or removed.")
+    sets = {label: set(task.members_of(label) or ()) for label in rows["label"].dropna().unique()}
+    names = {
+        label: task.name_of(tuple(members ^ {chosen}))
+        for label, members in sets.items()
+        if (chosen in members) == (action.action == "remove")
+    }
+    return rows["label"].map(names).where(rows["weight"] > 0)

@@ -41,5 +41,5 @@ def _write(membership: Membership, name: str) -> bytes:
             )
         rows = label_table(connection, membership.dataset)
     with tempfile.TemporaryDirectory(prefix="urc2-") as scratch:
-        write_export(Path(scratch, name), rows)
+        write_export(Path(scratch, name), rows, membership.dataset.task)
         return Path(scratch, name).read_bytes()

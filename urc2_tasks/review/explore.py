@@ -1,6 +1,7 @@
 """What the explorer's pages show."""
 
 import json
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlencode
@@ -15,6 +16,7 @@ from urc2_tasks.report import issues
 from urc2_tasks.report.words import clipped, spaced
 from urc2_tasks.review import search
 from urc2_tasks.review.access import Membership
+from urc2_tasks.task import Task
 
 PAGE, COUNTED = 50, 200
 """Matches are counted only so far beyond the page."""
@@ -97,6 +99,8 @@ class Summary:
     labels: list[str]
     suggestions: list[str]
     cells: dict[Any, int]
+    by_class: list[tuple[str, int, int]]
+    """In a multi-label task, how many suggestions add each class, and how many remove it."""
 
 
 def summary(membership: Membership) -> Summary:
@@ -109,10 +113,20 @@ def summary(membership: Membership) -> Summary:
     def with_most(rows: pd.DataFrame, side: str) -> list[str]:
         return sorted(rows.groupby(side)["examples"].sum().nlargest(MOST_CLASSES).index)
 
-    labels = with_most(doubtful, "label")
+    labels, task = with_most(doubtful, "label"), membership.dataset.task
     return Summary(
         is_audited,
         [(name, issues.title(name), issues.advice(name), int(sizes[name])) for name in kinds],
         *(labels, with_most(doubtful[doubtful["label"].isin(labels)], "suggested_label")),
         cells=doubtful.set_index(["label", "suggested_label"])["examples"].to_dict(),
+        by_class=_by_class(doubtful, task) if task.is_multi_label else [],
     )
+
+
+def _by_class(doubtful: pd.DataFrame, task: Task) -> list[tuple[str, int, int]]:
+    added, removed = Counter[int](), Counter[int]()
+    for *names, size in doubtful[["label", "suggested_label", "examples"]].itertuples(index=False):
+        given, suggested = (set(task.members_of(name) or ()) for name in names)
+        added.update(dict.fromkeys(suggested - given, size))
+        removed.update(dict.fromkeys(given - suggested, size))
+    return [(task.classes[one], added[one], removed[one]) for one, _ in (added + removed).most_common()]

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 from urc2_tasks.errors import InputError
 from urc2_tasks.ledger.explorer import Typed, Wanted
 from urc2_tasks.ledger.review.team import STORABLE, DeskSettings, Role
-from urc2_tasks.task import ACTIONS, Task
+from urc2_tasks.task import ACTIONS, Members, Task
 
 MAX_ID = 2**63 - 1
 MAX_COMMENT = 5_000
@@ -27,7 +27,7 @@ class Sent(BaseModel):
 
 class Answer(Sent):
     answer: str
-    """A class's name, or an action."""
+    """A class's name, several joined by `|` in a multi-label task, or an action."""
     comment: Annotated[
         str, StringConstraints(strip_whitespace=True, max_length=MAX_COMMENT, pattern=STORABLE)
     ] = ""
@@ -38,12 +38,14 @@ class Answer(Sent):
         if self.revision not in (None, revision_id):
             raise InputError("That example has changed since this page showed it. Read it again.")
 
-    def parsed(self, task: Task) -> tuple[str, int]:
-        """As the ledger keeps it: the kind of answer, and the class's position or -1."""
-        if (label := task.class_index(self.answer)) is not None:
-            return "class", label
+    def parsed(self, task: Task) -> tuple[str, Members | None]:
+        """The kind of answer, as the ledger keeps it, and its classes."""
+        if (members := task.members_of(self.answer)) is not None:
+            return "class", members
         if self.answer in ACTIONS:
-            return self.answer, -1
+            return self.answer, None
+        if task.is_multi_label and not self.answer:
+            raise InputError(f"No class is marked. If none applies, choose {task.no_labels!r}.")
         raise InputError(f"The answer is neither a class of this dataset nor {', '.join(ACTIONS)}.")
 
 
@@ -71,7 +73,7 @@ class BulkAction(Sent):
     examples: list[Id] = []
     wanted: Wanted | None = None
     """In their place, all that match."""
-    action: Literal["relabel", "accept", "confirm", "drop", "review"]
+    action: Literal["relabel", "add", "remove", "accept", "confirm", "drop", "review"]
     label: Typed = ""
     note: Annotated[str, StringConstraints(max_length=MAX_COMMENT, pattern=STORABLE)] = ""
     seen: str | None = None
@@ -107,6 +109,8 @@ class Card(BaseModel):
     texts: list[str]
     after: int | None
     comment: str = ""
+    marked: list[str] = []
+    """The set of a vote that was just undone."""
     hint: Hint | None = None
     """Only where the review is not blind."""
 

@@ -58,8 +58,9 @@ def look(membership: Membership, part: int) -> Overview:
                 cast_on[vote.example_id].append(vote)
         activity = desk.trail(connection, dataset, None, ACTIVITY)
         checks = Checks.read(connection, dataset)
-    rows, example_ids = pd.factorize(cast["example_id"])
-    tally = Votes(rows, rows, cast["label"].to_numpy()).tally(len(example_ids), len(dataset.class_ids))
+    cast = cast[cast["example_id"].duplicated(keep=False)]
+    (rows, example_ids), (labels, named) = pd.factorize(cast["example_id"]), pd.factorize(cast["label"])
+    tally = Votes(rows, rows, labels).tally(len(example_ids), len(named))
     measured = reviewers.astype(object).where(reviewers.notna(), None).to_dict("records")
     return Overview(
         *(progress.of_membership(membership), run, has_had_votes, held, agreement(tally), measured),

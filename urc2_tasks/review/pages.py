@@ -10,6 +10,7 @@ from markdown_it import MarkdownIt
 from markupsafe import Markup
 
 from urc2_tasks.report.words import DECIDERS
+from urc2_tasks.review.sides import neutral
 
 _markdown = MarkdownIt("js-default", {"html": False, "breaks": True}).disable(["image", "link", "autolink"])
 
@@ -41,6 +42,7 @@ _templates.filters |= {
     "decider": DECIDERS.__getitem__,
     "markdown": _prose,
     "moment": _moment,
+    "neutral": neutral,
     "share": lambda value: "–" if value is None else f"{value:.0%}",
     "twice": lambda value: (value, value),
     "words": lambda name: name.replace("_", " "),

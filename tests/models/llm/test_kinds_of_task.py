@@ -91,11 +91,11 @@ def test_one_order_alone_is_no_answer(server, other):
 
 def test_the_cap_never_pays_for_half_a_preference(server):
     server.model = picks_the_good_one
-    verdicts = judge(server, PAIRS, [(str(n), "good", "bad") for n in range(20)], max_total_tokens=5000)
+    verdicts = judge(server, PAIRS, [(str(n), "good", "bad") for n in range(20)], max_total_tokens=4000)
     answered = [one for one in verdicts if not one.failure]
     assert 0 < len(answered) < 20
     assert len(server.requests) == 2 * len(answered)
-    assert sum(one.prompt_tokens + one.completion_tokens for one in verdicts) <= 5000
+    assert sum(one.prompt_tokens + one.completion_tokens for one in verdicts) <= 4000
 
 
 def test_a_labelling_takes_only_what_both_orders_agree_on(server):

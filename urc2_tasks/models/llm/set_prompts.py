@@ -49,7 +49,7 @@ class SetTemplate(PromptTemplate):
             return None
         spellings = [[fold(name), fold(name).strip(PLAIN_DECORATION)] for name in names]
         found = [self._positions.get(exact, self._positions.get(bare)) for exact, bare in spellings]
-        if found == [None] and fold(self._task.no_labels) in spellings[0]:
+        if found == [None] and {fold(self._none), fold(self._task.no_labels)} & {*spellings[0]}:
             return []
         return None if None in found else [one or 0 for one in found]
 
@@ -70,16 +70,22 @@ class SetTemplate(PromptTemplate):
         name, is_whole = names[place]
         if not name.strip(PLAIN_DECORATION):
             return frozenset(range(self.end)) if self._json or place else None
-        is_none = not place and fold(self._task.no_labels).startswith(fold(name).strip(PLAIN_DECORATION))
+        is_none = not place and fold(self._none).startswith(fold(name).strip(PLAIN_DECORATION))
         found = self._starting(name, is_whole)
         return found | {self.end} if is_none and not (found and is_whole) else found
+
+    @property
+    def _none(self) -> str:
+        """The plain word for the empty set. Models leave out the brackets of its default name."""
+        bare = self._task.no_labels.strip("()")
+        return bare if bare and fold(bare) not in self._positions else self._task.no_labels
 
     def _reply(self, shot: Anchor, rotation: int) -> str:
         return self._write(anchor_members(shot, self._task))
 
     def _write(self, members: Sequence[int]) -> str:
         names = sorted((self.words[one] for one in members), key=fold)
-        return dumps({"labels": names}) if self._json else f" {JOINER} ".join(names) or self._task.no_labels
+        return dumps({"labels": names}) if self._json else f" {JOINER} ".join(names) or self._none
 
     def _options(self, words: Sequence[str]) -> str:
         words = sorted(words, key=fold)
@@ -90,7 +96,7 @@ class SetTemplate(PromptTemplate):
             )
         return (
             f"{super()._options(words)}\nReply with those that apply, in that order and separated by "
-            f'"{JOINER}", or with "{self._task.no_labels}".'
+            f'"{JOINER}", or with "{self._none}".'
         )
 
     def _plain_names(self, answer: str, cut_short: bool) -> list[str] | None:

@@ -37,6 +37,25 @@ export function orient(element) {
   element.dir = words.filter((word) => RIGHT_TO_LEFT.test(word)).length > 0.4 * words.length ? "rtl" : "ltr";
 }
 
+const SPEAKER = /(?<=^\s*|\n\n)((?:system|developer|user|human|assistant|tool|function): )/i;
+const LONG = 500;
+const piece = (tag, className, ...children) => {
+  const element = Object.assign(document.createElement(tag), { className });
+  element.append(...children);
+  return element;
+};
+
+// A text that begins with a role is a chat, and each of its turns is set apart.
+export function showText(place, text) {
+  const [before, ...rest] = text.split(SPEAKER);
+  const turns = rest.flatMap((role, n) => (n % 2 ? [] : piece("span", "turn", piece("b", "role", role), piece("span", "said", rest[n + 1].trimEnd()))));
+  place.replaceChildren(...(turns.length && !before.trim() ? turns : [text]));
+  place.classList.toggle("long", text.length > LONG);
+  [place, ...place.querySelectorAll(".said")].forEach(orient);
+}
+
+export const checkedMembers = (form) => [...form.querySelectorAll(".members :checked")].map((box) => box.value).join("|");
+
 export class Refused extends Error {
   constructor(status, why) {
     super(why);
@@ -81,6 +100,7 @@ function ignoreRepeat(event) {
 addEventListener("click", ignoreRepeat, true);
 addEventListener("keydown", ignoreRepeat, true);
 for (const time of document.querySelectorAll("time")) time.textContent = moment(time.dateTime);
+for (const place of document.querySelectorAll(".text")) showText(place, place.textContent);
 document.querySelectorAll(":is(p, q)[dir]").forEach(orient);
 showNews();
 window.focus();

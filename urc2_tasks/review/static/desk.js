@@ -1,9 +1,11 @@
 // The reviewer's page: one card at a time, and its keys.
-import { call, drafts, find, orient, warn } from "./common.js";
+import { call, drafts, find, warn } from "./common.js";
 import { catchUp } from "./guidelines.js";
+import { forgetMarks, markedNames, showMarks, toggle } from "./marks.js";
 import { advance, refreshProgress } from "./progress.js";
 import { focusSearch, offersSearch, resetSearch } from "./search.js";
 import { whileAway } from "./status.js";
+import { showTexts } from "./texts.js";
 
 const [IDLE_POLL, PROGRESS_POLL] = [2000, 15000];
 // Nobody reads a card in fewer milliseconds, so an earlier key or click was meant for the card before.
@@ -38,10 +40,6 @@ async function show(deal) {
 
 function showCard() {
   find("#card").dataset.example = card.example;
-  document.querySelectorAll("#card .text").forEach((place, n) => {
-    place.textContent = card.texts[n];
-    orient(place);
-  });
   find("#hint").hidden = !card.hint;
   if (card.hint) {
     const { given, likeliest, belief } = card.hint;
@@ -50,7 +48,8 @@ function showCard() {
   comment.value = drafts.get(draftName()) ?? card.comment;
   comment.hidden = !comment.value;
   keepComment();
-  document.activeElement.blur();
+  showMarks(card);
+  showTexts(card.texts);
   scrollTo(0, 0);
   resetSearch();
 }
@@ -91,10 +90,23 @@ async function vote(answer) {
   const { example, revision, after } = card;
   const deal = await call("votes", { example, revision, after, answer, comment: comment.value });
   drafts.remove(draftName());
+  forgetMarks();
   comment.value = "";
   warn("");
   advance(1);
   await show(deal);
+}
+
+async function sendSet() {
+  if (markedNames().length) await vote(markedNames().join("|"));
+  else warn("Nothing is marked. Mark some classes, or “No class applies”.");
+}
+
+function mark(button) {
+  if (busy) return;
+  toggle(button);
+  warn("");
+  focusSearch();
 }
 
 async function undo({ example, vote }) {
@@ -120,6 +132,8 @@ function poll(job) {
 find("#card").addEventListener("click", ({ target }) => {
   const answer = target.closest("[data-answer]")?.dataset.answer;
   if (answer) move(() => vote(answer));
+  else if (target.closest("[data-mark]")) mark(target.closest("[data-mark]"));
+  else if (target.closest("#send")) move(sendSet);
 });
 find("#undo").addEventListener("click", () => {
   const shown = last;
@@ -141,7 +155,10 @@ document.addEventListener("keydown", (event) => {
   if (event.repeat || offersSearch() || find("main").hidden) return;
   // By position for digits, which some layouts put behind Shift.
   const key = event.code.startsWith("Digit") ? event.code.slice(-1) : event.key.toLowerCase();
-  const button = [...document.querySelectorAll("[data-key]")].find((one) => one.dataset.key === key);
+  // Enter sends the set also after a click on a class. Any other button or link keeps its Enter.
+  const sends = event.key === "Enter" && !event.target.matches("a, button:not([data-mark])");
+  const isIts = ({ dataset }) => dataset.key === key || dataset.arrow === event.key;
+  const button = sends ? find("#send") : [...document.querySelectorAll("[data-key]")].find(isIts);
   if (!button || button.closest("[hidden]")) return;
   event.preventDefault();
   button.click();

@@ -1,8 +1,8 @@
 // The explorer: selecting examples, and a change that is previewed, made, and can be taken back.
-import { call, drafts, find, reload, warn } from "./common.js";
+import { call, checkedMembers, drafts, find, reload, warn } from "./common.js";
 
 const boxes = [...document.querySelectorAll("input[name=example]")];
-const form = find("#act");
+const [form, set] = [find("#act"), find("#set")];
 let previewed = null;
 
 function showPreview(change, text) {
@@ -18,7 +18,7 @@ function chosen() {
   const examples = boxes.filter((box) => box.checked).map((box) => Number(box.value));
   if (scope === "selected" && !examples.length) throw new Error("Select some examples, or choose all that match.");
   const which = scope === "all" ? { wanted: JSON.parse(find("#examples").dataset.wanted) } : { examples };
-  return { ...which, action, label, note };
+  return { ...which, action, note, label: set && action === "relabel" ? checkedMembers(form) || set.dataset.none : label };
 }
 
 const guarded = (work) => async (event) => {
@@ -58,7 +58,9 @@ if (form) {
   find("#every").addEventListener("change", ({ target }) => boxes.forEach((box) => (box.checked = target.checked)));
   find("#examples").addEventListener("input", () => {
     showPreview(null, "");
-    find("#to").hidden = form.elements.action.value !== "relabel";
+    const action = form.elements.action.value;
+    find("#to").hidden = !(set ? ["add", "remove"] : ["relabel"]).includes(action);
+    if (set) set.hidden = action !== "relabel";
   });
 }
 const last = drafts.get("last change");

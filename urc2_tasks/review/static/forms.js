@@ -1,5 +1,5 @@
 // A lead's pages. Their forms are sent as JSON, and keep what is typed until it is saved.
-import { call, drafts, find, reload, warn } from "./common.js";
+import { call, checkedMembers, drafts, find, reload, warn } from "./common.js";
 import { showResult, whileAway } from "./status.js";
 
 const [STATUS_POLL, PUBLISHED_POLL] = [3000, 120_000];
@@ -30,12 +30,19 @@ function keepDrafts(form, fields) {
   };
 }
 
+// In a ruling on a multi-label example, an empty answer stands for the classes that are ticked.
+function withSet(form, values) {
+  if (!form.querySelector(".members")) return values;
+  const { revision, comment, answer } = values;
+  return { revision, comment, answer: answer || checkedMembers(form) };
+}
+
 async function send(form, fields, markSaved) {
   const values = Object.fromEntries(fields.map((field) => [field.name, valueOf(field)]));
   const button = form.querySelector("button");
   button.disabled = true;
   try {
-    await call(form.dataset.post, values);
+    await call(form.dataset.post, withSet(form, values));
     markSaved(values);
     reload(form.dataset.done, "good");
   } catch (error) {

@@ -5,7 +5,7 @@ const box = find("#search");
 const plain = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").replace(/[\s_-]+/g, " ").trim().toLowerCase();
 const options = [...document.querySelectorAll("#classes.many button")].map((button) => ({
   button,
-  name: plain(button.dataset.answer),
+  name: plain(button.textContent),
 }));
 const commands = box ? [...document.querySelectorAll("[data-key]")] : [];
 let matches = [];
@@ -35,7 +35,7 @@ function filter() {
 
 // A vote clears the box once the next card is there.
 function pressChosen() {
-  const button = matches[chosen];
+  const button = matches[chosen] ?? (box.value ? null : find("#send"));
   if (button && !button.dataset.answer) resetSearch();
   button?.click();
 }
@@ -68,4 +68,5 @@ box?.addEventListener("keydown", (event) => {
 document.addEventListener("keydown", ({ key, target, ctrlKey, metaKey }) => {
   if (!offersSearch() || target.matches("input, textarea") || ctrlKey || metaKey) return;
   if (key !== " " && /^(.|Backspace|Dead|Process)$/u.test(key)) focusSearch();
+  else if (key === "Enter" && !target.matches("a, button")) find("#send")?.click();
 });
