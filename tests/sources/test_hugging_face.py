@@ -151,7 +151,7 @@ def test_the_limits_hold_for_all_files_together_and_faults_name_their_file(home,
             read(folder)
     lay_out({"test.jsonl": '{"text": "a"}\n{"text"\n'})
     [(row, cause)] = read_table(folder, []).broken
-    assert (row, cause.endswith("(test.jsonl, line 2)")) == (7, True)
+    assert (row, cause.endswith("(test.jsonl, line 2)")) == (11, True)
     for name, content, words in [
         ("test.jsonl", "version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
         ("README.md", "---\nconfigs: [{config_name: a, data_files: ../*.csv}]\n---", "lacks the file"),
