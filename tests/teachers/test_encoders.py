@@ -12,11 +12,16 @@ from transformers import AutoTokenizer
 
 from tests.teachers import colours
 from tests.tiny_teachers import WINDOW, tiny_teacher
-from urc2_tasks.artifacts import Store
+from urc2_tasks.artifacts import Store, fingerprint, save_table
+from urc2_tasks.core.text_hashes import text_hash
 from urc2_tasks.models import checkpoint
+from urc2_tasks.models.embedding import embed, embed_windows
+from urc2_tasks.models.teacher.windows import MOST_FOR_ENCODERS
+from urc2_tasks.teachers.embedding_cache import EmbeddingCache
 
 pytestmark = pytest.mark.models
 
+ON_CPU = {"device": "cpu", "progress": lambda done, total: None}
 QUIET = ("review.budget=0", "loop.max_iterations=1", "report.enabled=false", "approval.max_share=1")
 
 
@@ -41,7 +46,7 @@ def with_long_texts():
     rows = colours.table()
     rows.loc[0, "text"] = " ".join(["dog"] * (WINDOW - 2))
     rows.loc[1, "text"] = " ".join(["dog"] * (WINDOW - 1))
-    rows.loc[2, "text_pair"] = "a red dog " * 500
+    rows.loc[2, "text_pair"] = "a red dog " * 3000
     return rows
 
 
@@ -50,30 +55,52 @@ def truncated(urc2):
     return urc2.sql(f"SELECT id FROM lane_decisions WHERE truncated AND {latest} ORDER BY id")["id"].tolist()
 
 
-def test_texts_past_the_window_are_counted_also_from_vectors_that_were_kept(urc2, home):
+def test_only_texts_with_a_part_unread_are_counted_also_from_vectors_that_were_kept(urc2, home):
     ingest(urc2, with_long_texts())
-    assert "2 examples were longer than a teacher's window" in run(urc2, folder := encoder("plain")).err
-    assert truncated(urc2) == ["x1", "x2"]
-
-    store = Store(str(home / "artifacts"))
-    for key in (kept := store.keys("toy/vectors")):  # As they were stored before they had the flag.
-        store.rewrite(f"{store.get(key).folder}/rows.parquet", store.table(key)[["key"]])
+    run(urc2, folder := encoder("plain"))
+    assert truncated(urc2) == ["x2"]
+    kept = (store := Store(str(home / "artifacts"))).keys("toy/vectors")
     shutil.rmtree(home / "artifacts/toy/scores")
-    assert "2 examples were longer" in run(urc2, folder).err
-    assert store.keys("toy/vectors") == kept
+    run(urc2, folder)
+    assert (truncated(urc2), store.keys("toy/vectors")) == (["x2"], kept)
+
+
+@pytest.mark.parametrize("columns", [["key"], ["key", "truncated"]])
+def test_vectors_from_before_windows_are_kept_for_short_texts_alone(tmp_path, columns):
+    texts, store = ["a dog", "a red dog " * 100], Store(str(tmp_path / "store"))
+    cache = EmbeddingCache(store, "toy", checkpoint.resolve(str(encoder(tmp_path / "plain"))), "cpu")
+
+    def as_then(folder):
+        rows = pd.DataFrame({"key": map(text_hash, texts), "truncated": [False, True]})
+        save_table(folder, rows[columns])
+        save_table(folder, pd.DataFrame({"vector": list(np.ones((2, 32), np.float32))}), "vectors")
+
+    store.make(f"{cache._prefix}/{fingerprint([text_hash(texts[1])])}", as_then)
+    short, long = cache.windows(texts)
+    assert (short == 1).all()
+    assert np.linalg.norm(long, axis=1) == pytest.approx(np.ones(6), abs=1e-5)
+    assert cache.stored(texts)[1] == pytest.approx(embed(cache.encoder, texts, **ON_CPU)[1], abs=1e-5)
+    assert not cache.missing(texts)
+
+
+def test_erasing_a_long_text_blanks_all_its_windows(urc2, home):
+    ingest(urc2, with_long_texts())
+    run(urc2, encoder("plain"))
+    urc2("erase", "toy", "x2", "--yes")
+    assert (~kept_vectors(home).any(axis=1)).sum() >= MOST_FOR_ENCODERS
 
 
 def test_a_labelling_counts_them_too(urc2):
     rows = with_long_texts()
     ingest(urc2, rows.assign(label=rows["label"].where(rows.index > 9, "")))
-    assert "2 examples were longer" in run(urc2, encoder("plain"), "label.budget=0", command="label").err
-    assert "window: 2 examples." in Path(urc2("report", "toy").out.strip()).read_text()
+    run(urc2, encoder("plain"), "label.budget=0", command="label")
+    assert ": 1 example." in Path(urc2("report", "toy").out.strip()).read_text()
 
 
 def test_an_encoder_that_states_no_window_reads_as_much_as_it_has_positions_for(urc2, tmp_path):
     ingest(urc2, with_long_texts())
     run(urc2, tiny_teacher(tmp_path / "plain", "roberta"))
-    assert truncated(urc2) == ["x1", "x2"]
+    assert truncated(urc2) == ["x2"]
 
 
 def kept_vectors(home):
@@ -92,7 +119,8 @@ def test_an_encoder_gets_its_prompt_which_counts_towards_its_window(urc2, home):
     ingest(urc2, with_long_texts())
     run(urc2, folder := encoder("e5-small-v2"))
     assert (is_kept(home, folder, "query: the man 7"), is_kept(home, folder, "the man 7")) == (True, False)
-    assert truncated(urc2) == ["x0", "x1", "x2"]
+    fills = with_long_texts().loc[0, "text"]
+    assert len(embed_windows(checkpoint.resolve(str(folder)), [fills], **ON_CPU)[0]) > 1
 
 
 def test_a_head_that_was_fitted_with_no_prompt_keeps_its_own_vectors(urc2, home, monkeypatch):

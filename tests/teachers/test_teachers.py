@@ -65,12 +65,13 @@ def test_the_large_profiles_run_on_tiny_models(urc2, tmp_path, profile, llm):
     assert urc2.sql("SELECT state, profile FROM run_summary").to_numpy().tolist() == [["published", profile]]
 
 
-def test_a_text_longer_than_the_window_is_cut_and_counted_in_the_report(urc2, tmp_path):
+def test_a_text_longer_than_all_its_windows_is_counted_in_the_report(urc2, tmp_path):
     ingest(urc2, sizes=[("train", 12)])
-    long = {"id": ["long"], "premise": "red " * 2000, "hypothesis": "a dog", "label": COLOURS[0]}
+    long = {"id": ["long"], "premise": "red " * 5000, "hypothesis": "a dog", "label": COLOURS[0]}
     pd.DataFrame(long).to_csv("long.csv", index=False)
     urc2("ingest", "toy", "long.csv")
     run(urc2, one_teacher(tmp_path), "refresh.enabled=false", "review.budget=0")
+    assert urc2.sql("SELECT id FROM lane_decisions WHERE truncated")["id"].tolist() == ["long"]
     assert "teacher's window: 1 example." in Path(urc2("report", "toy").out.strip()).read_text()
     assert "was cut to fit" in urc2("explain", "toy", "long").out
 

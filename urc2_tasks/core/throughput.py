@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from huggingface_hub import hf_hub_download
@@ -16,9 +17,11 @@ from urc2_tasks.core.workspace import Run
 from urc2_tasks.errors import Urc2Error
 from urc2_tasks.models.checkpoint import Checkpoint
 from urc2_tasks.models.nvidia import has_gpu
+from urc2_tasks.models.teacher.windows import passages, shared_windows
 from urc2_tasks.task import Progress
 
 CHARACTERS_PER_TOKEN = 4
+USUAL_WINDOW = 256
 NOMINAL = {"cpu": 1e11, "cuda": 5e13}
 """Floating-point operations a second, until a model's own rate has been measured."""
 LOADING = 5.0
@@ -34,10 +37,22 @@ class Tally(BaseModel):
     size: float = 0
 
 
-def tokens(texts: Sequence[Sequence[str]], limit: float = np.inf) -> float:
-    """About how many tokens these columns of texts hold, with no tokenizer."""
-    characters = np.sum([[len(text) for text in column] for column in texts], axis=0)
-    return float(np.minimum(characters / CHARACTERS_PER_TOKEN + len(texts) + 1, limit).sum())
+def tokens(texts: Sequence[Sequence[str]], window: float = np.inf) -> float:
+    """About how many tokens a classifier reads of these columns of texts, with no tokenizer."""
+    lengths = np.array([[len(text) for text in column] for column in texts]).T / CHARACTERS_PER_TOKEN
+    sizes, room = lengths.sum(axis=1) + len(texts) + 1, max(len(texts), window - len(texts) - 1)
+    for row in np.flatnonzero(sizes > window):
+        sizes[row] = window * len(shared_windows(np.ceil(lengths[row]).astype(int).tolist(), int(room))[0])
+    return float(sizes.sum())
+
+
+def encoder_tokens(texts: Sequence[str]) -> float:
+    """The same for a sentence encoder, which is taken to have the usual window."""
+    sizes = np.array([len(text) for text in texts]) / CHARACTERS_PER_TOKEN + 2
+    for row in np.flatnonzero(sizes > USUAL_WINDOW):
+        starts, size = passages(int(sizes[row]), USUAL_WINDOW)
+        sizes[row] = len(starts) * (size + 2)
+    return float(sizes.sum())
 
 
 def measured(store: Store, work: str, model: Checkpoint, device: Device) -> float | None:
@@ -111,17 +126,20 @@ def _read(store: Store, name: str) -> Tally:
         return Tally()
 
 
+def model_config(store: Store, model: Checkpoint) -> dict[str, Any]:
+    if model.revision:
+        file = Path(hf_hub_download(model.source, "config.json", revision=model.revision))
+        return dict(json.loads(file.read_bytes()))
+    with store.fetched(f"{model.source}/config.json") as file:
+        return dict(json.loads(file.read_bytes()))
+
+
 def _parameters(store: Store, model: Checkpoint) -> float:
     """Those that each token passes through, which leaves out the embeddings."""
     try:
-        if model.revision:
-            text = Path(hf_hub_download(model.source, "config.json", revision=model.revision)).read_bytes()
-        else:
-            with store.fetched(f"{model.source}/config.json") as file:
-                text = file.read_bytes()
+        config = model_config(store, model)
     except (OSError, Urc2Error):  # This machine may not see a folder that the jobs get from the store.
         return UNKNOWN_SIZE
-    config = json.loads(text)
     config = config.get("text_config") or config
 
     def first(*names: str) -> int:

@@ -1,9 +1,11 @@
 """Logistic regression with an L2 penalty, on weighted soft labels: multinomial, or for each class alone."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.fft import dct
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
@@ -12,6 +14,8 @@ PRIOR_WEIGHT = 0.1
 TOLERANCE = 1e-6
 """The relative fall in the loss at which a fit ends, a little above float32's rounding."""
 MAX_ITERATIONS = 500
+SHARPNESS = 4.0
+"""Of the pooling over windows. One window in eight counts with its logit, less about a half."""
 SLOPE_SPREAD = 3.0
 """How far a class's slope in Platt scaling is expected to lie from that of all classes."""
 
@@ -33,12 +37,43 @@ class Axes:
         return cls(directions, np.maximum(variances, 0))
 
 
+@dataclass(frozen=True)
+class Bags:
+    """Multiple-instance learning: an example is a run of windows, and each class is judged by its best ones.
+
+    The pooling is a log-mean-exp: near the mean of small logits, and near the maximum of large ones.
+    """
+
+    sizes: np.ndarray
+
+    def pool(self, logits: np.ndarray) -> tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]:
+        """From a column per window to one per example, and the function that takes a gradient back."""
+        starts = np.cumsum(self.sizes) - self.sizes
+        peaks = np.maximum.reduceat(logits, starts, axis=1)
+        odds = np.exp(SHARPNESS * (logits - self._spread(peaks)))
+        totals = np.add.reduceat(odds, starts, axis=1)
+        pooled = peaks + np.log(totals / self.sizes, dtype=logits.dtype) / SHARPNESS
+        return pooled, lambda gradient: odds * self._spread(gradient / totals)
+
+    def _spread(self, columns: np.ndarray) -> np.ndarray:
+        return np.repeat(columns, self.sizes, axis=1)
+
+
 def fit_head(
-    features: np.ndarray, mass: np.ndarray, c: float, axes: Axes, totals: np.ndarray | None = None
+    features: np.ndarray,
+    mass: np.ndarray,
+    c: float,
+    axes: Axes,
+    totals: np.ndarray | None = None,
+    *,
+    ties: np.ndarray | None = None,
+    bags: Bags | None = None,
 ) -> np.ndarray:
     """A row of coefficients per class, with the intercept last. `mass` shares out each row's weight.
 
     With `totals`, the rows' weights, each class is a regression of its own, on its `mass` against the rest.
+    With `ties`, a symmetric matrix, the coefficients are that times those that are penalised.
+    With `bags`, a row has several rows of `features`.
     """
     classes, centre = mass.shape[1], features.sum(axis=0) / max(1, len(features))
     centred, targets = features - centre, np.ascontiguousarray(mass.T, np.float32)
@@ -54,12 +89,17 @@ def fit_head(
         scaled = values.reshape(classes, -1).astype(np.float32)
         return scaled[:, :-1] @ basis.T, scaled[:, -1:] / curvature**0.5
 
+    def tied(rows: np.ndarray) -> np.ndarray:
+        return rows if ties is None else ties.astype(rows.dtype) @ rows
+
     def loss(values: np.ndarray) -> tuple[float, np.ndarray]:
         coefficients, intercepts = unpack(values)
-        fit, residuals = entropy(coefficients @ centred.T + intercepts, targets, weights)
+        logits = tied(coefficients) @ centred.T
+        logits, back = bags.pool(logits) if bags else (logits, lambda gradient: gradient)
+        fit, residuals = entropy(logits + intercepts, targets, weights)
         prior, pull = entropy(intercepts, np.full_like(intercepts, PRIOR_WEIGHT), PRIOR_WEIGHT * outcomes)
         gradient = [
-            (residuals @ centred + coefficients / c) @ basis,
+            (tied(back(residuals) @ centred) + coefficients / c) @ basis,
             (residuals.sum(axis=1, keepdims=True) + pull) / curvature**0.5,
         ]
         penalty = np.square(coefficients).sum(dtype=np.float64) / (2 * c)
@@ -70,7 +110,18 @@ def fit_head(
         loss, start, jac=True, method="L-BFGS-B", options={"ftol": TOLERANCE, "maxiter": MAX_ITERATIONS}
     )
     coefficients, intercepts = (part.astype(np.float64) for part in unpack(best.x))
-    return np.column_stack([coefficients, intercepts[:, 0] - coefficients @ centre])
+    return np.column_stack([tied(coefficients), intercepts[:, 0] - tied(coefficients) @ centre])
+
+
+def trends(classes: int) -> np.ndarray:
+    """Orthonormal rows over ordered classes: a constant, a slope, and then ever shorter waves."""
+    return np.asarray(dct(np.eye(classes), norm="ortho", axis=0))
+
+
+def ordinal_ties(classes: int) -> np.ndarray:
+    """The shorter a wave, the more it is penalised, so a label also teaches about the classes near it."""
+    waves = trends(classes)
+    return np.asarray(waves.T / np.maximum(np.arange(classes), 1) @ waves)
 
 
 def fit_platt(

@@ -23,6 +23,7 @@ def fit(base, folder, train=TRAIN, dev=DEV, head=None, classes=COLOURS, seed=0, 
     hooks = {
         "progress": settings.pop("progress", lambda done, total: None),
         "checkpoints": settings.pop("checkpoints", None),
+        "max_length": settings.pop("max_length", 64),
     }
     return train_teacher(
         resolve(str(base)),
@@ -32,16 +33,15 @@ def fit(base, folder, train=TRAIN, dev=DEV, head=None, classes=COLOURS, seed=0, 
         dev,
         Path(folder),
         settings=TrainingSettings(**QUICK | settings),
-        max_length=64,
         device=device,
         seed=seed,
         **hooks,
     )
 
 
-def probabilities(folder, rows=DEV):
+def probabilities(folder, rows=DEV, max_length=64):
     checkpoint = resolve(str(folder))
-    with loaded(checkpoint, 64, "cpu") as classifier:
+    with loaded(checkpoint, max_length, "cpu", multi_label=rows.multi_label) as classifier:
         head = tuple(range(len(checkpoint.outputs)))
         return score(classifier, head, rows.texts, "fp32", 512, lambda done, total: None)[0]
 

@@ -5,10 +5,14 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
+from tests.models.teacher.fitting import fit, probabilities
 from tests.models.teacher.test_linear import QUIET, bag_of_words
+from tests.tiny_teachers import tiny_teacher
 from urc2_tasks.methods.logistic import Axes, fit_head
 from urc2_tasks.models.teacher import linear, ngrams
 from urc2_tasks.models.teacher.data import LabelledRows
+
+pytestmark = pytest.mark.models
 
 CLASSES = ("red", "green", "blue", "once", "never")
 LINEAR_KINDS = {
@@ -32,7 +36,7 @@ def test_each_class_gets_its_own_chance_however_rare(tmp_path, kind):
     chances = score(tmp_path, dev.texts)
     assert result.problem is None
     assert ((chances > 0.5) == dev.targets)[:, :3].mean() > 0.98
-    assert 0 < chances[:, 3:].min() and chances[:, 3:].mean() < 0.02
+    assert 0 < chances[:, 3:].min() <= chances[:, 3:].mean() < 0.02
     assert result.dev_nll == pytest.approx(log_loss(dev.targets.ravel(), chances.ravel()), abs=1e-4)
 
 
@@ -50,3 +54,13 @@ def test_the_regression_of_each_class_is_scikit_learns():
     head = fit_head(features, rows.targets * weights[:, None], 1.0, Axes.of(features), weights)
     expected = LogisticRegression(tol=1e-8).fit(features, rows.targets[:, 0], weights)
     assert head[0] == pytest.approx([*expected.coef_[0], *expected.intercept_], abs=0.02)
+
+
+def test_a_fine_tuned_model_learns_each_class_alone(tmp_path):
+    base, dev = tiny_teacher(tmp_path / "base", "bert"), tagged(40, seed=1)
+    result = fit(base, tmp_path / "tuned", tagged(160), dev, classes=CLASSES, epochs=4, learning_rate=1e-2)
+    chances = probabilities(tmp_path / "tuned", dev)
+    assert result.problem is None
+    assert ((chances > 0.5) == dev.targets).mean() > 0.95
+    assert chances[:, 4].max() < 0.02
+    assert result.dev_nll == pytest.approx(log_loss(dev.targets.ravel(), chances.ravel()), abs=1e-4)

@@ -95,20 +95,28 @@ def test_batches_fill_the_token_budget_and_a_longer_row_goes_alone():
 
 
 @pytest.mark.parametrize("max_length", [20, 21, 10_000])
-def test_the_longer_field_is_cut_first_and_cuts_are_counted(checkpoint, max_length):
-    limit = min(max_length, WINDOW)
-    room = limit - AutoTokenizer.from_pretrained(checkpoint.source).num_special_tokens_to_add(pair=True)
-    sizes = [(2, 2), (room - 3, 3), (room - 2, 3), (300, 3), (3, 300), (200, 300), (300, 200), (200, 200)]
+def test_windows_hold_a_short_field_whole_and_cover_the_others(checkpoint, max_length):
+    limit, tokenizer = min(max_length, WINDOW), AutoTokenizer.from_pretrained(checkpoint.source)
+    room = limit - tokenizer.num_special_tokens_to_add(pair=True)
+    sizes = [(room - 3, 3), (room - 2, 3), (3, 4 * room), (2 * room, 3 * room), (17 * room, 3)]
     texts = [[words(size) for size in column] for column in zip(*sizes, strict=True)]
-    probabilities, truncated = score(checkpoint, texts, max_length=max_length)
-    assert truncated.tolist() == [False, False] + [True] * 6
-    np.testing.assert_allclose(probabilities, one_by_one(checkpoint, texts, limit), atol=1e-6)
+    rows = Classifier(checkpoint, max_length, CPU).encoder.encode(texts)
+    assert [(len(row), bool(row.later)) for row in rows] == [(limit, False)] + [(limit, True)] * 4
+    assert score(checkpoint, texts, max_length=max_length)[1].tolist() == [False] * 4 + [True]
+    for row, window, side in [(2, 0, "right"), (2, -1, "left"), (4, 0, "right"), (4, -1, "left")]:
+        tokenizer.truncation_side = side
+        expected = tokenizer(texts[0][row], texts[1][row], truncation="longest_first", max_length=limit)
+        assert [rows[row], *rows[row].later][window].ids.tolist() == expected["input_ids"]
 
 
-def test_a_single_text_is_cut_at_its_end(checkpoint):
-    probabilities, truncated = score(checkpoint, [[words(18), words(19), words(500)]], max_length=20)
-    assert truncated.tolist() == [False, True, True]
-    np.testing.assert_allclose(probabilities[1:], probabilities[[0, 0]], atol=1e-6)
+def test_further_fields_follow_the_separator_and_share_the_window(checkpoint):
+    encoder = Classifier(checkpoint, 40, CPU).encoder
+    tokenizer = AutoTokenizer.from_pretrained(checkpoint.source)
+    short, long = encoder.encode([["a", "a"], ["dog", "dog " * 90], ["cat", "cat " * 300]])
+    _, dog, *between, cat, end = tokenizer("dog", "cat")["input_ids"]
+    assert short.ids.tolist() == [*tokenizer("a", "dog")["input_ids"][:-1], *between, cat, end]
+    assert len(long) == 40
+    assert abs((long.ids == dog).sum() - (long.ids == cat).sum()) <= 1
 
 
 def test_special_token_strings_stay_text(checkpoint):

@@ -1,5 +1,6 @@
 """A Hugging Face sequence classifier with its tokenizer: loading, running, changing its head and saving."""
 
+import math
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -7,13 +8,16 @@ from copy import copy, deepcopy
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import nn
 from torch.nn.attention import sdpa_kernel
+from torch.utils.checkpoint import checkpoint as recomputed
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from urc2_tasks.config import Device
 from urc2_tasks.errors import InputError, Urc2Error, some
+from urc2_tasks.methods.logistic import SHARPNESS
 from urc2_tasks.models.checkpoint import Checkpoint, window
 from urc2_tasks.models.device import ATTENTION_KERNELS, BatchSizeLimit, memory_advice, pick_device
 from urc2_tasks.models.teacher import fast_forward
@@ -25,10 +29,16 @@ PROBE = (["A man is not at the door of the house.", "A dog"], ["The man is in", 
 
 class Classifier:
     def __init__(
-        self, checkpoint: Checkpoint, max_length: int, device: torch.device, new_outputs: int | None = None
+        self,
+        checkpoint: Checkpoint,
+        max_length: int,
+        device: torch.device,
+        new_outputs: int | None = None,
+        *,
+        multi_label: bool = False,
     ) -> None:
         """With `new_outputs`, a random output layer of that size takes the place of any that was there."""
-        self.checkpoint, self.device = checkpoint, device
+        self.checkpoint, self.device, self.multi_label = checkpoint, device, multi_label
         self.room = BatchSizeLimit()
         """For scoring, in tokens."""
         self._recomputes = False
@@ -49,7 +59,29 @@ class Classifier:
             self.takes_shortcut = fast_forward.gradients_agree(self.model.eval(), self._probe)
 
     def logits(self, rows: Sequence[Tokens]) -> torch.Tensor:
-        inputs = self.encoder.pad(rows, self.device)
+        """For a row with several windows, each output is judged by the windows that speak most for it."""
+        windows = [window for row in rows for window in (row, *row.later)]
+        if len(windows) == len(rows):
+            return self._forward(self.encoder.pad(rows, self.device))
+        # No more windows at once than there are rows, and no activations kept, so it takes no more memory.
+        starts = range(0, len(windows), len(rows))
+        groups = (self.encoder.pad(windows[start : start + len(rows)], self.device) for start in starts)
+        logits = torch.cat([self._forgetting(inputs) for inputs in groups])
+        if not self.multi_label:
+            logits = logits - logits.mean(dim=1, keepdim=True)
+        parts = (SHARPNESS * logits).split([1 + len(row.later) for row in rows])
+        return torch.stack([part.logsumexp(dim=0) - math.log(len(part)) for part in parts]) / SHARPNESS
+
+    def _forgetting(self, inputs: dict[str, torch.Tensor]) -> torch.Tensor:
+        def forward(*tensors: torch.Tensor) -> torch.Tensor:
+            return self._forward(dict(zip(inputs, tensors, strict=True)))
+
+        if not torch.is_grad_enabled():
+            return self._forward(inputs)
+        logits: torch.Tensor = recomputed(forward, *inputs.values(), use_reentrant=False)
+        return logits
+
+    def _forward(self, inputs: dict[str, torch.Tensor]) -> torch.Tensor:
         with sdpa_kernel(ATTENTION_KERNELS):
             if self.takes_shortcut:
                 return fast_forward.logits(self.model, inputs, recomputes=self._recomputes).float()
@@ -77,7 +109,12 @@ class Classifier:
         layer.out_features = self.model.num_labels = len(names)
         self.model.config.id2label = dict(enumerate(names))
         self.model.config.label2id = {name: position for position, name in enumerate(names)}
-        self.model.config.problem_type = "single_label_classification"
+        self.model.config.problem_type = f"{'multi' if self.multi_label else 'single'}_label_classification"
+
+    def start_from(self, chances: np.ndarray) -> None:
+        """Set the biases of a new multi-label head, so that it spends no steps on learning the rates."""
+        if (bias := self._output_layer().bias) is not None:
+            bias.data.copy_(torch.tensor(chances).logit())
 
     def save(self, folder: Path) -> None:
         self.model.save_pretrained(folder)
@@ -96,11 +133,16 @@ class Classifier:
 
 @contextmanager
 def loaded(
-    checkpoint: Checkpoint, max_length: int, device: Device, new_outputs: int | None = None
+    checkpoint: Checkpoint,
+    max_length: int,
+    device: Device,
+    new_outputs: int | None = None,
+    *,
+    multi_label: bool = False,
 ) -> Iterator[Classifier]:
     """A lack of GPU memory, in loading or in use, ends in advice."""
     with memory_advice(checkpoint):
-        yield Classifier(checkpoint, max_length, pick_device(device), new_outputs)
+        yield Classifier(checkpoint, max_length, pick_device(device), new_outputs, multi_label=multi_label)
 
 
 def _load_tokenizer(checkpoint: Checkpoint) -> Any:

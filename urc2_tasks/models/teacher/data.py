@@ -48,6 +48,11 @@ class LabelledRows:
             return float(-np.average(cells.mean(axis=1), weights=self.weights))
         return float(-np.average(log_probabilities[np.arange(len(self)), self.labels], weights=self.weights))
 
+    def accuracy(self, logits: np.ndarray) -> float:
+        if self.multi_label and self.targets is not None:
+            return float(np.mean((logits > 0) == (self.targets > 0.5)))
+        return float(np.mean(logits.argmax(axis=1) == self.labels))
+
 
 class TrainingResult(BaseModel):
     steps: int

@@ -5,6 +5,7 @@ N-grams are hashed, so that the saved model holds no piece of any text.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Self
 
@@ -15,7 +16,7 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
 from urc2_tasks.methods.calibration.stacking import Term, fit_weights
-from urc2_tasks.methods.logistic import fit_platt
+from urc2_tasks.methods.logistic import fit_platt, trends
 from urc2_tasks.models.teacher.data import (
     LabelledRows,
     Texts,
@@ -26,7 +27,8 @@ from urc2_tasks.models.teacher.data import (
 )
 from urc2_tasks.models.teacher.folds import FOLDS, Folds
 from urc2_tasks.models.teacher.linear import BLOCK_ROWS, class_mass
-from urc2_tasks.task import Progress
+from urc2_tasks.models.teacher.preference import answer_features, both_orders, fold_texts, mirrored, swapped
+from urc2_tasks.task import Kind, Progress
 
 FILE_NAME = "ngrams.npz"
 LENGTHS, BUCKETS = (2, 5), 2**20
@@ -65,14 +67,27 @@ class Vocabulary:
 
 
 def train_ngrams(
-    classes: Sequence[str], train: LabelledRows, dev: LabelledRows, folder: Path, *, progress: Progress
+    classes: Sequence[str],
+    train: LabelledRows,
+    dev: LabelledRows,
+    folder: Path,
+    *,
+    progress: Progress,
+    kind: Kind = "single_label",
 ) -> TrainingResult:
+    is_preference = kind == "preference"
     train, dev = train.counted(), dev.counted()
     require_rows(train)
-    folds = Folds.of(train.texts[0], dev.texts[0], latent_vectors)
-    vocabulary, numbers = Vocabulary.for_classes(train.texts, len(classes)), folds.heads(train.texts[0])
-    features, mass = vocabulary.features(train.texts), class_mass(train, len(classes)).astype(np.float32)
-    heads = np.empty((FOLDS + 1, len(vocabulary.columns), len(classes)), np.float16)
+    known = [[*chain(*train.texts[-2:])]] if is_preference else train.texts
+    vocabulary, train = (
+        Vocabulary.for_classes(known, len(classes)),
+        both_orders(train) if is_preference else train,
+    )
+    firsts = fold_texts(train.texts, is_preference)
+    folds = Folds.of(firsts, fold_texts(dev.texts, is_preference), latent_vectors)
+    features, numbers = _features(vocabulary, train.texts, is_preference), folds.heads(firsts)
+    mass = class_mass(train, len(classes)).astype(np.float32)
+    heads = np.empty((FOLDS + 1, features.shape[1], len(classes)), np.float16)
     for left_out in range(FOLDS + 1):
         progress(left_out, FOLDS + 1)
         rows = numbers != left_out
@@ -87,12 +102,15 @@ def train_ngrams(
         scale, bias = fit_platt(outputs, targets, np.ones(len(rows)), 2 * USUAL_SCALE)
     else:
         prior = np.log((mass.sum(axis=0) + 0.1) / mass.sum())
-        terms = [Term(outputs, USUAL_SCALE, 5, 0), Term(np.broadcast_to(prior, outputs.shape), 1, 0.5, 0)]
-        scale, power = fit_weights(terms, np.arange(len(rows)), 0.0, targets)
-        bias = power * prior
-    saved = {"heads": heads, "scale": scale, "bias": bias, "multi_label": int(train.multi_label)} | vars(
-        folds
-    )
+        parts = _parts(len(classes), kind)
+        terms = [Term(outputs @ part, USUAL_SCALE, 5, 0) for part in parts] or [
+            Term(outputs, USUAL_SCALE, 5, 0)
+        ]
+        terms.append(Term(np.broadcast_to(prior, outputs.shape), 1, 0.5, 0))
+        weights = fit_weights(terms, np.arange(len(rows)), 0.0, targets)
+        scale, bias = np.tensordot(weights[:-1], parts, 1) if parts else weights[0], weights[-1] * prior
+    flags = {"multi_label": int(train.multi_label), "preference": int(is_preference)}
+    saved = {"heads": heads, "scale": scale, "bias": bias} | flags | vars(folds)
     np.savez(folder / FILE_NAME, columns=vocabulary.columns, idf=vocabulary.idf, **saved)
     on_dev = _log_probabilities(folder, dev.texts, by_fold=False)
     nll = dev.nll(on_dev) if len(dev) else None
@@ -118,6 +136,23 @@ def latent_vectors(texts: Sequence[str], width: int = 32) -> np.ndarray:
     directions = randomized_svd(sample, min(width, *sample.shape), n_iter=2, random_state=0)[2]
     blocks = (vocabulary.features([texts[n : n + BLOCK_ROWS]]) for n in range(0, len(texts), BLOCK_ROWS))
     return np.vstack([block @ directions.T for block in ([sample] if step == 1 else blocks)])
+
+
+def _features(vocabulary: Vocabulary, texts: Texts, is_preference: bool) -> sparse.csr_array:
+    if not is_preference:
+        return vocabulary.features(texts)
+    first, second = (vocabulary.features([column]) for column in texts[-2:])
+    return sparse.csr_array(sparse.hstack([(first - second) / 2, answer_features(texts)], format="csr"))
+
+
+def _parts(classes: int, kind: Kind) -> list[np.ndarray]:
+    """Projections of the outputs that each get a scale of their own, as some are far noisier than others."""
+    if kind == "ordinal":
+        return [waves.T @ waves for waves in np.split(trends(classes), [2, 3]) if len(waves)]
+    if kind == "preference":
+        sides = np.eye(classes)[0] - np.eye(classes)[1]
+        return [np.outer(sides, sides) / 2, np.eye(classes) - np.outer(sides, sides) / 2]
+    return []
 
 
 def _counts(texts: Texts) -> sparse.csr_array:
@@ -162,7 +197,15 @@ def _outputs(heads: np.ndarray, numbers: np.ndarray, features: sparse.csr_array)
 
 def _log_probabilities(folder: Path, texts: Texts, by_fold: bool) -> np.ndarray:
     with np.load(folder / FILE_NAME, allow_pickle=False) as saved:
-        numbers = Folds.load(saved).heads(texts[0], by_fold=by_fold)
-        features = Vocabulary(saved["columns"], saved["idf"]).features(texts)
-        logits = saved["scale"] * _outputs(saved["heads"], numbers, features) + saved["bias"]
-        return log_chances(logits, bool(saved.get("multi_label", False)))
+        is_preference, multi_label = (bool(saved.get(name, 0)) for name in ("preference", "multi_label"))
+        numbers = Folds.load(saved).heads(fold_texts(texts, is_preference), by_fold=by_fold)
+        vocabulary, heads = Vocabulary(saved["columns"], saved["idf"]), saved["heads"]
+        scale, bias = saved["scale"], saved["bias"]
+
+    def read(columns: Texts) -> np.ndarray:
+        outputs = _outputs(heads, numbers, _features(vocabulary, columns, is_preference))
+        return log_chances((outputs @ scale if scale.ndim == 2 else scale * outputs) + bias, multi_label)
+
+    if is_preference:
+        return np.asarray(np.logaddexp(read(texts), mirrored(read(swapped(texts)))) - np.log(2))
+    return read(texts)

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import torch
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
 from urc2_tasks.config import Precision, ScoringSettings
 from urc2_tasks.errors import Urc2Error
@@ -31,9 +31,8 @@ def choose_precision(classifier: Classifier, sample: Texts, settings: ScoringSet
     rows = classifier.encoder.encode(sample)
     exact = predict(classifier, rows, "fp32", settings.token_budget)
     for candidate in candidates:
-        if _matches(
-            predict(_cast(classifier, candidate), rows, candidate, settings.token_budget), exact, settings
-        ):
+        logits = predict(_cast(classifier, candidate), rows, candidate, settings.token_budget)
+        if _matches(logits, exact, settings, classifier.multi_label):
             return candidate
     return "fp32"
 
@@ -46,7 +45,7 @@ def score(
     budget: int,
     progress: Progress,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's probabilities in the task's class order, and whether the row was truncated."""
+    """Each row's probabilities in the task's class order, and whether a part of it was not read."""
     quick, total, done = _cast(classifier, precision), len(texts[0]), 0
     probabilities, truncated = np.empty((total, len(head)), np.float32), np.zeros(total, bool)
     for positions, rows in _batches(classifier, texts, budget):
@@ -58,7 +57,7 @@ def score(
             raise Urc2Error(
                 f"{classifier.checkpoint.source} gives scores that are not numbers, even in fp32."
             )
-        probabilities[positions] = softmax(logits[:, head], axis=1)
+        probabilities[positions] = _chances(logits[:, head], classifier.multi_label)
         truncated[positions] = [row.truncated for row in rows]
         done += len(rows)
         progress(done, total)
@@ -102,11 +101,19 @@ def _logits(classifier: Classifier, rows: Sequence[Tokens], precision: Precision
         return torch.cat(pieces).cpu().double().numpy()
 
 
-def _matches(logits: np.ndarray, exact: np.ndarray, settings: ScoringSettings) -> bool:
+def _chances(logits: np.ndarray, multi_label: bool) -> np.ndarray:
+    return np.asarray(expit(logits) if multi_label else softmax(logits, axis=1))
+
+
+def _matches(
+    logits: np.ndarray, exact: np.ndarray, settings: ScoringSettings, multi_label: bool = False
+) -> bool:
     if not (np.isfinite(logits).all() and np.isfinite(exact).all()):
         return False
-    agreement = np.mean(logits.argmax(axis=1) == exact.argmax(axis=1))
-    drift = np.abs(softmax(logits, axis=1) - softmax(exact, axis=1)).max(axis=1)
+    agreement = np.mean(
+        (logits > 0) == (exact > 0) if multi_label else logits.argmax(axis=1) == exact.argmax(axis=1)
+    )
+    drift = np.abs(_chances(logits, multi_label) - _chances(exact, multi_label)).max(axis=1)
     return bool(
         agreement >= settings.min_agreement and drift.mean() <= MEAN_DRIFT and drift.max() <= MAX_DRIFT
     )

@@ -1,7 +1,7 @@
-"""Texts to token ids that fit a model's window, and token ids to batches with little padding."""
+"""Texts to token ids in windows that fit a model, and token ids to batches with little padding."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import torch
 from tokenizers import models, normalizers
 
 from urc2_tasks.models.teacher.data import Texts
+from urc2_tasks.models.teacher.windows import shared_windows
 
 TOKENISED_AT_ONCE = 512
 
@@ -17,7 +18,10 @@ TOKENISED_AT_ONCE = 512
 class Tokens:
     ids: np.ndarray
     type_ids: np.ndarray
-    truncated: bool
+    truncated: bool = False
+    """Whether a part of the texts is in no window."""
+    later: tuple["Tokens", ...] = ()
+    """The windows after this first one, which are as long."""
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -35,12 +39,18 @@ class TextEncoder:
         self._keep_special_strings_as_text()
 
     def encode(self, texts: Texts) -> list[Tokens]:
-        rows = list(zip(*texts, strict=True)) if len(texts) > 1 else list(texts[0])
-        return [
-            self._cut(encoding)
-            for start in range(0, len(rows), TOKENISED_AT_ONCE)
-            for encoding in self._backend.encode_batch(rows[start : start + TOKENISED_AT_ONCE])
-        ]
+        rows, fields = list(zip(*texts, strict=True)), len(texts)
+        found: list[Tokens] = []
+        for start in range(0, len(rows), TOKENISED_AT_ONCE):
+            block = rows[start : start + TOKENISED_AT_ONCE]
+            if fields > 2:
+                found += map(self._in_windows, block)
+                continue
+            encodings = self._backend.encode_batch([row if fields == 2 else row[0] for row in block])
+            for row, one in zip(block, encodings, strict=True):
+                whole = Tokens(np.array(one.ids, np.int32), np.array(one.type_ids, np.int8))
+                found.append(whole if len(whole) <= self.limit else self._in_windows(row))
+        return found
 
     def pad(self, rows: Sequence[Tokens], device: torch.device) -> dict[str, torch.Tensor]:
         lengths = np.array([len(row.ids) for row in rows])
@@ -72,17 +82,49 @@ class TextEncoder:
                 steps.append(normalizers.Replace(token, f"{token[0]} {token[1:]}"))
             self._backend.normalizer = normalizers.Sequence(steps)
 
-    def _cut(self, encoding: Any) -> Tokens:
-        """The library's `longest_first`, without its list of every pairing of the two fields' leftovers."""
-        ids, type_ids = np.array(encoding.ids, np.int32), np.array(encoding.type_ids, np.int8)
-        if len(ids) <= self.limit:
-            return Tokens(ids, type_ids, truncated=False)
-        fields = np.array(encoding.sequence_ids, dtype=float)
-        shorter, longer = sorted((np.flatnonzero(fields == field) for field in (0, 1)), key=len)
-        room = self.limit - (len(ids) - len(shorter) - len(longer))
-        kept = min(len(shorter), room // 2)
-        dropped = np.concatenate([shorter[kept:], longer[room - kept :]])
-        return Tokens(np.delete(ids, dropped), np.delete(type_ids, dropped), truncated=True)
+    def _in_windows(self, row: Sequence[str]) -> Tokens:
+        encodings = self._backend.encode_batch(list(row), add_special_tokens=False)
+        fields = [np.array(one.ids, np.int32) for one in encodings]
+        ids, type_ids, slots = self._template(len(fields))
+        starts, shares = shared_windows([*map(len, fields)], self.limit - len(ids) + len(slots))
+        repeats = np.ones(len(ids), int)
+        repeats[slots] = shares
+        is_text, windows = np.repeat(np.isin(np.arange(len(ids)), slots), repeats), []
+        for places in starts:
+            window = np.repeat(ids, repeats)
+            parts = zip(fields, places, shares, strict=True)
+            window[is_text] = np.concatenate([field[start : start + share] for field, start, share in parts])
+            windows.append(Tokens(window[: self.limit], np.repeat(type_ids, repeats)[: self.limit]))
+        has_gaps = any(len(windows) * share < len(field) for field, share in zip(fields, shares, strict=True))
+        return replace(windows[0], truncated=has_gaps or len(is_text) > self.limit, later=tuple(windows[1:]))
+
+    def _template(self, fields: int) -> tuple[np.ndarray, np.ndarray, list[int]]:
+        """The ids and type ids of a row with one token for each field, and the places of those.
+
+        Fields after the second are more of it, each behind the separator that the model has between a pair.
+        """
+        probe = self._backend.encode(*["a"] * min(fields, 2))
+        owners = probe.sequence_ids
+        tokens = [
+            (None if owner is not None else probe.ids[place], probe.type_ids[place])
+            for place, owner in enumerate(owners)
+            if owner is None or owners.index(owner) == place
+        ]
+        if fields > 2:
+            first, second = (place for place, (token, _) in enumerate(tokens) if token is None)
+            between = [token for token, _ in tokens[first + 1 : second]] or [self._separator]
+            more = [(token, tokens[second][1]) for token in (*between, None)]
+            tokens[second + 1 : second + 1] = more * (fields - 2)
+            if second == first + 1:
+                tokens.insert(second, (self._separator, tokens[first][1]))
+        slots = [place for place, (token, _) in enumerate(tokens) if token is None]
+        ids, type_ids = zip(*((token or 0, kind) for token, kind in tokens), strict=True)
+        return np.array(ids, np.int32), np.array(type_ids, np.int8), slots
+
+    @property
+    def _separator(self) -> int:
+        named = (self._tokenizer.sep_token_id, self._tokenizer.eos_token_id, self._tokenizer.pad_token_id)
+        return int(next(token for token in named if token is not None))
 
 
 def batches_within(rows: Sequence[Tokens], token_budget: int) -> Iterator[np.ndarray]:

@@ -5,13 +5,12 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from scipy.special import log_softmax
 
 from urc2_tasks.artifacts import Store
 from urc2_tasks.config import Device, Precision, Settings, TrainingSettings
@@ -19,7 +18,14 @@ from urc2_tasks.errors import DamagedError
 from urc2_tasks.models.checkpoint import Checkpoint
 from urc2_tasks.models.device import pick_device
 from urc2_tasks.models.teacher.classifier import Classifier, loaded
-from urc2_tasks.models.teacher.data import TRIAL_TEXTS, LabelledRows, TrainingResult, collapse, require_rows
+from urc2_tasks.models.teacher.data import (
+    TRIAL_TEXTS,
+    LabelledRows,
+    TrainingResult,
+    collapse,
+    log_chances,
+    require_rows,
+)
 from urc2_tasks.models.teacher.score import predict
 from urc2_tasks.models.teacher.train_step import (
     Recipe,
@@ -85,15 +91,17 @@ def train_teacher(
     ranks = [names.index(name) for name in classes]
     train, dev = (_renumbered(rows.counted(), ranks) for rows in (train, dev))
     require_rows(train)
-    target = pick_device(device)
+    target, new_outputs = pick_device(device), len(names) if head is None else None
     precision = training_precision(settings, target)
     with (
         repeatable(target, seed),
         accelerated(target, precision) as accelerator,
-        loaded(checkpoint, max_length, device, len(names) if head is None else None) as classifier,
+        loaded(checkpoint, max_length, device, new_outputs, multi_label=train.multi_label) as classifier,
     ):
         outputs = range(len(names)) if head is None else [head[classes.index(name)] for name in names]
         classifier.select_outputs(outputs, names)
+        if head is None and train.multi_label and train.targets is not None:
+            classifier.start_from((train.weights @ train.targets + 0.5) / (train.weights.sum() + 1))
         best = _BestWeights(classifier, dev, names, settings, precision)
         result = _Fit(Recipe(classifier, train, settings, accelerator), best).run(seed, progress, checkpoints)
         classifier.model = accelerator.unwrap_model(classifier.model, keep_fp32_wrapper=False)
@@ -105,7 +113,8 @@ def train_teacher(
 def try_teacher(checkpoint: Checkpoint, task: Task, settings: Settings, *, trains: bool) -> None:
     """One made-up example, to see that the model loads, answers and can learn."""
     new_outputs, device = None if checkpoint.outputs else len(task.classes), pick_device(settings.device)
-    row = LabelledRows([[text] for text in TRIAL_TEXTS[: len(task.fields)]], np.zeros(1, int), np.ones(1))
+    texts = [[text] for text in islice(cycle(TRIAL_TEXTS), len(task.fields))]
+    row = LabelledRows(texts, np.zeros(1, int), np.ones(1))
     with (
         repeatable(device, settings.seed),
         loaded(checkpoint, settings.max_length, settings.device, new_outputs) as classifier,
@@ -150,12 +159,13 @@ class _BestWeights:
         if not len(self._dev):
             self._keep(step)
             return {}
-        nll = self._dev.nll(log_softmax(logits, axis=1))
+        log_probabilities = log_chances(logits, self._dev.multi_label)
+        nll = self._dev.nll(log_probabilities)
         self.misses += 1
         if self.nll is None or nll < self.nll:
             self._keep(step)
-            self.nll, self.collapse = nll, collapse(self._dev, logits, self._classes)
-        return {"dev_nll": nll, "dev_accuracy": float(np.mean(logits.argmax(axis=1) == self._dev.labels))}
+            self.nll, self.collapse = nll, collapse(self._dev, log_probabilities, self._classes)
+        return {"dev_nll": nll, "dev_accuracy": self._dev.accuracy(logits)}
 
     @torch.no_grad()
     def restore(self) -> None:
@@ -239,4 +249,5 @@ def _evaluation_is_due(step: int, steps_per_epoch: int, per_epoch: int) -> bool:
 
 def _renumbered(rows: LabelledRows, ranks: Sequence[int]) -> LabelledRows:
     targets = None if rows.targets is None else rows.targets[:, np.argsort(ranks)]
-    return replace(rows, labels=np.array(ranks, np.int64)[rows.labels], targets=targets)
+    labels = rows.labels if rows.multi_label else np.array(ranks, np.int64)[rows.labels]
+    return replace(rows, labels=labels, targets=targets)

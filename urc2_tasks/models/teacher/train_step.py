@@ -126,15 +126,21 @@ class Recipe:
             part = list(rows)
             with self.accelerator.autocast():
                 logits = self.classifier.logits([self.rows[row] for row in part])
-            losses = nn.functional.cross_entropy(
-                logits, self._targets[part], label_smoothing=self.settings.label_smoothing, reduction="none"
-            )
-            loss = (losses * self._weights[part]).sum() / len(batch)
+            loss = (self._losses(logits, self._targets[part]) * self._weights[part]).sum() / len(batch)
             self.accelerator.backward(loss)
             return loss.detach()
 
         parts = self._room.in_pieces(batch.tolist(), learn, undo=self._optimizer.zero_grad)
         return torch.stack(parts).sum().item()
+
+    def _losses(self, logits: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+        if self.classifier.multi_label:
+            # Not smoothed, which would put a floor under the chance of every rare class.
+            return nn.functional.binary_cross_entropy_with_logits(logits, targets, reduction="none").mean(
+                dim=1
+            )
+        smoothing = self.settings.label_smoothing
+        return nn.functional.cross_entropy(logits, targets, label_smoothing=smoothing, reduction="none")
 
     def state(self) -> dict[str, Any]:
         """Everything that the next step depends on."""

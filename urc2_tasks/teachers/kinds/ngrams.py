@@ -35,7 +35,9 @@ class NgramTeacher(Teacher):
         from urc2_tasks.models.teacher.ngrams import train_ngrams
 
         classes, folder = request.task.classes, request.folder
-        return train_ngrams(classes, request.train, request.dev, folder, progress=request.progress)
+        return train_ngrams(
+            classes, request.train, request.dev, folder, progress=request.progress, kind=request.task.kind
+        )
 
     def score(self, request: ScoreRequest) -> tuple[Floats, bool]:
         from urc2_tasks.models.teacher.ngrams import score_ngrams
