@@ -9,6 +9,7 @@ import pytest
 
 import urc2 as api
 from tests import toy
+from tests.test_manual import ROOT, blocks
 
 
 def test_importing_loads_no_library_and_every_name_is_there():
@@ -17,7 +18,7 @@ def test_importing_loads_no_library_and_every_name_is_there():
     assert all(getattr(api, name).__name__ == name for name in api.__all__)
 
 
-def test_a_notebook_and_the_command_line_share_a_dataset(workspace, urc2):
+def test_a_notebook_and_the_command_line_share_a_dataset(urc2):
     rows = pd.read_csv(toy.write(".") / "rows.csv")
     assert api.ingest("toy", rows.set_index("id"), classes=toy.CLASSES, round="one").added["train"] == 20
     assert api.ingest("toy", "rows.csv").known == 38
@@ -80,3 +81,13 @@ def test_a_multi_label_is_a_list_on_the_way_in_and_out(home):
     predicted = api.load_ensemble("moods").predict(rows.head(8))
     assert predicted["label"].tolist() == sets[:8]
     assert predicted.loc[7, [f"p_{name}" for name in classes]].min() > 0.5
+
+
+def test_the_manuals_example_runs(home):
+    toy.write(".")
+    toy.write_votes("votes.csv", dict.fromkeys(toy.AMBIGUOUS, "green"))
+    exec(blocks(ROOT / "docs/python.md", "python")[-1], names := {})
+    assert (
+        names["sizes"].set_index("label")["n"].to_dict() == names["labels"]["label"].value_counts().to_dict()
+    )
+    assert pd.read_parquet("labels.parquet").set_index("id").loc["easy0", "label"] == "red"

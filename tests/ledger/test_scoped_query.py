@@ -2,7 +2,6 @@
 # ruff: noqa: E501
 
 import pandas as pd
-import pytest
 
 from urc2_tasks.datasets.ingest import ingest
 from urc2_tasks.errors import InputError

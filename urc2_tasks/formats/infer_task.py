@@ -12,10 +12,16 @@ from urc2_tasks.formats.columns import ColumnMapping, flag, is_own_export
 from urc2_tasks.formats.io.cells import as_text, fold_name, tidy_label
 from urc2_tasks.formats.io.table import Problem, Table
 from urc2_tasks.formats.labels.cells import tick_columns
-from urc2_tasks.formats.labels.values import ambiguous_marker, declared, doubts, markers_among
+from urc2_tasks.formats.labels.values import (
+    advice_on_lists,
+    ambiguous_marker,
+    declared,
+    doubts,
+    markers_among,
+)
 from urc2_tasks.formats.read import ReadOptions
 from urc2_tasks.formats.vote_counts import labels_in_votes
-from urc2_tasks.presets import PRESETS
+from urc2_tasks.presets import ANSWER_PAIRS, PRESETS
 from urc2_tasks.task import JOINER, Kind, Task, fold
 
 _SCALE = 21
@@ -43,7 +49,7 @@ def first_task(sources: Sequence[Source], options: ReadOptions) -> Task:
     seen = sum(voted, Counter[str]())
     if not seen and all(layout.label is None for _, layout in sources):
         advice = "Name it with --column label=NAME or, if there is none, the classes with --labels a,b,c."
-        if len(ticks := tick_columns(sources[0].table)) > 1:
+        if len(ticks := list(filter(sources[0].table.sample, tick_columns(sources[0].table)))) > 1:
             advice += f" For a column of 0 and 1 for each class, pass {flag('label', ','.join(ticks[:50]))}."
         raise sources[0].table.missing("label column", advice)
     uncounted = [_count_labels(source, seen) for source in sources]
@@ -69,9 +75,14 @@ def first_task(sources: Sequence[Source], options: ReadOptions) -> Task:
     except InputError as error:
         # The missing classes may be in rows that could not be read, so those are named first.
         for (table, _), problems in zip(sources, uncounted, strict=True):
-            table.refuse(problems, str(error))
+            table.refuse(problems, advice_on_lists(table, None).strip() or str(error))
         raise
     task, notes = _of_kind(task, kind, options, is_ordered=False), sources[-1].table.notes
+    if may_prefer and not kind and tuple(map(fold, answers)) in ANSWER_PAIRS:
+        notes.append(
+            "The labels are taken as plain classes. If they say which answer is better, start again with "
+            "--preference --labels FIRST,SECOND and any label for a tie."
+        )
     if not as_typed:
         _refuse_withheld_labels(sources, task)
         of_none = list(task_kinds.stands_for_none(task, seen)) if kind == "multi_label" else []

@@ -18,7 +18,7 @@ def read_queries(source: object, task: Task, options: ReadOptions) -> pd.DataFra
     """The task's text fields, after `id` if there is one. A frame keeps its index and its ids' type."""
     roles = parse_roles(options.columns, task)
     table = read_table(source, [*known_names(roles), *task.fields], options)
-    roles = with_usual_roles(table, {"label": "", **roles})
+    roles = with_usual_roles(table, {"label": "", **roles}, task.classes)
     layout = find_layout(table, task, roles, with_split=False)
     table.note_columns({role: layout.columns.get(role, ()) for role in ("id", *text_roles(len(task.fields)))})
     texts = {name: table.texts(column) for name, column in zip(task.fields, layout.texts, strict=True)}

@@ -114,7 +114,8 @@ def _sheet_columns(
     """By `_ROLES`. It empties the labels that a review rejected."""
     is_named = "label" in roles
     if not table.find(*(one for one in ANSWERS if one not in task.fields)) or is_named:
-        roles = with_usual_roles(table, join_class_columns(table, roles, task.classes), with_texts=False)
+        roles = join_class_columns(table, roles, task.classes, syntax)
+        roles = with_usual_roles(table, roles, task.classes, with_texts=False)
     key, label = find_role(table, roles, "id", (OUR_ID, *IDS)), find_role(table, roles, "label", ANSWERS)
     name = RESPONDENT if spread_responses(table, label) else find_role(table, roles, "voter", VOTER_NAMES)
     if key is None or label is None:

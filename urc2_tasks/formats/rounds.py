@@ -19,10 +19,9 @@ from urc2_tasks.formats.io.cells import as_json, quoted
 from urc2_tasks.formats.io.table import Table
 from urc2_tasks.formats.io.write import write_csv
 from urc2_tasks.formats.label_studio.convert import as_round
-from urc2_tasks.formats.label_studio.read import SEVERAL, open_export
+from urc2_tasks.formats.label_studio.read import open_export
 from urc2_tasks.formats.labels.annotators import FILE_ADVICE, merge_annotators
 from urc2_tasks.formats.labels.cells import (
-    SEVERAL_CLASSES,
     SetSyntax,
     flatten_labels,
     join_class_columns,
@@ -30,7 +29,7 @@ from urc2_tasks.formats.labels.cells import (
 )
 from urc2_tasks.formats.labels.other_columns import check_label_column
 from urc2_tasks.formats.labels.rejections import MTURK_MARKS, give_the_other_class, leave_out_rejected_labels
-from urc2_tasks.formats.labels.values import advice_on, declared, several_advice
+from urc2_tasks.formats.labels.values import advice_on, advice_on_lists, declared
 from urc2_tasks.formats.read import ReadOptions, read_table
 from urc2_tasks.formats.splits import splits_by_name
 from urc2_tasks.formats.suite import Result, run_suite
@@ -38,7 +37,7 @@ from urc2_tasks.formats.task_kinds import check_kind, shuffle_chosen
 from urc2_tasks.formats.tools import RESPONDENT, spread_responses, with_usual_roles
 from urc2_tasks.formats.validation import UNIQUE, check_round, shared_columns, summarise
 from urc2_tasks.formats.vote_counts import labels_in_votes
-from urc2_tasks.task import JOINER, SPLITS, Members, Task, text_columns_among
+from urc2_tasks.task import SPLITS, Members, Task, text_columns_among
 
 _KEPT = ("status", "voter")
 """Roles that a later file's column has again, whatever its texts are called."""
@@ -143,9 +142,9 @@ def _open(table: Table, context: Context, options: ReadOptions) -> Source:
     if export := open_export(table):
         table, layout = as_round(export, task, roles, labels, syntax, with_split=with_split)
     else:
-        roles = join_class_columns(table, roles, task.classes if task else labels)
+        roles = join_class_columns(table, roles, classes := task.classes if task else labels, syntax)
         roles = as_earlier(table, task, roles, earlier) if task else roles
-        roles = roles if is_own_export(table) else with_usual_roles(table, roles)
+        roles = roles if is_own_export(table) else with_usual_roles(table, roles, classes)
         layout = find_layout(table, task, roles, with_split=with_split)
         table.note_columns(layout.columns)
         if spread_responses(table, layout.label):
@@ -158,15 +157,11 @@ def _open(table: Table, context: Context, options: ReadOptions) -> Source:
     flatten_labels(table, layout.label, syntax)
     if not table.rows:
         table.refuse(
-            [], "No row could be read, so nothing was ingested. Correct the rows." + _on_lists(table, task)
+            [],
+            "No row could be read, so nothing was ingested. Correct the rows." + advice_on_lists(table, task),
         )
         raise table.error("has a header but no rows. Export it again.")
     return Source(table, layout)
-
-
-def _on_lists(table: Table, task: Task | None) -> str:
-    has_several = any(cause.endswith((SEVERAL_CLASSES, SEVERAL)) for _, cause in table.broken)
-    return several_advice(None, JOINER, inferred=task is None) * has_several
 
 
 def _default_splits(sources: Sequence[Source], context: Context) -> dict[int, str]:
@@ -276,7 +271,7 @@ def _accept(
     if any(": the vote" in fault for fault in faults):
         advice += ". Passing --column votes= takes the rows without their votes"
     typed = (label for table, layout in sources for label in table.labels(layout.label))
-    lists = max(_on_lists(table, None if inferred else task) for table, _ in sources)
+    lists = max(advice_on_lists(table, None if inferred else task) for table, _ in sources)
     advice += f".{advice_on(task, typed, inferred=inferred) or lists}"
     raise InputError("\n".join([*faults, *wholes, advice]))
 

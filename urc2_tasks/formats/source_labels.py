@@ -58,7 +58,7 @@ def read_source_labels(paths: Sequence[Path], task: Task, options: ReadOptions =
 
 
 def _answers(table: Table, task: Task, syntax: SetSyntax | None) -> Iterator[_Answer]:
-    keys, labels, confidences = _find_columns(table, task)
+    keys, labels, confidences = _find_columns(table, task, syntax)
     flatten_labels(table, labels, syntax)
     class_of, problems = cache(lambda label: find_members(task, label)), []
     cells = table.lines, table.texts(keys), table.labels(labels), table.labels(confidences)
@@ -76,9 +76,9 @@ def _answers(table: Table, task: Task, syntax: SetSyntax | None) -> Iterator[_An
     table.refuse(problems, ADVICE)
 
 
-def _find_columns(table: Table, task: Task) -> tuple[str, str, str | None]:
+def _find_columns(table: Table, task: Task, syntax: SetSyntax | None) -> tuple[str, str, str | None]:
     key, label, predicted = table.find(*IDS), table.find(*LABELS), table.find(*PREDICTIONS)
-    label = label or (None if predicted else join_class_columns(table, {}, task.classes).get("label"))
+    label = label or (None if predicted else join_class_columns(table, {}, task.classes, syntax).get("label"))
     if label and predicted:
         raise table.error(f"either of {label!r} and {predicted!r} may hold the source's answers. Keep one.")
     if key is None or (label := label or predicted) is None:

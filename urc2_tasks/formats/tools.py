@@ -1,10 +1,11 @@
 """The roles that columns have in other tools' exports, where the user names none."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 
 from urc2_tasks.errors import some
 from urc2_tasks.formats.columns import flag, text_roles, texts_among
-from urc2_tasks.formats.io.cells import fold_name, printed_value, quoted
+from urc2_tasks.formats.io.cells import as_json, fold_name, printed_value, quoted
 from urc2_tasks.formats.io.nested import lift
 from urc2_tasks.formats.io.table import Table
 from urc2_tasks.presets import ANSWER_PAIRS, IDS, LABELS, PAIRS, SINGLES, VOTER_NAMES
@@ -67,13 +68,17 @@ def _doccano(table: Table) -> Candidates:
     return {"texts": ["data"]} if is_old else {}
 
 
-def _by_name(table: Table) -> Candidates:
-    """Hugging Face's, spaCy's and Rasa's."""
-    return {"label": [column]} if (column := table.find("labels", "cats", "intent")) else {}
+def _by_name(table: Table, classes: Sequence[str]) -> Candidates:
+    """Hugging Face's, spaCy's and Rasa's. If it names none of the known classes, it is something else."""
+    if (column := table.find("labels", "cats", "intent")) is None:
+        return {}
+    cells = fold_name(as_json([row.get(column) for row in table.some_rows]))
+    is_named = (re.search(rf"(?<!\w){re.escape(fold_name(name))}(?!\w)", cells) for name in classes)
+    return {"label": [column]} if not classes or any(is_named) else {}
 
 
 _TOOLS: Sequence[Callable[[Table], Candidates]] = (
-    *(_mechanical_turk, _toloka, _ground_truth, _argilla, _prodigy, _doccano, _by_name),
+    *(_mechanical_turk, _toloka, _ground_truth, _argilla, _prodigy, _doccano),
 )
 
 
@@ -97,9 +102,12 @@ def _usual_texts(names: Sequence[str]) -> Sequence[str]:
     return names if len(names) == 1 else ()
 
 
-def with_usual_roles(table: Table, chosen: Mapping[str, str], *, with_texts: bool = True) -> dict[str, str]:
+def with_usual_roles(
+    table: Table, chosen: Mapping[str, str], classes: Sequence[str], *, with_texts: bool = True
+) -> dict[str, str]:
     """`chosen`, and what the tool that wrote the table leaves no doubt about. Nested fields are lifted."""
-    found, roles = next(filter(None, (tool(table) for tool in _TOOLS)), {}), dict(chosen)
+    found = next(filter(None, (tool(table) for tool in _TOOLS)), None) or _by_name(table, classes)
+    roles = dict(chosen)
     has_texts = texts_among(chosen) or table.find(*SINGLES) or any(all(map(table.find, two)) for two in PAIRS)
     if with_texts and not has_texts:
         roles |= zip(text_roles(len(texts := found.get("texts", ()))), texts, strict=True)

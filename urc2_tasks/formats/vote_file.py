@@ -84,7 +84,7 @@ def read_vote_table(source: object, options: ReadOptions = NO_OPTIONS) -> VoteTa
         table = as_vote_table(export, chosen, labels, syntax)
         roles: Roles = {role: (role,) for role in ("id", "voter", "label")}
     else:
-        roles = _find_roles(table, _with_usual(table, chosen, labels), labels)
+        roles = _find_roles(table, _with_usual(table, chosen, labels, syntax), labels)
         _describe(table, roles, chosen)
         flatten_labels(table, roles.get("label", [None])[0], syntax)
         for column in roles.get("voters", ()):
@@ -106,11 +106,15 @@ def read_vote_table(source: object, options: ReadOptions = NO_OPTIONS) -> VoteTa
     return replace(voted, notes=table.notes, task=task)
 
 
-def _with_usual(table: Table, chosen: Mapping[str, str], labels: Sequence[str]) -> Mapping[str, str]:
+def _with_usual(
+    table: Table, chosen: Mapping[str, str], labels: Sequence[str], syntax: SetSyntax | None
+) -> Mapping[str, str]:
     """Beside a voter's name, the columns that are named after classes hold one vote, and no counts."""
     is_named = "label" in chosen or find_role(table, chosen, "voter", NAMES)
-    usual = join_class_columns(table, chosen, labels) if is_named and not chosen.get("voters") else chosen
-    usual = with_usual_roles(table, usual, with_texts=False)
+    usual = (
+        join_class_columns(table, chosen, labels, syntax) if is_named and not chosen.get("voters") else chosen
+    )
+    usual = with_usual_roles(table, usual, labels, with_texts=False)
     if spread_responses(table, find_role(table, usual, "label", VOTES)):
         usual["voter"] = RESPONDENT
     return usual

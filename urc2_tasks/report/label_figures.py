@@ -177,6 +177,7 @@ def reviewers(facts: Facts) -> Figure | None:
     if "reliability" not in rows:
         return None
     rows = rows.rename(columns={"reliability": "value", "reliability_low": "low", "reliability_high": "high"})
+    rows = rows.assign(**{end: rows["value"] for end in ("low", "high") if end not in rows})  # Multi-label.
     rows = rows.dropna(subset="value").nsmallest(BARS, "high").sort_values("value")
     figure, plot = _rows([label(name) for name in rows.index])
     plot.errorbar(rows["value"], range(len(rows)), None, reach(rows), "o", color=BLUE, markersize=4)

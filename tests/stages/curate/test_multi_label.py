@@ -73,7 +73,7 @@ def test_corrections_reopenings_and_certificates_take_sets(workspace, urc2):
     overall = bounds[bounds["scope"] == "all"].iloc[0]
     assert overall["low"] <= wrong(urc2, rows) / len(rows) <= overall["high"] < 0.3
     assert set(bounds.index[bounds["scope"] == "class"]) <= set(tagged.WORDS)
-    for command in (["label", "toy"], ["classes", "toy", "add", "other"]):
+    for command in (["label", "toy"], ["classes", "add", "toy", "other"]):
         assert "multi-label" in urc2(*command, code=2).err
 
 

@@ -19,7 +19,7 @@ def as_chat(cell: object) -> str | None:
         return None
     for role, content in _SHAPES:
         if all(isinstance(turn.get(role), str) for turn in turns) and any(content in one for one in turns):
-            said = [(_ROLES.get(turn[role], turn[role]), _said(turn, content)) for turn in turns]
+            said = [(_ROLES.get(name := turn[role].strip(), name), _said(turn, content)) for turn in turns]
             return "\n\n".join(f"{who}: {text}" for who, text in said if text)
     return None
 

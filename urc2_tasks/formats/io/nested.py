@@ -46,4 +46,6 @@ def _taken(cell: object, path: str) -> tuple[object, object]:
     if not isinstance(cell, dict) or (key := _first_step(cell, path)) is None:
         return _ABSENT, cell
     value, rest = _taken(cell[key], path[len(key) + 1 :])
-    return value, {name: its for name, its in (cell | {key: rest}).items() if its is not _ABSENT}
+    if value is not _ABSENT and (rest is _ABSENT or rest == {}):
+        return value, {name: its for name, its in cell.items() if name != key}
+    return value, cell | {key: rest}

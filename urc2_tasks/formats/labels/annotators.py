@@ -70,7 +70,11 @@ def _noted(source: Source, table: Table, ties: int) -> Source:
 def _keys(source: Source) -> list[tuple[str | None, ...]]:
     """Rows that share an id but not their texts stay apart, for validation to refuse."""
     table, layout = source
-    return list(zip(*map(table.texts, (layout.key, layout.split, *layout.texts)), strict=True))
+    keys = table.texts(layout.key)
+    # Beside an id, letter case and spacing make no other text.
+    texts = (table.texts(column) for column in (layout.split, *layout.texts))
+    alike = ([text and fold_name(text) for text in its] if all(keys) else its for its in texts)
+    return list(zip(keys, *alike, strict=True))
 
 
 def _voter_column(source: Source) -> str | None:
@@ -93,6 +97,8 @@ def _voters(source: Source) -> list[str]:
     names = [name or "" for name in table.texts(column)]
     if layout.voter is None:
         if layout.label is None or layout.votes.names:
+            return []
+        if layout.key and len(set(table.texts(layout.key))) == len(table.rows):
             return []
         keys = _keys(source)
         votes, examples = len(set(zip(keys, names, strict=True))), len(set(keys))

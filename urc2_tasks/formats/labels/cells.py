@@ -134,7 +134,9 @@ def flatten_labels(table: Table, column: str | None, syntax: SetSyntax | None) -
         table.class_names[column] = list(declared)
 
 
-def join_class_columns(table: Table, chosen: Mapping[str, str], classes: Sequence[str]) -> Mapping[str, str]:
+def join_class_columns(
+    table: Table, chosen: Mapping[str, str], classes: Sequence[str], syntax: SetSyntax | None
+) -> Mapping[str, str]:
     """One column takes the place of those with 0 or 1 for each class. The roles then name it.
 
     They are the ones in `--column label=A,B,C` or, in a file with no label, those named after the classes.
@@ -146,8 +148,10 @@ def join_class_columns(table: Table, chosen: Mapping[str, str], classes: Sequenc
     else:
         names = () if table.find(typed) else [name.strip() for name in typed.split(",")]
     columns = list(dict.fromkeys(filter(None, map(table.find, names))))
-    if len(columns) < max(len(names), 2) or (typed is None and not set(columns) <= {*tick_columns(table)}):
+    if len(columns) < max(len(names), 2):
         return chosen
+    if typed is None and not syntax and not set(columns) <= set(tick_columns(table)):
+        return chosen  # They may hold counts or probabilities.
     label = ",".join(columns)
     for row in table.rows:
         cells = {column: row.pop(column, None) for column in columns}

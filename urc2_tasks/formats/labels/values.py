@@ -7,7 +7,8 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from urc2_tasks.errors import InputError, some
 from urc2_tasks.formats.io.cells import quoted, tidy_label
-from urc2_tasks.task import Task, fold
+from urc2_tasks.formats.io.table import Table
+from urc2_tasks.task import JOINER, Task, fold
 
 AS_TYPED = "as-typed"
 """The value of `--labels` that makes each distinct label a class, whatever it looks like."""
@@ -142,11 +143,17 @@ def advice_on(task: Task, labels: Iterable[str | None], *, inferred: bool) -> st
         f" If {quoted(marker)} stands for no label, pass {_flag(marker)}." for marker in markers[:1]
     )
     for mark in [mark for mark in SEPARATORS if any(names_several(task, one, mark) for one in unknown)][:1]:
-        advice += several_advice(task, mark, inferred=inferred) + f" {OR_AS_TYPED}." * inferred
+        advice += _several(task, mark, inferred=inferred) + f" {OR_AS_TYPED}." * inferred
     return advice
 
 
-def several_advice(task: Task | None, separator: str, *, inferred: bool) -> str:
+def advice_on_lists(table: Table, task: Task | None) -> str:
+    """Where rows are broken for having several classes, or several choices."""
+    has_several = any(re.search("(names|has) several", cause) for _, cause in table.broken)
+    return _several(None, JOINER, inferred=task is None) * has_several
+
+
+def _several(task: Task | None, separator: str, *, inferred: bool) -> str:
     flag = f"--multi-label {shlex.quote(separator)}"
     if task and task.is_multi_label:
         return f" If {separator!r} stands between classes here, pass {flag}."
