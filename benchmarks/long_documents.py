@@ -44,10 +44,15 @@ def main(
     with TemporaryDirectory() as folder:
         vectors = EmbeddingCache(Store(str(cache or folder)), "long", checkpoint, "auto")
         vectors.of([*chain(*documents.values(), *starts.values())])  # At once, as they share most windows.
-        on_vectors = (partial(step, vectors.windows) for step in (linear.train_linear, linear.score_linear))
-        teachers = {WINDOWS: (documents, *on_vectors)}
-        teachers[BASELINE] = (starts, *teachers[WINDOWS][1:])
-        teachers["n-grams"] = (documents, ngrams.train_ngrams, ngrams.score_ngrams)
+        on_vectors = (
+            partial(linear.train_linear, vectors.windows),
+            partial(linear.score_linear, vectors.windows),
+        )
+        teachers: dict[str, tuple[dict[str, list[str]], Callable[..., Any], Callable[..., Any]]] = {
+            WINDOWS: (documents, *on_vectors),
+            BASELINE: (starts, *on_vectors),
+            "n-grams": (documents, ngrams.train_ngrams, ngrams.score_ngrams),
+        }
         rows = [
             (name, place, precision)
             for name, (read, train, score) in teachers.items()
@@ -57,7 +62,7 @@ def main(
     table = pd.DataFrame(rows, columns=["teacher", "signal", "precision"])
     means = table.pivot_table("precision", "teacher", "signal", sort=False)
     print(f"Average precision of the doubt, where chance is {WRONG}\n{means.round(2)}")
-    passed = means.loc[WINDOWS, "end"] >= means.loc[WINDOWS, "start"] - TOLERANCE
+    passed = means["end"][WINDOWS] >= means["start"][WINDOWS] - TOLERANCE
     print("pass" if passed else "FAIL", f"the end is within {TOLERANCE} of the start")
     raise typer.Exit(0 if passed else 1)
 

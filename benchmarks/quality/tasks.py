@@ -107,9 +107,12 @@ def main(
                 with file.open("a") as records:
                     print(json.dumps(record), file=records)
     found = pd.read_json(file, lines=True)
-    for title, how in [("Errors left, by percent of votes", "mean"), ("With the worst seed", "max")]:
-        table = found.pivot_table("left", ["set", "given", "workflow"], "budget", how)
-        print(f"{title}\n{table.round(1).to_string()}\n")
+    left = found.groupby(["set", "given", "workflow", "budget"])["left"]
+    for title, table in [
+        ("Errors left, by percent of votes", left.mean()),
+        ("With the worst seed", left.max()),
+    ]:
+        print(f"{title}\n{table.unstack().round(1).to_string()}\n")
 
 
 if __name__ == "__main__":

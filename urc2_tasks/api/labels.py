@@ -115,4 +115,4 @@ def query(sql: str, /, **values: str | int | float) -> pd.DataFrame:
     if named := shipped().get(sql.strip().removesuffix(".sql")):
         named.require(typed)
     with user_query(Workspace.open().ledger, named.sql if named else sql, typed) as (header, rows):
-        return pd.DataFrame.from_records(list(rows), columns=list(header), coerce_float=True)
+        return pd.DataFrame.from_records([*map(tuple, rows)], columns=list(header), coerce_float=True)

@@ -32,7 +32,7 @@ class VoteCounts:
     def marks(self, task: Task) -> Floats:
         """How many answers on each example have each class."""
         return (
-            np.asarray(self.by_class @ task.indicators(np.arange(self.keep_hard)))
+            np.asarray(self.by_class @ task.indicators(np.arange(self.keep_hard)), float)
             if task.sets
             else 1.0 * self.by_class
         )

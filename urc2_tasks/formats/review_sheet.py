@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from urc2_tasks.errors import InputError
+from urc2_tasks.formats.annotations.other_columns import check_other_labels
+from urc2_tasks.formats.annotations.rejections import MTURK_MARKS, rejected_rows
 from urc2_tasks.formats.classes import find_action, find_label, list_classes, moved_labels, with_labels
 from urc2_tasks.formats.columns import find_role, parse_roles
 from urc2_tasks.formats.io.cells import composed, quoted, text_fault
@@ -20,8 +22,6 @@ from urc2_tasks.formats.label_studio.convert import as_votes
 from urc2_tasks.formats.label_studio.read import open_export
 from urc2_tasks.formats.label_studio.write import OUR_ID
 from urc2_tasks.formats.labels.cells import SetSyntax, flatten_labels, join_class_columns, unprint_lists
-from urc2_tasks.formats.labels.other_columns import check_other_labels
-from urc2_tasks.formats.labels.rejections import MTURK_MARKS, rejected_rows
 from urc2_tasks.formats.labels.values import names_several
 from urc2_tasks.formats.read import NO_OPTIONS, ReadOptions, read_table
 from urc2_tasks.formats.tools import RESPONDENT, spread_responses, with_usual_roles

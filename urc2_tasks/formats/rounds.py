@@ -11,6 +11,13 @@ import pandas as pd
 
 from urc2_tasks.config.validation import Expectation
 from urc2_tasks.errors import InputError, some
+from urc2_tasks.formats.annotations.annotators import FILE_ADVICE, merge_annotators
+from urc2_tasks.formats.annotations.other_columns import check_label_column
+from urc2_tasks.formats.annotations.rejections import (
+    MTURK_MARKS,
+    give_the_other_class,
+    leave_out_rejected_labels,
+)
 from urc2_tasks.formats.classes import check_labels, check_markers, moved_labels, with_labels
 from urc2_tasks.formats.columns import as_earlier, find_layout, is_own_export, known_names, parse_roles
 from urc2_tasks.formats.examples import as_examples, without_repeats
@@ -20,15 +27,12 @@ from urc2_tasks.formats.io.table import Table
 from urc2_tasks.formats.io.write import write_csv
 from urc2_tasks.formats.label_studio.convert import as_round
 from urc2_tasks.formats.label_studio.read import open_export
-from urc2_tasks.formats.labels.annotators import FILE_ADVICE, merge_annotators
 from urc2_tasks.formats.labels.cells import (
     SetSyntax,
     flatten_labels,
     join_class_columns,
     unprint_lists,
 )
-from urc2_tasks.formats.labels.other_columns import check_label_column
-from urc2_tasks.formats.labels.rejections import MTURK_MARKS, give_the_other_class, leave_out_rejected_labels
 from urc2_tasks.formats.labels.values import advice_on, advice_on_lists, declared
 from urc2_tasks.formats.read import ReadOptions, read_table
 from urc2_tasks.formats.splits import splits_by_name

@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 
 from urc2_tasks.errors import InputError
+from urc2_tasks.formats.annotations.other_columns import check_other_labels
+from urc2_tasks.formats.annotations.rejections import rejected_rows
 from urc2_tasks.formats.classes import (
     check_markers,
     declared_task,
@@ -25,8 +27,6 @@ from urc2_tasks.formats.io.table import Table
 from urc2_tasks.formats.label_studio.convert import as_vote_table
 from urc2_tasks.formats.label_studio.read import open_export
 from urc2_tasks.formats.labels.cells import SetSyntax, flatten_labels, join_class_columns
-from urc2_tasks.formats.labels.other_columns import check_other_labels
-from urc2_tasks.formats.labels.rejections import rejected_rows
 from urc2_tasks.formats.labels.values import advice_on, ambiguous_marker, declared, doubts, markers_among
 from urc2_tasks.formats.read import NO_OPTIONS, ReadOptions, read_table
 from urc2_tasks.formats.review_sheet import ANSWERS, HINT, OPTIONAL, Answer, cast_votes

@@ -148,9 +148,10 @@ def fit_platt(
 
     rates = (mass.sum(axis=1) + PRIOR_WEIGHT) / (weights.sum() + 2 * PRIOR_WEIGHT)
     start = np.concatenate([np.full(classes, usual), logit(rates), [usual]])
-    bounds = [(0, None)] * classes + [(None, None)] * (classes + 1)
-    options = {"maxiter": MAX_ITERATIONS}
-    best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
+    bounds = [(0, np.inf)] * classes + [(-np.inf, np.inf)] * (classes + 1)
+    best = minimize(
+        loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": MAX_ITERATIONS}
+    ).x
     return best[:classes], best[classes:-1]
 
 

@@ -24,7 +24,7 @@ ISSUES = {
     "duplicate": ("Duplicates", "The same text comes more than once. Every copy is listed."),
     "near_duplicate": ("Near duplicates", "A few edits turn it into another text."),
     "personal_data": ("Personal data", "It seems to hold an address or a number that identifies someone."),
-    "truncated": ("Truncated", "Its end is missing, or a model reads only its start."),
+    "truncated": ("Truncated", "Its end is missing, or it is too long for a model to read whole."),
 }
 """In the order in which they are shown. Any other follows."""
 STRAYS = ("junk", "outlier")

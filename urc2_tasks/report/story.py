@@ -111,7 +111,7 @@ class _Teller:
                 text += f" Ambiguity (A) {row.aleatoric:.2f}, disagreement (E) {row.epistemic:.2f}."
             if row.doubt is not None:
                 text += f" Chance that the label is wrong, before any vote: {row.doubt:.0%}."
-            text += " It was cut to fit a teacher's window." * row.truncated
+            text += " It was too long for a teacher to read whole." * row.truncated
             if run.state in ("failed", "cancelled"):
                 text += f" That run ended as {run.state}, and changed no label."
             idle = why if not went and row.doubt is None else ""

@@ -34,7 +34,7 @@ class SetSyntax:
         """None where an example has one class. A later file may be written otherwise than the first."""
         if not (task.is_multi_label if task else options.multi_label):
             return None
-        words = filter(None, [options.no_labels, task and task.no_labels])
+        words = filter(None, [options.no_labels, task.no_labels if task else None])
         separator = options.multi_label or (task.separator if task else JOINER)
         return cls(separator, frozenset(fold_name(tidy_label(word)) for word in words))
 

@@ -42,7 +42,7 @@ def url_of_connection(fields: Mapping[str, Any]) -> str:
     extra = fields["extra_dejson"] or {}
     more = {name: str(extra[name]) for name in LIBPQ if extra.get(name) and kind.startswith("postgres")}
     if host and host.startswith("/"):
-        host, more = None, more | {"host": host}
+        more["host"], host = host, None
     port = int(fields["port"]) if fields["port"] else None
     url = URL.create(kind, fields["login"] or None, fields["password"] or None, host, port, schema, more)
     return url.render_as_string(hide_password=False)
@@ -102,9 +102,10 @@ def _cause(error: Exception, url: URL) -> str:
 
 @contextmanager
 def _postgresql(url: URL, query: str, deadline: float) -> Iterator[Answer]:
-    arguments = url.translate_connect_args(username="user", database="dbname") | dict(url.query)
+    arguments: dict[str, Any] = {"connect_timeout": 10, "client_encoding": "UTF8"}
+    arguments |= url.translate_connect_args(username="user", database="dbname") | dict(url.query)
     try:
-        connection = psycopg2.connect(**{"connect_timeout": 10, "client_encoding": "UTF8", **arguments})
+        connection = psycopg2.connect(**arguments)
     except psycopg2.Error as error:
         raise InputError(f"Cannot reach the source: {_cause(error, url)}.") from None
     with closing(connection):
@@ -119,7 +120,7 @@ def _postgresql(url: URL, query: str, deadline: float) -> Iterator[Answer]:
 
         def fetch() -> list[tuple[Any, ...]]:
             cursor.execute(f"FETCH {BATCH} FROM answer")
-            return cursor.fetchall()
+            return list(cursor.fetchall())
 
         first = fetch()
         yield (

@@ -138,7 +138,7 @@ class CellModel:
         spread, ends = np.concatenate(spreads), np.cumsum(list(map(len, spreads)))[:-1]
         possible = truth != ~APPLIES[:, None, None]
 
-        def unpacked(scaled: Floats) -> Self:
+        def unpacked(scaled: Floats) -> "CellModel":
             weights, bias, by_class, gaps, *rest = np.split(spread * scaled, ends)
             borders = np.append(0, np.exp(GAP[0] + gaps).cumsum())
             labellers = {

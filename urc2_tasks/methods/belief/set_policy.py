@@ -72,7 +72,7 @@ class SetJudgement(Judgement):
     def accuracies(self, kind: str) -> Floats:
         """Of each such labeller: the mean of its chances to mark a fairly clear cell, and to leave one."""
         marking = expit(self.model.labellers[kind].logits).mean(axis=2)
-        return np.asarray(marking[-2:].mean(axis=0) + 1 - marking[1:3].mean(axis=0)) / 2
+        return np.asarray((marking[-2:].mean(axis=0) + 1 - marking[1:3].mean(axis=0)) / 2)
 
     def gains_of(self, name: str) -> tuple[Floats, Floats] | None:
         """As `llm_gains`, in cells."""

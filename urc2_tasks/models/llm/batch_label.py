@@ -65,7 +65,7 @@ class BatchLabeller:
             return self._ask(items, progress)
         both = [one for item in items for one in (item, _mirrored(item, self._task))]
         replies = self._ask(both, lambda done, total: progress(done // 2, total // 2))
-        return [_joined(*replies[n : n + 2], self._task) for n in range(0, len(replies), 2)]
+        return [_joined(replies[n], replies[n + 1], self._task) for n in range(0, len(replies), 2)]
 
     def _ask(self, items: Sequence[Item], progress: Progress) -> list[Reply]:
         """An item that its group's reply misses is asked again alone."""

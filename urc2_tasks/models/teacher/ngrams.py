@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -110,7 +110,7 @@ def train_ngrams(
         weights = fit_weights(terms, np.arange(len(rows)), 0.0, targets)
         scale, bias = np.tensordot(weights[:-1], parts, 1) if parts else weights[0], weights[-1] * prior
     flags = {"multi_label": int(train.multi_label), "preference": int(is_preference)}
-    saved = {"heads": heads, "scale": scale, "bias": bias} | flags | vars(folds)
+    saved: dict[str, Any] = {"heads": heads, "scale": scale, "bias": bias} | flags | vars(folds)
     np.savez(folder / FILE_NAME, columns=vocabulary.columns, idf=vocabulary.idf, **saved)
     on_dev = _log_probabilities(folder, dev.texts, by_fold=False)
     nll = dev.nll(on_dev) if len(dev) else None
@@ -142,7 +142,8 @@ def _features(vocabulary: Vocabulary, texts: Texts, is_preference: bool) -> spar
     if not is_preference:
         return vocabulary.features(texts)
     first, second = (vocabulary.features([column]) for column in texts[-2:])
-    return sparse.csr_array(sparse.hstack([(first - second) / 2, answer_features(texts)], format="csr"))
+    blocks = [(first - second) / 2, sparse.csr_array(answer_features(texts))]
+    return sparse.csr_array(sparse.hstack(blocks, format="csr"))
 
 
 def _parts(classes: int, kind: Kind) -> list[np.ndarray]:

@@ -73,7 +73,7 @@ class CalibrateJob(Job):
         calibrator = fit_calibrator(self.method, *examples)
         calibrator.multi_label = self.task.is_multi_label
         calibrated = list(calibrator.apply(after[:, scored]))
-        save_table(folder, given.loc[scored, ["example_id"]].assign(teacher_probabilities=calibrated))
+        save_table(folder, given[["example_id"]][np.asarray(scored)].assign(teacher_probabilities=calibrated))
         temperature = fit_calibrator("temperature", *examples).temperature if dev.any() else None
         return Calibration(temperature=temperature, calibration=calibrator, verdicts=verdicts).model_dump()
 

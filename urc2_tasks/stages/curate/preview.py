@@ -92,7 +92,8 @@ def preview(policy: Policy, replay: str | Path | None) -> Preview:
 
 def _with_doubt(policy: Policy, changes: pd.DataFrame, judgement: Judgement) -> pd.DataFrame:
     rows, made = policy.evidence.rows, judgement.decisions
-    doubt, suggested = (of(rows["label"].to_numpy()) for of in (made.doubt, made.suggestions))
+    labels = rows["label"].to_numpy()
+    doubt, suggested = made.doubt(labels), made.suggestions(labels)
     task, is_held = policy.run.dataset.task, judgement.proposals & ~judgement.machine_edits
     names = np.array([*task.labels, None])
     measures = rows[["id"]].assign(

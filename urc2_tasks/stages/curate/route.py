@@ -34,7 +34,7 @@ def route(run: Run) -> list[Job]:
     audit_texts(run)
     routing = run.store.table(run.key("routing"), columns=["reason", "truncated"])
     if cut := routing["truncated"].sum():
-        log.warning("%d examples were longer than a teacher's window, and were cut to fit.", cut)
+        log.warning("%d examples were too long for a teacher's windows, and were read in part.", cut)
     if seen := (routing["reason"] == Reason.IN_SAMPLE).sum():
         log.warning("%d labels are not judged, because a teacher has trained on their texts.", seen)
     return _llm_jobs(run, TRIAL, policy_of(run).plan_trial)

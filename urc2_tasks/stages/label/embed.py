@@ -52,7 +52,7 @@ class EmbedJob(Job):
         save_table(folder, pd.DataFrame({"row": sample, "x": places[:, 0], "y": places[:, 1]}), "sample")
         save_table(folder, rows.loc[truncated, ["example_id"]], "truncated")
         if count := truncated.sum():
-            log.warning("%d examples were longer than an encoder's window, and were cut to fit.", count)
+            log.warning("%d examples were too long for an encoder's windows, and were read in part.", count)
 
     def _names(self) -> list[str]:
         """Each as a text of its class. A name says nothing of how two texts relate."""

@@ -99,7 +99,7 @@ class Findings:
     def _on_the_labeller(self) -> Iterator[str]:
         labellers, settings = self.labellers, self.labellers.settings
         if cut := len(truncated_ids(self.run)):
-            yield f"Cut to fit an encoder's window: {counted(cut, 'example')}."
+            yield f"Too long for an encoder to read whole: {counted(cut, 'example')}."
         if self._is_guessing:
             kept = "" if settings.adopt else " Its labels are kept apart; `--adopt` makes them the dataset's."
             yield f"No labeller beats chance by much. Add seeds, teachers or a better LLM.{kept}"

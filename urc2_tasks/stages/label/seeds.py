@@ -77,7 +77,7 @@ def load_rows(run: Run) -> pd.DataFrame:
 
 
 def truncated_ids(run: Run) -> list[int]:
-    """The examples that an encoder cut to fit its window."""
+    """The examples of which an encoder read only a part."""
     if "truncated.parquet" not in run.store.get(key := space_key(run)).files:
         return []
     return run.store.table(key, "truncated")["example_id"].tolist()

@@ -4,11 +4,11 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 
 from urc2_tasks.errors import some
+from urc2_tasks.formats.annotations.rejections import REJECTED_LABEL
 from urc2_tasks.formats.classes import find_members
 from urc2_tasks.formats.columns import ColumnMapping, flag, is_own_export
 from urc2_tasks.formats.io.cells import fold_name, quoted
 from urc2_tasks.formats.io.table import Table
-from urc2_tasks.formats.labels.rejections import REJECTED_LABEL
 from urc2_tasks.presets import LABELS
 from urc2_tasks.task import Task
 

@@ -1,0 +1,1 @@
+"""What a file holds besides its one label column: annotators, rejections and other labels."""
