@@ -29,9 +29,11 @@ from urc2_tasks.ledger.db.migrate import open_ledger
 from urc2_tasks.ledger.review import team
 from urc2_tasks.ledger.views import view
 from urc2_tasks.profiles import load_settings
-from urc2_tasks.review.access import THREADS, Caller, Host
+from urc2_tasks.review.access import THREADS, Caller
 from urc2_tasks.review.app import create_app
+from urc2_tasks.review.loopback import local_host
 from urc2_tasks.runner.local import curate
+from urc2_tasks.runner.supervisor import Supervisor
 
 SHORT, LONG = 1_000, 100_000
 CLASSES = ("red", "green", "blue")
@@ -78,7 +80,7 @@ def serve(listener: socket.socket) -> None:
         return Caller(request.headers["x-login"], leads_all=lambda: False)
 
     ledger = open_ledger(home.database_url(), pool=THREADS)
-    app = create_app(Host(identify, lambda: ledger, lambda: Store("memory://")))
+    app = create_app(local_host(identify, Supervisor(Workspace(ledger, Store("memory://")))))
     uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_keep_alive=60)).run([listener])
 
 

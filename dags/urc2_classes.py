@@ -5,16 +5,11 @@
 count as another, and `retire` sends a class's examples to review; neither can be undone.
 """
 
-from typing import TYPE_CHECKING
-
 from airflow.sdk import Param
 
-from urc2_airflow.changes import Surroundings, change_dag
+from urc2_airflow.changes import change_dag
 from urc2_airflow.defaults import lines, text
-from urc2_airflow.forms import Form
-
-if TYPE_CHECKING:
-    from urc2_tasks.changes.base import Change
+from urc2_tasks.runner import forms
 
 PARAMS = {
     "action": Param(
@@ -31,18 +26,10 @@ PARAMS = {
 }
 
 
-def to_change(form: Form, around: Surroundings) -> "Change":
-    from urc2_tasks.changes import classes
-
-    name = form.needed("class")
-    match form["action"]:
-        case "rename":
-            return classes.Rename(name, form.needed("to"))
-        case "merge":
-            return classes.Merge(name, form.needed("to"))
-        case "retire":
-            return classes.Retire(name)
-    return classes.Add(name, form["ids"] or [], form["words"] or "")
-
-
-dag = change_dag("urc2_classes", "Add, rename, merge or retire a class", __doc__, PARAMS, to_change)
+dag = change_dag(
+    "urc2_classes",
+    "Add, rename, merge or retire a class",
+    __doc__,
+    PARAMS,
+    lambda form, _: forms.classes(form),
+)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from urc2_airflow.changes import Surroundings, change_dag
 from urc2_airflow.defaults import lines
-from urc2_airflow.forms import Form
+from urc2_tasks.runner.forms import Form
 
 if TYPE_CHECKING:
     from urc2_tasks.changes.base import Change
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 def to_change(form: Form, around: Surroundings) -> "Change":
     from urc2_tasks.changes.erase import Erase
 
-    return Erase(form.needed("ids"), around.deployment.intake().inbox)
+    return Erase(form.needed("ids"), around.deployment.inbox())
 
 
 dag = change_dag(

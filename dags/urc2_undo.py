@@ -17,16 +17,11 @@ the earlier teachers and release become current again.
 `urc2://releases/DATASET` for it. To judge the examples again, trigger `urc2_curate`.
 """
 
-from typing import TYPE_CHECKING
-
 from airflow.sdk import Param
 
-from urc2_airflow.changes import Surroundings, change_dag
+from urc2_airflow.changes import change_dag
 from urc2_airflow.defaults import number, text
-from urc2_airflow.forms import Form
-
-if TYPE_CHECKING:
-    from urc2_tasks.changes.base import Change
+from urc2_tasks.runner import forms
 
 PARAMS = {
     "run": number("Run", "Its number, as in its report."),
@@ -44,12 +39,11 @@ PARAMS = {
 }
 
 
-def to_change(form: Form, around: Surroundings) -> "Change":
-    from urc2_tasks.changes.undo import Undo
-
-    return Undo(form["run"], form["lane"] or None, form["reviewer"] or None, form["event"])
-
-
 dag = change_dag(
-    "urc2_undo", "Take back a run, or a lane's or a reviewer's part in it", __doc__, PARAMS, to_change, "undo"
+    "urc2_undo",
+    "Take back a run, or a lane's or a reviewer's part in it",
+    __doc__,
+    PARAMS,
+    lambda form, _: forms.undo(form),
+    "undo",
 )

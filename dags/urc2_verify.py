@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from airflow.sdk import Param
 
 from urc2_airflow.changes import Surroundings, change_dag
-from urc2_airflow.forms import Form
+from urc2_tasks.runner.forms import Form
 
 if TYPE_CHECKING:
     from urc2_tasks.changes.base import Change

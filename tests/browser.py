@@ -17,15 +17,20 @@ def chromium(site):
     """Yields a page. At the end, no script has failed and nothing was asked of another host than `site`."""
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program("chromium"), args=["--no-proxy-server"])
-        page, faults = browser.new_context(viewport={"width": 1280, "height": 720}).new_page(), []
-        page.set_default_timeout(PATIENCE)
-        # A script on FAB's login page fails.
-        page.on("pageerror", lambda error: "/auth/" in f"{page.url} {error.stack}" or faults.append(error))
-        page.on("dialog", faults.append)
-        page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
-        page.on("request", lambda one: one.url.startswith((site, "data:", "blob:")) or faults.append(one.url))
-        yield page
+        yield _watched(browser, site, faults := [])
         assert not faults, faults
+
+
+def _watched(browser, site, faults):
+    page = browser.new_context(viewport={"width": 1280, "height": 720}).new_page()
+    page.set_default_timeout(PATIENCE)
+    # A script on FAB's login page fails.
+    page.on("pageerror", lambda error: "/auth/" in f"{page.url} {error.stack}" or faults.append(error))
+    page.on("dialog", faults.append)
+    page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
+    page.on("request", lambda one: one.url.startswith((site, "data:", "blob:")) or faults.append(one.url))
+    page.of_another_person = lambda: _watched(browser, site, faults)
+    return page
 
 
 def ready(desk):
@@ -47,3 +52,8 @@ def photograph(page, name):
         page.emulate_media(color_scheme=scheme)
         page.wait_for_timeout(400)
         page.screenshot(path=Path(os.environ["SCREENSHOTS"]) / f"{name}-{scheme}.png", full_page=True)
+    if "SCREENSHOTS" in os.environ:
+        size = page.viewport_size
+        page.set_viewport_size({"width": 768, "height": 1024})
+        page.screenshot(path=Path(os.environ["SCREENSHOTS"]) / f"{name}-tablet.png", full_page=True)
+        page.set_viewport_size(size)

@@ -207,14 +207,28 @@ class Store:
                 start += len(batch)
             return _frame(pa.concat_tables(parts))
 
+    def batches(self, key: str, name: str, size: int) -> Iterator[pd.DataFrame]:
+        with self._parquet(key, name) as file:
+            for batch in file.iter_batches(size, use_threads=False):
+                yield pd.DataFrame(batch.to_pydict(), dtype=object)
+
+    def blocks(self, key: str, file_name: str) -> Iterator[bytes]:
+        with self._checked(key, file_name) as file:
+            yield from iter(lambda: file.read(1 << 20), b"")
+
     @contextmanager
     def _parquet(self, key: str, name: str) -> Iterator[pq.ParquetFile]:
-        manifest, file_name = self.get(key), f"{name}.parquet"
+        with self._checked(key, f"{name}.parquet") as file:
+            yield pq.ParquetFile(file)
+
+    @contextmanager
+    def _checked(self, key: str, file_name: str) -> Iterator[Any]:
+        manifest = self.get(key)
         path = self.path(f"{manifest.folder}/{file_name}")
         with self._checking(manifest), self.fs.open(path, "rb") as file:
             _check(file, manifest.files[file_name], path)
             file.seek(0)
-            yield pq.ParquetFile(file)
+            yield file
 
     @contextmanager
     def folder(self, key: str) -> Iterator[Path]:

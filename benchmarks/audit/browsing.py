@@ -18,8 +18,10 @@ from urc2_tasks.ledger import datasets, examples
 from urc2_tasks.ledger.db.database import Ledger
 from urc2_tasks.ledger.db.migrate import migrate
 from urc2_tasks.ledger.results import issues
-from urc2_tasks.review.access import Caller, Host
+from urc2_tasks.review.access import Caller
 from urc2_tasks.review.app import create_app
+from urc2_tasks.review.loopback import local_host
+from urc2_tasks.runner.supervisor import Supervisor
 
 COMMON, USUAL, RARE = (made_up.word(number) for number in (5, 400, 25_000))
 PAGES = {
@@ -61,7 +63,7 @@ def _client(url: str, size: int) -> TestClient:
         is_filled = datasets.find(connection, "large")
     if not is_filled:
         _fill(ledger, size)
-    return TestClient(create_app(Host(identify, lambda: ledger, lambda: Store("memory://"))))
+    return TestClient(create_app(local_host(identify, Supervisor(Workspace(ledger, Store("memory://"))))))
 
 
 def _fill(ledger: Ledger, size: int) -> None:

@@ -12,13 +12,14 @@ from airflow.sdk.exceptions import TaskDeferred
 from urc2_airflow.assets import RELEASES, release_asset
 from urc2_airflow.defaults import RUN_PARAMS, our_dag, text
 from urc2_airflow.deployment import Deployment, in_task
-from urc2_airflow.forms import Form, checked_params
-from urc2_airflow.ownership import no_pointless_retries, release_orphan
+from urc2_airflow.forms import checked_params
+from urc2_airflow.ownership import actor_of, no_pointless_retries, recorded, release_orphan
 from urc2_airflow.triggers import TurnTrigger
 from urc2_tasks.errors import DatasetHeldError
+from urc2_tasks.runner.forms import Form
 
 if TYPE_CHECKING:
-    from urc2_tasks.changes.base import Change
+    from urc2_tasks.changes.base import Change, Plan
     from urc2_tasks.core.workspace import Workspace
 
 SHOWN = 50
@@ -79,10 +80,8 @@ class ChangeSensor(BaseSensorOperator):
         self.to_change, self.defaults = to_change, defaults
 
     def execute(self, context: Context, event: object = None) -> None:
-        from urc2_tasks.changes.base import perform, preview
-        from urc2_tasks.core.releases import describe, latest
+        from urc2_tasks.changes.base import preview
 
-        actor = context["dag_run"].triggering_user_name or "Airflow"
         with no_pointless_retries(), ExitStack() as copies:
             form, deployment = Form(checked_params(context), self.defaults), in_task()
             workspace = deployment.workspace()
@@ -92,19 +91,27 @@ class ChangeSensor(BaseSensorOperator):
             if dry_run:
                 plan = preview(workspace, name, change)
             else:
-                release_orphan(workspace, name, context)
-                before = latest(workspace, name)
-                try:
-                    plan = perform(workspace, name, change, actor=actor, note=note or "")
-                except DatasetHeldError:
-                    self.log.info("A run holds %s; waiting for it to end.", name)
-                    raise TaskDeferred(trigger=TurnTrigger(name), method_name="execute") from None
-                # An earlier try may have committed an undo, and ended before it could say so.
-                unsure = change.kind == "undo" and not plan.write and context["ti"].try_number > 1
-                if (now := latest(workspace, name)) and (now != before or unsure):
-                    context["outlet_events"][RELEASES].add(
-                        release_asset(name), extra=describe(workspace.store, now)
-                    )
+                with recorded(workspace, name, context) as record:
+                    try:
+                        record.done((plan := _perform(workspace, name, change, note or "", context)).lines)
+                    except DatasetHeldError:
+                        record.waits()
+                        self.log.info("A run holds %s; waiting for it to end.", name)
+                        raise TaskDeferred(trigger=TurnTrigger(name), method_name="execute") from None
         rows = plan.rows.head(SHOWN).drop(columns=list(plan.hidden))
         self.log.info("%s", "\n".join([*plan.lines, *[rows.to_csv(index=False)] * (not rows.empty)]))
         self.log.info("This was a dry run, and nothing was changed." if dry_run else "Done.")
+
+
+def _perform(workspace: "Workspace", name: str, change: "Change", note: str, context: Context) -> "Plan":
+    from urc2_tasks.changes.base import perform
+    from urc2_tasks.core.releases import describe, latest
+
+    release_orphan(workspace, name, context)
+    before = latest(workspace, name)
+    plan = perform(workspace, name, change, actor=actor_of(context), note=note)
+    # An earlier try may have committed an undo, and ended before it could say so.
+    unsure = change.kind == "undo" and not plan.write and context["ti"].try_number > 1
+    if (now := latest(workspace, name)) and (now != before or unsure):
+        context["outlet_events"][RELEASES].add(release_asset(name), extra=describe(workspace.store, now))
+    return plan

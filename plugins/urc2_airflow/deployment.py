@@ -20,6 +20,7 @@ from urc2_tasks.permissions import let_group_write
 if TYPE_CHECKING:
     from urc2_tasks.artifacts import Store
     from urc2_tasks.core.workspace import Workspace
+    from urc2_tasks.datasets.inbox_folder import Inbox
     from urc2_tasks.inbox.process import Intake
 
 RELOAD_EVERY = 60
@@ -60,6 +61,11 @@ class Deployment:
     def artifact_root(self) -> str:
         return os.environ.get("URC2_ARTIFACT_ROOT") or self.options.artifact_root or home.artifact_root()
 
+    @property
+    def profile(self) -> str | None:
+        """For a dataset that names none. The GPU of a job's container counts, and not this machine's."""
+        return "gpu" if self.options.gpus else None if self.options.runner == "local" else "cpu"
+
     def store(self) -> "Store":
         from urc2_tasks.artifacts import Store
 
@@ -73,12 +79,16 @@ class Deployment:
         ledger = open_ledger(home.private_ledger(self.database_url))
         return Workspace(ledger, store, in_containers=self.options.runner != "local")
 
-    def intake(self) -> "Intake":
+    def inbox(self) -> "Inbox":
         from urc2_tasks.datasets.inbox_folder import Inbox
-        from urc2_tasks.inbox.process import Intake
 
         place = os.environ.get("URC2_INBOX") or self.options.inbox or home.inbox()
-        inbox = Inbox(home.private_archives(place), self.credentials)
+        return Inbox(home.private_archives(place), self.credentials)
+
+    def intake(self) -> "Intake":
+        from urc2_tasks.inbox.process import Intake
+
+        inbox = self.inbox()
         return Intake(self.workspace(), inbox, self.options.settle_seconds)
 
     def job_credentials(self) -> dict[str, str]:

@@ -10,6 +10,7 @@ from fastapi import FastAPI, HTTPException, Request
 
 from urc2_airflow.deployment import RELOAD_EVERY, Deployment
 from urc2_airflow.options import options
+from urc2_airflow.orders import DagScheduler
 from urc2_tasks.ledger.db.database import Ledger
 from urc2_tasks.ledger.db.migrate import open_ledger
 from urc2_tasks.review.access import THREADS, Caller, Host
@@ -17,7 +18,8 @@ from urc2_tasks.review.app import create_app
 
 
 def create() -> FastAPI:
-    return create_app(Host(_identify, _CurrentLedger(), lambda: Deployment.load().store()))
+    ledger, places = _CurrentLedger(), (lambda: Deployment.load().store(), lambda: Deployment.load().inbox())
+    return create_app(Host(_identify, ledger, *places, DagScheduler(ledger)))
 
 
 async def _identify(request: Request) -> Caller:

@@ -11,7 +11,7 @@ from urc2_airflow.deployment import in_task
 from urc2_airflow.driver import driving
 from urc2_airflow.forms import checked_params
 from urc2_airflow.links import ReportLink, report_url
-from urc2_airflow.ownership import no_pointless_retries
+from urc2_airflow.ownership import actor_of, no_pointless_retries, recorded
 
 if TYPE_CHECKING:
     from urc2_tasks.core.workspace import Run
@@ -40,9 +40,27 @@ class ApproveOperator(ShortOperator):
         from urc2_tasks.stages.curate import approval
 
         with no_pointless_retries():
-            form, user = checked_params(context), context["dag_run"].triggering_user_name
-            run = approval.waiting_run(in_task().workspace(), form["dataset"].strip(), form["run"])
-            approval.grant(run, user or "Airflow")
+            form, workspace = checked_params(context), in_task().workspace()
+            with recorded(
+                workspace, name := workspace.dataset(form["dataset"].strip()).name, context
+            ) as record:
+                approval.grant(approval.waiting_run(workspace, name, form["run"]), actor_of(context))
+                record.done([f"Run {form['run']} is approved."])
+
+
+class UploadOperator(ShortOperator):
+    """Ingests a file that waits at the desk, in the name of whoever triggered the DAG."""
+
+    def execute(self, context: Context) -> None:
+        from urc2_tasks.datasets.settings import check_name
+        from urc2_tasks.runner.background import take_file
+
+        with no_pointless_retries():
+            form, deployment = checked_params(context), in_task()
+            check_name(form["dataset"])
+            with recorded(workspace := deployment.workspace(), form["dataset"], context) as record:
+                record.done(lines := take_file(workspace, deployment.inbox(), form, actor_of(context)))
+        self.log.info("%s", "\n".join(lines))
 
 
 class PublishOperator(ShortOperator):

@@ -4,8 +4,7 @@ Airflow imports this package whenever it parses the DAG, so everything heavy is 
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import partial
+from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import Context
@@ -15,11 +14,29 @@ from urc2_tasks.errors import InputError, RunEndedError
 
 if TYPE_CHECKING:
     from urc2_tasks.core.workspace import Run, Workspace
+    from urc2_tasks.runner.actions import Record
 
 
 def owner_of(dag_run: Any) -> str:
     """The time tells a DAG run from a deleted one whose id it reuses."""
     return f"{dag_run.dag_id}/{dag_run.run_id}@{dag_run.run_after.timestamp():.0f}"
+
+
+def token_of(dag_run: Any) -> str:
+    return f"{dag_run.dag_id}/{dag_run.run_id}"
+
+
+def actor_of(context: Context) -> str:
+    return context["dag_run"].triggering_user_name or "Airflow"
+
+
+def recorded(workspace: "Workspace", dataset: str, context: Context) -> "AbstractContextManager[Record]":
+    """Around the work of a DAG's first task, so that the desk can tell what became of it."""
+    from urc2_tasks.runner import actions
+
+    dag_run = context["dag_run"]
+    kind = dag_run.dag_id.removeprefix("urc2_")
+    return actions.recorded(workspace.ledger, token_of(dag_run), dataset, kind, actor_of(context))
 
 
 def find_run(workspace: "Workspace", owner: str) -> "Run | None":
@@ -50,9 +67,9 @@ def release(workspace: "Workspace", owner: str, cause: str) -> bool:
 def release_orphan(workspace: "Workspace", dataset: str, context: Context) -> None:
     from urc2_tasks.runner import run_lock
 
-    run_lock.sweep(workspace, dataset, partial(_has_ended, context["ti"]))
+    run_lock.sweep(workspace, dataset, lambda owner: has_ended(context, owner.rpartition("@")[0]))
 
 
-def _has_ended(task_instance: Any, owner: str) -> bool:
-    dag_id, _, run_id = owner.rpartition("@")[0].partition("/")
-    return not task_instance.get_dr_count(dag_id=dag_id, run_ids=[run_id], states=["queued", "running"])
+def has_ended(context: Context, token: str) -> bool:
+    dag_id, _, run_id = token.partition("/")
+    return not context["ti"].get_dr_count(dag_id=dag_id, run_ids=[run_id], states=["queued", "running"])

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from airflow.plugins_manager import AirflowPlugin
 
 from urc2_airflow import listener
-from urc2_airflow.links import DESK, PREFIX
+from urc2_airflow.links import API_SERVER, DESK, PREFIX
 
 if TYPE_CHECKING:
     from starlette.types import ASGIApp, Receive, Scope, Send
@@ -22,7 +22,7 @@ class LazyDesk:
         return desk.create()
 
     async def __call__(self, scope: "Scope", receive: "Receive", send: "Send") -> None:
-        await self._app(scope, receive, send)
+        await self._app({**scope, API_SERVER: scope["app"]}, receive, send)
 
 
 class Urc2Plugin(AirflowPlugin):

@@ -8,7 +8,7 @@ from urc2_airflow.deployment import in_task, source_url
 from urc2_airflow.forms import checked_params
 from urc2_airflow.notifications import notify
 from urc2_airflow.operators import ShortOperator
-from urc2_airflow.ownership import no_pointless_retries, release_orphan
+from urc2_airflow.ownership import has_ended, no_pointless_retries, release_orphan
 from urc2_tasks.errors import InputError, did_you_mean
 
 if TYPE_CHECKING:
@@ -36,6 +36,7 @@ class SweepOperator(ShortOperator):
     def execute(self, context: Context) -> list[dict[str, Any]]:
         from urc2_tasks.inbox.schedule import due_runs
         from urc2_tasks.ledger import datasets
+        from urc2_tasks.runner import actions
 
         with no_pointless_retries():
             workspace = in_task().workspace()
@@ -43,6 +44,7 @@ class SweepOperator(ShortOperator):
             names = datasets.names(connection)
         for name in names:
             release_orphan(workspace, name, context)
+        actions.sweep(workspace.ledger, lambda token: has_ended(context, token))
         notify(workspace, context)
         triggers = []
         for due in due_runs(workspace):

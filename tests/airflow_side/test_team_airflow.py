@@ -12,7 +12,8 @@ from playwright.sync_api import expect
 
 from tests import toy
 from tests.airflow_side import team as team_site
-from tests.browser import chromium, photograph, press
+from tests.browser import chromium, photograph
+from tests.review.whole_day import Day
 from tests.servers import postgres as postgres_server
 from tests.servers.programs import eventually
 
@@ -124,36 +125,52 @@ def test_marking_a_run_failed_frees_its_dataset_through_the_connection(team):
     eventually(lambda: team.states("marked") == ["failed"], "the listener", 30)
 
 
-def test_a_reviewer_logs_in_clears_the_queue_by_keyboard_and_the_run_finishes(team):
-    team.add_toy("desk")
-    dag_run = team.trigger("desk", config=f"{team.inputs}/settings.toml")
-    ann = {"username": "ann", "password": team.password, "first_name": "A", "last_name": "A"}
-    ann |= {"email": "ann@example.org", "roles": [{"name": "Reviewer"}]}
-    team.client.post("/auth/fab/v1/users", json=ann).raise_for_status()
-    at = "/urc2/datasets/desk"
-    assert httpx.get(team.url + at, trust_env=False).status_code == 401
-    team.client.post(f"{at}/team", json={"login": "ann", "role": "reviewer"}).raise_for_status()
-    team.await_task(dag_run, "wait_for_review", "deferred")
+def logged_in(team, page, name, role=None):
+    if role:
+        user = {"username": name, "password": team.password, "first_name": "A", "last_name": "A"}
+        user |= {"email": f"{name}@example.org", "roles": [{"name": role}]}
+        team.client.post("/auth/fab/v1/users", json=user).raise_for_status()
+    page.goto(f"{team.url}/")
+    page.locator("#username").fill(name)
+    page.locator("#password").fill(team.password)
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("link", name="Review", exact=True)).to_be_visible()
+    return page
 
+
+def test_a_lead_and_two_reviewers_do_a_whole_day_in_the_browser(team):
+    team.configure(runner="local")
+    at = "/urc2/datasets/day"
+    assert httpx.get(team.url + at, trust_env=False).status_code == 401
     with chromium(team.url) as page:
-        page.goto(f"{team.url}/")
-        page.locator("#username").fill("ann")
-        page.locator("#password").fill(team.password)
-        page.keyboard.press("Enter")
-        page.get_by_role("link", name="Review", exact=True).press("Enter")
-        desk = page.frame_locator("iframe")
-        expect(desk.locator("tbody tr")).to_have_count(1)
-        desk.get_by_role("link", name="Review", exact=True).press("Enter")
-        expect(desk.locator(".text")).to_contain_text("hard0")
-        photograph(page, "airflow")
-        for closed in (f"{at}/lead", "/urc2/datasets/far", "/api/v2/dags", f"/api/v2{dag_run}/taskInstances"):
-            assert page.request.get(team.url + closed).status == 403, closed
-        press(page, desk, "3", "2", "u", "1", "h", "d")
-        team.await_end(dag_run)
-    votes = team.sql("SELECT voter FROM vote_history WHERE dataset = 'desk'")
-    assert set(votes["voter"]) == {"ann"}
-    decided = team.decisions("desk").set_index("id").loc[toy.ASKED]
-    assert decided["outcome"].tolist() == ["confirmed", "relabelled", "kept_hard", "dropped"]
+        admin = logged_in(team, page, "admin")
+        people = {"lea": "User", "ann": "Reviewer", "bo": "Reviewer"}
+        lea, ann, bo = (logged_in(team, page.of_another_person(), *one) for one in people.items())
+        day = Day(f"{team.url}/urc2", team.folder, team.inputs, admin, lea, [ann, bo])
+        day.upload()
+        day.configure()
+        for login, role in [("lea", "lead"), ("ann", "reviewer"), ("bo", "lead")]:
+            team.client.post(f"{at}/team", json={"login": login, "role": role}).raise_for_status()
+
+        bo.goto(f"{day.at}/act/start")
+        bo.get_by_role("button", name="Start the run").click()
+        expect(bo.locator("#alert")).to_contain_text("Airflow does not let you trigger the DAG urc2_curate")
+        team.client.post(f"{at}/team", json={"login": "bo", "role": "reviewer"}).raise_for_status()
+        ann.get_by_role("link", name="Review", exact=True).press("Enter")
+        expect(ann.frame_locator("iframe").locator(".card")).to_have_count(1)
+        photograph(ann, "airflow")
+        for closed in (f"{at}/lead", f"{at}/overview", "/urc2/datasets/far", "/api/v2/dags"):
+            assert ann.request.get(team.url + closed).status == 403, closed
+
+        for part in (day.curate, day.certify, day.download, day.take_back):
+            part()
+    assert set(team.sql("SELECT voter FROM vote_history WHERE dataset = 'day'")["voter"]) == {"ann", "bo"}
+    assert team.sql("SELECT approved_by FROM run_summary WHERE dataset = 'day'").dropna().size == 1
+    found = team.call("GET", "/dags/~/dagRuns?limit=100&order_by=run_after&run_id_pattern=day")["dag_runs"]
+    kinds = ["curate"] * 3 + ["classes", "approve", "certify", "undo", "erase"]
+    expected = [("urc2_upload", "admin"), *((f"urc2_{kind}", "lea") for kind in kinds)]
+    assert [(one["dag_id"], one["triggering_user_name"]) for one in found] == expected
+    assert found[3]["note"] == f"[Run {day.run} of day]({day.at}/overview)"
 
 
 def test_a_refusal_is_mailed_with_its_text_as_text(team):

@@ -77,7 +77,7 @@ def test_good_files_go_in_and_a_bad_one_is_set_aside_with_its_reason(intake, urc
     assert all(name.startswith(("_accepted/", "_refused/")) for name in after)
     assert after["_refused/toy/3-bad.csv"] == bad
     assert b"toy/bad.csv, line 3" in after["_refused/toy/3-bad.csv.reason.txt"]
-    assert "Inbox, refused: toy/bad.csv" in urc2("status", "toy").out
+    assert "The inbox refused toy/bad.csv" in urc2("status", "toy").out
     assert (intake.news(), intake.take()) == ([], [])
 
 

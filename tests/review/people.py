@@ -1,18 +1,24 @@
 """People at a desk whose host takes the login from a header."""
 
+import re
 import socket
 import threading
 from contextlib import contextmanager
+from dataclasses import replace
+from html import unescape
 
 import uvicorn
 from fastapi import HTTPException
 from fastapi.testclient import TestClient
 
 from urc2_tasks.ledger.review import team
-from urc2_tasks.review.access import Caller, Host
+from urc2_tasks.review.access import Caller
 from urc2_tasks.review.app import create_app
+from urc2_tasks.review.loopback import local_host
+from urc2_tasks.runner.supervisor import Supervisor
 
 ADMIN = "root"
+HIDDEN = r'type="hidden" name="(\w+)" value="([^"]*)"'
 
 
 async def identify(request):
@@ -24,7 +30,8 @@ async def identify(request):
 class Desk:
     def __init__(self, workspace, dataset="toy", **options):
         self.workspace, self.dataset = workspace, dataset
-        self.app = create_app(Host(identify, lambda: workspace.ledger, lambda: workspace.store, **options))
+        self.supervisor = Supervisor(workspace)
+        self.app = create_app(replace(local_host(identify, self.supervisor), **options))
 
     def person(self, login, role="reviewer"):
         if role:
@@ -57,6 +64,22 @@ class Person:
 
     def get(self, path):
         return self.client.get(f"{self.at}/{path}".rstrip("/")).raise_for_status()
+
+    def upload(self, name, content, status=200, **more):
+        headers = {"content-type": "application/octet-stream"}
+        sent = self.client.post(
+            f"{self.at}/files", params={"name": name, **more}, content=content, headers=headers
+        )
+        assert sent.status_code == status, sent.text
+        return sent.json()
+
+    def confirm(self, path, status=200, **choices):
+        """Opens the page with these choices, and sends its form. Returns the page."""
+        page = self.client.get(f"{self.at}/{path}", params=choices).raise_for_status().text
+        self.sent = {name: unescape(value) for name, value in re.findall(HIDDEN, page)}
+        assert self.sent, page
+        self.post(path, status, **self.sent)
+        return unescape(page)
 
     @property
     def progress(self):

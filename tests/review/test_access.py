@@ -7,16 +7,22 @@ from fastapi.testclient import TestClient
 
 from tests import toy
 from tests.review.people import ADMIN, Desk
+from urc2_tasks.review.manage import routes as manage
+from urc2_tasks.review.manage.actions import ACTIONS
 from urc2_tasks.review.routes import router
 
 pytestmark = pytest.mark.parametrize("workspace", ["sqlite"], indirect=True)
 
-ROUTES = [
-    (method, route.path.format(dataset="toy", example=1, run=1, kind="csv"))
-    for route in router.routes
-    for method in route.methods
-]
-OF_DATASET = [route for route in ROUTES if route[1] != "/"]
+NAMES = {"dataset": "toy", "example": 1, "run": 1, "kind": "csv", "file": "train.csv", "key": "refused-1"}
+ROUTES = sorted(
+    {
+        (method, route.path.format(**NAMES, action=action))
+        for route in (*router.routes, *manage.router.routes)
+        for method in route.methods
+        for action in ACTIONS
+    }
+)
+OF_DATASET = [route for route in ROUTES if route[1] not in ("/", "/pulse")]
 FOR_REVIEWERS = {"toy", "next", "votes", "undo", "leave", "progress"}
 MARKUP = "<script>alert(1)</script><img src=x onerror=alert(2)>{{ 6 * 7 }}"
 
@@ -59,6 +65,7 @@ def test_a_reviewer_is_refused_the_leads_routes_and_sees_no_label(desk):
         "texts": ["a red dog called hard0"],
         "after": None,
         "comment": "",
+        "marked": [],
         "hint": None,
     }
     desk.person("lea", "lead").post("settings", blind=False)
@@ -93,6 +100,8 @@ def test_a_vote_carries_the_login_and_no_other_name(desk, urc2):
         {"sec-fetch-site": "same-site", "origin": "http://testserver"},
         {"origin": "http://elsewhere.example"},
         {"origin": "null"},
+        {"sec-fetch-site": "cross-site", "content-type": "application/octet-stream"},
+        {"content-type": "multipart/form-data"},
         {"content-type": "text/plain"},
         {"content-type": "application/x-www-form-urlencoded"},
     ],

@@ -45,7 +45,7 @@ def test_from_no_run_through_its_review_and_approval_to_its_undo(lea, workspace,
     lea.clear("blue")
     says(lea, "This wave is done", "urc2 run toy")
     run()
-    assert "Close the review" not in says(lea, "Run 1 is waiting for approval", "urc2 approve toy")
+    assert "Close the review" not in says(lea, "Run 1 is waiting for approval", "act/approve?run=1")
     lea.post("close", 409, run=1)
     urc2("approve", "toy", "--yes")
     says(lea, "Run 1 is approved", "urc2 run toy")

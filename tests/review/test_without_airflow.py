@@ -13,6 +13,7 @@ from playwright.sync_api import expect
 from tests import topics, toy
 from tests.browser import chromium, photograph, press
 from tests.review.people import Person
+from tests.review.whole_day import Day
 from tests.servers.programs import background, eventually, free_port
 from urc2_tasks.cli import desk as desk_commands
 from urc2_tasks.core.workspace import Workspace
@@ -61,6 +62,34 @@ def test_an_acknowledged_vote_survives_kill_9(desk, urc2):
 
 
 @on_sqlite
+def test_a_whole_day_needs_only_the_browser(workspace, tmp_path, urc2):
+    with serving("desk", "--port", 0, "--voter", "lea") as (_, address), chromium(address) as page:
+        reviewer = page.of_another_person()
+        for one in (page, reviewer):
+            one.goto(f"{address}/enter?key={loopback.key()}")
+        day = Day(address, tmp_path, tmp_path / "day", page, page, [reviewer])
+        for part in (day.upload, day.configure, day.curate, day.certify, day.download, day.take_back):
+            part()
+    events = urc2.sql("SELECT event, actor FROM dataset_events WHERE event NOT IN ('publish', 'certify')")
+    assert events.to_numpy().tolist() == [[kind, "lea"] for kind in ("ingest", "classes", "undo", "erase")]
+    assert not list((tmp_path / "home/inbox/_uploads/day").iterdir())
+
+
+@on_sqlite
+def test_the_desk_finishes_a_commands_run_and_the_command_then_starts_no_other(workspace, tmp_path, urc2):
+    toy.load(workspace, tmp_path)
+    with serving(*RUN[:-1], "--desk") as (command, _):
+        eventually(lambda: urc2.sql("SELECT * FROM review_queue").size, "the review")
+        command.kill()
+    with serving("desk", "--port", 0) as (_, address):
+        (ann := entered(address)).clear("blue")
+        eventually(lambda: ann.progress["status"]["title"] == "Run 1 is published", "the desk to go on")
+        eventually(lambda: list(tmp_path.glob("home/artifacts/toy/commands/*"))[1:], "its process to end")
+    assert "4 relabelled" in urc2(*RUN[:-1]).out
+    assert len(urc2.sql("SELECT * FROM run_summary")) == 1
+
+
+@on_sqlite
 def test_a_run_is_reviewed_and_led_in_the_browser(workspace, tmp_path, urc2):
     rows = toy.write(tmp_path) / "rows.csv"
     rows.write_text(rows.read_text().replace("dog called hard1", f"{MARKUP} hard1"))
@@ -98,7 +127,7 @@ def test_a_run_is_reviewed_and_led_in_the_browser(workspace, tmp_path, urc2):
         expect(page.locator("#ruling .tag")).to_have_text("green")
         photograph(page, "example")
         with page.expect_navigation():
-            page.get_by_role("link", name="Overview").click()
+            page.get_by_role("link", name="Votes").click()
         page.get_by_text("Close the review now").click()
         photograph(page, "lead")
         page.get_by_role("button", name="Close it").click()

@@ -17,6 +17,7 @@ from urc2_tasks.core.reports import report_name, write_report
 from urc2_tasks.core.workspace import Run, Workspace
 from urc2_tasks.datasets.erased_texts import Traces, lasting_traces
 from urc2_tasks.datasets.inbox_folder import Inbox
+from urc2_tasks.datasets.pending_files import UPLOADS
 from urc2_tasks.datasets.settings import settings_for
 from urc2_tasks.errors import DamagedError, InputError, Urc2Error, some
 from urc2_tasks.ledger import datasets, erasures, examples, runs
@@ -174,6 +175,7 @@ def _archives(dataset: Dataset, inbox: Inbox) -> Iterator[tuple[Inbox, str, bool
     for place, folder in [
         (inbox, f"_accepted/{dataset.name}"),
         (inbox, "_refused"),
+        (inbox, UPLOADS),
         (Inbox(str(home.home())), "refused"),
     ]:
         for name in place.files(folder):

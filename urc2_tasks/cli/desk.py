@@ -32,7 +32,7 @@ def desk(
     port: Annotated[int, Option(min=0, max=65535, help="On loopback only; 0 picks a free one.")] = 8765,
     voter: Annotated[str | None, Option(metavar="NAME", help="Who votes; by default this account.")] = None,
 ) -> None:
-    """Serve the review desk with no Airflow, until Ctrl-C."""
+    """Work from the browser with no Airflow, until Ctrl-C: upload, run, review and download."""
     from urc2_tasks.review import loopback
 
     with suppress(KeyboardInterrupt), _open(loopback.listen(port), voter):

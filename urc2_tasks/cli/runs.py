@@ -125,7 +125,7 @@ def carry_on(
 
 
 def _tell_to_review(run: "RunRecord") -> None:
-    say(f"Run {run.id} is waiting for reviewers. Review in the browser with `urc2 desk`, or:")
+    say(f"Run {run.id} is waiting for reviewers. `urc2 desk` takes their votes and goes on with it. Or:")
     say(f"  urc2 review export {run.dataset} queue.csv\n  urc2 review import {run.dataset} queue.csv")
     say(f"Once the votes are in, {_then(run)}.")
     if (run.kind, run.runner) == ("label", "cli"):

@@ -11,7 +11,7 @@ from urc2_tasks.cli.output import say, show_frame, show_table
 from urc2_tasks.core.releases import describe
 from urc2_tasks.core.reports import report_name
 from urc2_tasks.core.workspace import Run, Workspace
-from urc2_tasks.ledger import datasets, runs, schedule, views
+from urc2_tasks.ledger import datasets, schedule, views
 from urc2_tasks.ledger.results import certificates, curations
 from urc2_tasks.report import labelling
 from urc2_tasks.report.by_class import ClassResults
@@ -19,6 +19,7 @@ from urc2_tasks.report.certificates import another_try
 from urc2_tasks.report.checks import Checks
 from urc2_tasks.report.words import METRICS, STOPS
 from urc2_tasks.stages.curate.drift import describe as describe_differences
+from urc2_tasks.status import datasets as standing
 from urc2_tasks.task import SPLITS
 from urc2_tasks.teachers.calibrators import ENSEMBLE, SUBJECTS, Method, chosen_method
 
@@ -109,13 +110,17 @@ def show_edits(workspace: Workspace, run_id: int, truth_file: Path) -> None:
 
 
 def show_dataset(workspace: Workspace, name: str) -> None:
+    with workspace.ledger.read() as connection:
+        status = standing.of_dataset(connection, name)
+    if status.dataset is None and status.needs:
+        _show_status(workspace, status)
+        return
     dataset = workspace.dataset(name)
     with workspace.ledger.read() as connection:
         sizes = views.counts(connection, "current_labels", ["round", "split", "held_out"], dataset=name)
         history = views.view(connection, "run_summary", dataset=name).sort_values("run_id")
         queued = views.counts(connection, "review_queue", ["event_id"], dataset=name)
         differences = views.view(connection, "round_differences", dataset=name)
-        active, release = runs.active(connection, name), curations.latest_release(connection, dataset)
         newest = curations.latest_release(connection, dataset, held_too=True)
         findings = list(describe_findings(connection, name, newest.run_id)) if newest else []
         certified = certificates.at_event(connection, dataset, datasets.latest_event(connection, dataset))
@@ -125,56 +130,42 @@ def show_dataset(workspace: Workspace, name: str) -> None:
     show_frame(sizes)
     for line in list(describe_differences(differences.sort_values("run_id", kind="stable")))[-RECENT:]:
         say(line)
-    _show_inbox(workspace, dataset=name)
     for event, size in queued.dropna().astype(int).itertuples(index=False):
         say(f"Event {event} has {size:,} open requests. To drop them: urc2 undo {name} --event {event}")
-    if history.empty:
-        say(f"No run yet: urc2 run {name}")
-        return
-    shown = {"run_id": "run", "llm_lane": "LLM", "human_lane": "people"}
-    columns = ["run_id", "state", "profile", "llm_lane", "human_lane", "votes", "relabelled", "dropped"]
-    columns[1:1] = ["kind"] * bool((history["kind"] != "curate").any())
-    columns += ["undone"] * bool(history["undone"].notna().any())
-    show_frame(history[columns].rename(columns=shown))
-    if pd.notna((last := history.iloc[-1])["note"]):
-        say(f"Run {last['run_id']} is {last['state']}: {last['note']}")
-    if active and active.state == "waiting" and active.review_deadline:
-        whom = "reviewers" if active.vote_cutoff is None else f"`urc2 approve {name}`"
-        say(f"Run {active.id} is waiting for {whom} until {active.review_deadline:%Y-%m-%d %H:%M %Z}.")
-    waiting = queued["examples"].sum()
-    say(
-        f"{waiting:,} examples wait for a vote"
-        + (f": urc2 review export {name} queue.csv" if waiting else ".")
-    )
-    for line in findings:
-        say(line)
-    show_certificates(certified, checks, name)
-    if newest and newest != release:
-        say(f"The release of run {newest.run_id} missed its target, and is kept from `latest`.")
-    if release:
-        say(
-            f"Latest release, from run {release.run_id}: {describe(workspace.store, release.artifact)['url']}"
-        )
+    if len(history):
+        shown = {"run_id": "run", "llm_lane": "LLM", "human_lane": "people"}
+        columns = ["run_id", "state", "profile", "llm_lane", "human_lane", "votes", "relabelled", "dropped"]
+        columns[1:1] = ["kind"] * bool((history["kind"] != "curate").any())
+        columns += ["undone"] * bool(history["undone"].notna().any())
+        show_frame(history[columns].rename(columns=shown))
+        for line in findings:
+            say(line)
+        show_certificates(certified, checks, name)
+    _show_status(workspace, status)
 
 
 def show_datasets(workspace: Workspace) -> None:
     with workspace.ledger.read() as connection:
-        active = {name: runs.active(connection, name) for name in datasets.names(connection)}
-    _show_inbox(workspace)
-    if not active:
+        found = [standing.of_dataset(connection, name) for name in standing.names(connection)]
+    for status in found:
+        _show_status(workspace, status)
+    if not found:
         say(f"The ledger at {workspace.ledger} has no dataset yet. Create one with `urc2 ingest`.")
-        return
-    show_table(
-        ["dataset", "active run"], [(name, run and f"{run.id}, {run.state}") for name, run in active.items()]
-    )
 
 
-def _show_inbox(workspace: Workspace, **equal: object) -> None:
-    with workspace.ledger.read() as connection:
-        files = views.view(connection, "inbox_files", **equal).sort_values("arrival_id")
-    latest = files.drop_duplicates("file", keep="last").query("outcome != 'accepted'").tail(RECENT)
-    for file, outcome, note in latest[["file", "outcome", "note"]].itertuples(index=False):
-        say(f"Inbox, {outcome}: {file}. {note.splitlines()[0]}")
+def _show_status(workspace: Workspace, status: standing.Status) -> None:
+    """As the desk's home page has it, with a command in the place of each button."""
+    name, state = status.name, status.state
+    lines = [f"{state.title}. {state.detail}", state.resume]
+    lines += [f"It waits until {state.until:%Y-%m-%d %H:%M %Z}." if state.until else ""]
+    lines += [f"To see its changes and agree: urc2 approve {name}"] * state.needs_approval
+    lines += [f"{status.queue} For a sheet: urc2 review export {name} queue.csv"] * bool(status.open_requests)
+    lines += [need.text + f" To curate them: urc2 run {name}" * (need.kind == "due") for need in status.needs]
+    if release := status.release:
+        manifest = workspace.store.find(release.artifact)
+        place = workspace.store.url(manifest.folder) if manifest else "its files are not in the artifact root"
+        lines += [f"Latest release, from run {release.run_id}: {place}", *status.quality]
+    say("\n  ".join([f"\n{name or standing.STRAY_FILES}", *filter(None, lines)]))
 
 
 def _metric_rows(metrics: pd.DataFrame, method: Method) -> Iterable[Sequence[str]]:

@@ -98,6 +98,10 @@ class Run:
     def require_active(self) -> None:
         runs.require_active(self.record)
 
+    def begin_step(self, name: str) -> None:
+        with self.writing() as connection:
+            runs.update(connection, self.id, step=name)
+
     def end_dry_run(self) -> None:
         with self.writing() as connection:
             runs.end(connection, self.id, "cancelled", runs.DRY_RUN)

@@ -84,11 +84,16 @@ def ingest(
     *,
     round_name: str | None = None,
     inbox: Inbox | None = None,
+    actor: str | None = None,
 ) -> Ingested:
-    """Of tables, or of what a reader accepts, since earlier rounds help to find a file's header."""
+    """Of tables, or of what a reader accepts, since earlier rounds help to find a file's header.
+
+    Bad rows are set aside in the `inbox`, if there is one, and with no `actor` the round is in its name.
+    """
     check_name(name)
+    actor = actor or (datasets.INBOX if inbox else None)
     with workspace.ledger.read() as connection:
-        context = context_of(connection, name, sources, by_inbox=inbox is not None)
+        context = context_of(connection, name, sources, by_inbox=actor == datasets.INBOX)
     task, deliveries = read_round(read_tables(sources, context, options), context, options)
     with workspace.ledger.write() as connection:
         datasets.lock_history(connection, name)
@@ -109,7 +114,7 @@ def ingest(
         round_name = (round_name or "").strip() or free_name(stem, "", taken.__contains__)
         report = Ingested(dataset, found is None, round_name)
         report.notes = [note for delivery in deliveries for note in delivery.table.notes]
-        added = _add(connection, report, deliveries, options.skip_bad, inbox)
+        added = _add(connection, report, deliveries, options.skip_bad, inbox, actor)
     if report.created and any("id" not in delivery.validation["columns"] for delivery in deliveries):
         log.warning("No column was taken as the id (--column id=NAME), so ids are made from the rows.")
     if added:
@@ -129,30 +134,41 @@ def context_of(
     return replace(context, task=known.task, layouts=datasets.layouts(connection, known), trained_on=files)
 
 
+def sort_out(
+    connection: Connection, report: Ingested, delivery: Delivery, skip_bad: bool
+) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+    """The new rows, the new votes, and the stored examples that the delivery names. It writes nothing."""
+    dataset = report.dataset
+    rows = without_erased(connection, dataset, with_hashes(delivery.rows))
+    report.erased += len(delivery.rows) - len(rows)
+    stored = examples.by_key(connection, dataset, rows["key"].tolist())
+    votes = delivery.votes[places(delivery.votes["key"], rows["key"]) >= 0]
+    votes = votes_beside_stored(connection, dataset, votes, stored)
+    clashes = _clashes(rows, stored, votes)
+    if not skip_bad:
+        delivery.table.refuse(clashes, CLASH + f"\n{ERASED_ROWS}: {report.erased:,}." * bool(report.erased))
+    delivery.table.broken += clashes
+    report.known += len(stored) - len(clashes) + delivery.repeats
+    bad = rows.loc[rows["line"].isin([line for line, _ in clashes]), "key"]
+    new = rows[places(rows["key"], stored["key"]) < 0]
+    return new, votes[(votes["votes"] > 0) & ~votes["key"].isin(bad)], stored
+
+
 def _add(
-    connection: Connection, report: Ingested, deliveries: list[Delivery], skip_bad: bool, inbox: Inbox | None
+    connection: Connection,
+    report: Ingested,
+    deliveries: list[Delivery],
+    skip_bad: bool,
+    inbox: Inbox | None,
+    actor: str | None,
 ) -> set[str]:
-    dataset, actor = report.dataset, datasets.INBOX if inbox else None
+    dataset, event_id = report.dataset, None
     added: set[str] = set()
-    event_id = None
     for delivery in deliveries:
-        rows = without_erased(connection, dataset, with_hashes(delivery.rows))
-        report.erased += len(delivery.rows) - len(rows)
-        stored = examples.by_key(connection, dataset, rows["key"].tolist())
-        votes = delivery.votes[places(delivery.votes["key"], rows["key"]) >= 0]
-        votes = votes_beside_stored(connection, dataset, votes, stored)
-        clashes = _clashes(rows, stored, votes)
-        table = delivery.table
-        if not skip_bad:
-            table.refuse(clashes, CLASH + f"\n{ERASED_ROWS}: {report.erased:,}." * bool(report.erased))
-        elif table.broken or clashes:
-            table.broken += clashes
+        new, votes, stored = sort_out(connection, report, delivery, skip_bad)
+        if (table := delivery.table).broken:
             url = _set_aside(table, lasting_traces(connection, dataset), inbox, dataset.name)
             report.set_aside[url] = len(table.broken)
-        new = rows[places(rows["key"], stored["key"]) < 0]
-        report.known += len(stored) - len(clashes) + delivery.repeats
-        bad = rows.loc[rows["line"].isin([line for line, _ in clashes]), "key"]
-        votes = votes[(votes["votes"] > 0) & ~votes["key"].isin(bad)]
         if new.empty and votes.empty:
             continue
         event_id = event_id or datasets.add_event(connection, dataset, "ingest", actor=actor)

@@ -45,7 +45,7 @@ def settings_for(
     default_profile: str | None = None,
 ) -> Settings:
     """`config` replaces the dataset's own settings, but not its suites; `overrides` lie over either."""
-    return _build(workspace, name, _layers(workspace, name, config, overrides), default_profile)
+    return build(workspace, name, _layers(workspace, name, config, overrides), default_profile)
 
 
 def configure(
@@ -64,7 +64,7 @@ def configure(
 
 
 def keep(workspace: Workspace, name: str, layers: Layers, actor: str | None = None) -> Settings:
-    settings = _build(workspace, name, layers, None)
+    settings = build(workspace, name, layers, None)
     with workspace.ledger.write() as connection:
         schedule.keep_settings(connection, name, layers.model_dump(mode="json"), actor)
     return settings
@@ -78,7 +78,7 @@ def _layers(workspace: Workspace, name: str, config: str | None, overrides: Sequ
     return layers.plus(overrides, credentials)
 
 
-def _build(workspace: Workspace, name: str, layers: Layers, default_profile: str | None) -> Settings:
+def build(workspace: Workspace, name: str, layers: Layers, default_profile: str | None) -> Settings:
     with workspace.ledger.read() as connection:
         dataset, before = datasets.find(connection, name), kept_suites(connection, name)
         texts = examples.some_texts(connection, dataset, LANGUAGE_SAMPLE) if dataset else ()

@@ -73,7 +73,8 @@ class Intake:
                 arrival = seen.get(file.signature)
                 if arrival is None or arrival.outcome == "waiting":
                     arrival = self._examine(file, file.name in writing)
-                    log.info("%s: %s. %s", file.name, arrival.outcome, arrival.note)
+                    level = logging.WARNING if arrival.outcome == "refused" else logging.INFO
+                    log.log(level, "%s: %s. %s", file.name, arrival.outcome, arrival.note)
                     taken.append(arrival)
                 if arrival.outcome != "waiting":
                     self._put_away(file, arrival)

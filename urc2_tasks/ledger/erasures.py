@@ -16,7 +16,7 @@ from urc2_tasks.ledger.examples import CURRENT_REVISION
 
 BLANK = {"text_a": "", "text_b": "", "extra": "{}"}
 HOLDERS = (
-    *(t.contents, t.vote_comments, t.llm_answers, t.arrivals),
+    *(t.contents, t.vote_comments, t.llm_answers, t.arrivals, t.actions),
     *(t.changes, t.source_estimates, t.bounds, t.undos, t.desk_settings),
 )
 """The tables that an erasure edits."""
@@ -210,6 +210,8 @@ def overwrite(connection: Connection, dataset: Dataset, without_words: Edit, wit
         (t.undos.c.note, t.undos.c.event_id.in_(events), without_words),
         (t.arrivals.c.note, t.arrivals.c.dataset == dataset.name, without_words),
         (t.arrivals.c.note, t.arrivals.c.dataset != dataset.name, without_texts),
+        (t.actions.c.result, t.actions.c.dataset == dataset.name, without_words),
+        (t.actions.c.result, t.actions.c.dataset != dataset.name, without_texts),
         (t.desk_settings.c.guidelines, t.desk_settings.c.dataset_id == dataset.id, without_texts),
     ]:
         keys = list(text.table.primary_key)

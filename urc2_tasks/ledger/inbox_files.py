@@ -1,4 +1,4 @@
-"""What became of the files in the inbox. A file that changes is a new arrival."""
+"""What became of the files in the inbox, and the uploads that wait. A file that changes is a new arrival."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from sqlalchemy import Connection, func, select
 
 from urc2_tasks.ledger.db.database import batches, insert_row
-from urc2_tasks.ledger.db.tables import arrivals
+from urc2_tasks.ledger.db.tables import arrivals, uploads
 from urc2_tasks.ledger.schedule import settings_id
 
 Outcome = Literal["accepted", "refused", "waiting"]
@@ -24,6 +24,15 @@ class Arrival(BaseModel):
     look_again_at: datetime | None
     settings_id: int | None
     created_at: datetime
+
+
+class Upload(BaseModel):
+    id: int
+    dataset: str
+    file: str
+    folder: str
+    """In the inbox. It holds nothing else."""
+    actor: str
 
 
 def known(connection: Connection, signatures: Sequence[str]) -> dict[str, Arrival]:
@@ -59,6 +68,33 @@ def settings_stand_refused(connection: Connection, dataset: str, file: str) -> b
 
 def since(connection: Connection, outcome: Outcome, moment: datetime) -> list[Arrival]:
     return _select(connection, arrivals.c.outcome == outcome, arrivals.c.created_at > moment)
+
+
+def unsettled(connection: Connection, dataset: str | None = None) -> list[Arrival]:
+    """The files whose latest arrival was refused or waits, unless someone has mended or dismissed it."""
+    ours = [] if dataset is None else [arrivals.c.dataset == dataset]
+    latest = select(func.max(arrivals.c.id)).where(*ours).group_by(arrivals.c.file).correlate(None)
+    is_open = arrivals.c.outcome != "accepted", arrivals.c.settled_by.is_(None)
+    return _select(connection, arrivals.c.id.in_(latest), *is_open)
+
+
+def settle(connection: Connection, arrival_id: int, actor: str) -> None:
+    connection.execute(arrivals.update().filter_by(id=arrival_id).values(settled_by=actor))
+
+
+def add_upload(connection: Connection, **columns: str) -> int:
+    return insert_row(connection, uploads, **columns)
+
+
+def waiting_uploads(connection: Connection, dataset: str | None = None) -> list[Upload]:
+    query = (
+        select(uploads).filter_by(**{} if dataset is None else {"dataset": dataset}).order_by(uploads.c.id)
+    )
+    return [Upload.model_validate(dict(row)) for row in connection.execute(query).mappings()]
+
+
+def remove_upload(connection: Connection, folder: str) -> None:
+    connection.execute(uploads.delete().filter_by(folder=folder))
 
 
 def _select(connection: Connection, *conditions: Any) -> list[Arrival]:

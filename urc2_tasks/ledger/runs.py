@@ -31,7 +31,7 @@ State = Literal["running", "waiting", "published", "failed", "cancelled"]
 Runner = Literal["cli", "airflow"]
 Kind = Literal["curate", "label", "certify", "reopen", "verify"]
 """Ledgers from before schema 0008 have runs of the last two, which only held requests for votes."""
-WITH_REVIEW = ("curate", "label", "certify")
+WITH_REVIEW: tuple[Kind, ...] = ("curate", "label", "certify")
 
 DRY_RUN = "a dry run"
 """The note of one that came to its end."""
@@ -62,6 +62,8 @@ class RunRecord(BaseModel):
     heartbeat_at: datetime
     review_closed_by: str | None = None
     kind: Kind = "curate"
+    step: str | None = None
+    """The last that it began."""
 
     @property
     def is_active(self) -> bool:

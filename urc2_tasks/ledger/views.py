@@ -35,6 +35,12 @@ def view(connection: Connection, name: str, **equal: object) -> pd.DataFrame:
     return read_frame(connection, query.where(*(column(key) == value for key, value in equal.items())))
 
 
+def last_rows(connection: Connection, name: str, by: str, count: int, **equal: object) -> pd.DataFrame:
+    """The latest first."""
+    query = select(text("*")).select_from(table(name)).order_by(column(by).desc()).limit(count)
+    return read_frame(connection, query.where(*(column(key) == value for key, value in equal.items())))
+
+
 def counts(connection: Connection, name: str, by: Sequence[str], **equal: object) -> pd.DataFrame:
     """Rows of a view per group, in a column `examples`."""
     groups = [column(key) for key in by]  # type: ignore[var-annotated]

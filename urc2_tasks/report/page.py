@@ -17,6 +17,7 @@ from urc2_tasks.report import (
     uncertainty_figures,
     words,
 )
+from urc2_tasks.report.advice import page_for
 from urc2_tasks.report.checks import Checks
 from urc2_tasks.report.drawing import images
 from urc2_tasks.report.facts import Facts
@@ -42,12 +43,14 @@ _templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+_templates.globals["page_for"] = page_for
 
 
 def render(ledger: Ledger, dataset: Dataset, run_id: int, *, at_the_desk: bool = False) -> str:
-    """At the desk its figures lead to the explorer."""
+    """At the desk it has the navigation, and its figures lead to the explorer."""
     dataset = dataset.at_run(run_id)
     common = {"words": words, "tables": tables, "certificates": certificates, "policy": POLICY}
+    common["pages"] = words.PAGES if at_the_desk else ()
     with ledger.read() as connection:
         labelled = run_id in labellings.run_ids(connection, dataset)
         certificate = of_run(connection, dataset, run_id)
@@ -58,7 +61,7 @@ def render(ledger: Ledger, dataset: Dataset, run_id: int, *, at_the_desk: bool =
             return page.render(run=run, certificate=certificate, checks=checks, undone=undone, **common)
     if labelled:
         contents = labelling.contents(ledger, dataset, run_id)
-        return _templates.get_template("labelling.html").render(**contents, words=words, policy=POLICY)
+        return _templates.get_template("labelling.html").render(common | contents)
     facts = Facts.read(ledger, dataset, run_id)
     figures = images(FIGURES, facts)
     return _templates.get_template("report.html").render(

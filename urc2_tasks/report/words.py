@@ -13,6 +13,18 @@ METRICS = {
     "nll": "NLL",
     "brier": "Brier",
 }
+PAGES = [
+    ("dataset", "/overview", "Dataset"),
+    ("desk", "", "Desk"),
+    ("lead", "/lead", "Votes"),
+    ("explore", "/explore", "Examples"),
+    ("issues", "/issues", "Issues"),
+    ("reports", "/reports", "Reports"),
+    ("sql", "/sql", "SQL"),
+    ("team", "/team", "Team"),
+    ("settings", "/configure", "Settings"),
+]
+"""A lead's pages of a dataset: each one's template, address and title."""
 DECIDERS = {
     "source": "the source",
     "human": "people",

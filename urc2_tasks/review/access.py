@@ -4,19 +4,23 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import Annotated, TypeVar
+from typing import Annotated, Protocol, TypeVar
 
 from fastapi import Depends, HTTPException, Request
 
 from urc2_tasks.artifacts import Store, fingerprint
+from urc2_tasks.datasets.inbox_folder import Inbox
 from urc2_tasks.ledger import datasets
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.ledger.db.database import Connection, Ledger
 from urc2_tasks.ledger.review import team
 from urc2_tasks.ledger.review.team import Role
+from urc2_tasks.ledger.runs import RunRecord
+from urc2_tasks.runner.background import Order
 
 THREADS = 4
 """And as many connections to the ledger. A dataset takes one vote at a time, so more would only wait."""
+NO_ROLE = "You have no role on a dataset of this name. Its lead can give you one."
 
 T = TypeVar("T")
 
@@ -32,6 +36,24 @@ class Caller:
         return "lead" if role != "lead" and self.leads_all() else role
 
 
+class Scheduler(Protocol):
+    """What carries out a lead's orders."""
+
+    async def submit(self, request: Request, order: Order) -> None:
+        """With the caller's own rights. To send the same token again does nothing."""
+
+    async def allow_cancel(self, request: Request, token: str) -> None:
+        """Raises unless the caller may stop the work that has this token, or this owner."""
+
+    def resumes(self, run: RunRecord) -> bool:
+        """Whether a run of the command line goes on by itself."""
+
+    def default_profile(self) -> str | None: ...
+
+    def link(self, token: str) -> str | None:
+        """To its own record of that work."""
+
+
 @dataclass(frozen=True)
 class Host:
     """What serves the desk: Airflow, or the command line."""
@@ -41,6 +63,8 @@ class Host:
     ledger: Callable[[], Ledger]
     store: Callable[[], Store]
     """Reviewing needs none, so it may be out of reach."""
+    inbox: Callable[[], Inbox]
+    scheduler: Scheduler
     patience: float = 20
     """Seconds after which a caller is told to try again."""
     threads: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(THREADS, "urc2-desk"))
@@ -60,6 +84,10 @@ class Membership:
     role: Role
 
     @property
+    def name(self) -> str:
+        return self.dataset.name
+
+    @property
     def identity(self) -> str:
         """A page keeps its drafts under this, and sends it back: the cookie may be someone else's by then."""
         return fingerprint(self.login, str(self.ledger), self.dataset.name)
@@ -68,32 +96,26 @@ class Membership:
         return await self.host.work(lambda: job(self, *arguments))
 
 
-def open_datasets(host: Host, caller: Caller) -> list[Membership]:
-    ledger = host.ledger()
-    with ledger.read() as connection:
-        found = [datasets.get(connection, name) for name in datasets.names(connection)]
-        seats = [
-            Membership(host, ledger, one, caller.login, caller.role_at(connection, one)) for one in found
-        ]
-    return [membership for membership in seats if membership.role != "none"]
-
-
 def _membership(host: Host, caller: Caller, name: str) -> Membership:
     ledger = host.ledger()
     with ledger.read() as connection:
         dataset = datasets.find(connection, name) if name.isprintable() else None
         role = caller.role_at(connection, dataset) if dataset else "none"
     if dataset is None or role == "none":
-        raise HTTPException(403, "You have no role on a dataset of this name. Its lead can give you one.")
+        raise HTTPException(403, NO_ROLE)
     return Membership(host, ledger, dataset, caller.login, role)
 
 
 async def _reviewer(request: Request, dataset: str) -> Membership:
     host: Host = request.app.state.host
     membership = await host.work(lambda: _membership(host, request.state.caller, dataset))
-    if request.headers.get("x-desk-identity", membership.identity) != membership.identity:
-        raise HTTPException(412, "This page was opened under another login, or on another ledger. Reload it.")
+    check_identity(request, membership.identity)
     return membership
+
+
+def check_identity(request: Request, identity: str) -> None:
+    if request.headers.get("x-desk-identity", identity) != identity:
+        raise HTTPException(412, "This page was opened under another login, or on another ledger. Reload it.")
 
 
 Reviewer = Annotated[Membership, Depends(_reviewer)]

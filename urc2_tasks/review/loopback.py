@@ -1,5 +1,6 @@
 """The desk for one person with no Airflow. A key under URC2_HOME stands for the login."""
 
+import asyncio
 import logging
 import math
 import re
@@ -7,7 +8,7 @@ import secrets
 import socket
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,10 +19,15 @@ from fastapi.responses import RedirectResponse, Response
 
 from urc2_tasks import home
 from urc2_tasks.artifacts import Store, fingerprint
+from urc2_tasks.core.workspace import Workspace
+from urc2_tasks.datasets.inbox_folder import Inbox
 from urc2_tasks.errors import InputError
 from urc2_tasks.ledger.db.migrate import open_ledger
+from urc2_tasks.ledger.runs import RunRecord
 from urc2_tasks.review.access import THREADS, Caller, Host
 from urc2_tasks.review.app import create_app
+from urc2_tasks.runner.background import Order
+from urc2_tasks.runner.supervisor import Supervisor
 
 log = logging.getLogger(__name__)
 
@@ -90,7 +96,8 @@ class Served:
 @contextmanager
 def serving(login: str, listener: socket.socket) -> Iterator[Served]:
     served = Served(f"http://{HOST}:{listener.getsockname()[1]}")
-    app = _app(login, key(), served)
+    workspace = Workspace(open_ledger(home.database_url(), pool=THREADS), Store(home.artifact_root()))
+    app = _app(login, key(), served, supervisor := Supervisor(workspace))
     # asyncio turns Nagle's algorithm off only on sockets of its own making. It costs 40 ms an answer.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     config = uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=2)
@@ -98,14 +105,46 @@ def serving(login: str, listener: socket.socket) -> Iterator[Served]:
     thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
     thread.start()
     try:
-        yield served
+        with supervisor.watching():
+            yield served
     finally:
         server.should_exit = True
         thread.join()
 
 
-def _app(login: str, secret: str, served: Served) -> FastAPI:
-    ledger, outer = open_ledger(home.database_url(), pool=THREADS), FastAPI(openapi_url=None)
+@dataclass(frozen=True)
+class LocalScheduler:
+    supervisor: Supervisor
+
+    async def submit(self, request: Request, order: Order) -> None:
+        await asyncio.to_thread(self.supervisor.submit, order)
+
+    async def allow_cancel(self, request: Request, token: str) -> None:
+        """Whoever has the key may do what the command line can."""
+
+    def resumes(self, run: RunRecord) -> bool:
+        return self.supervisor.resumes(run)
+
+    def default_profile(self) -> None:
+        """That of this machine."""
+
+    def link(self, token: str) -> None:
+        """It keeps no record of its own."""
+
+
+def local_host(identify: Callable[[Request], Awaitable[Caller]], supervisor: Supervisor) -> Host:
+    def inbox() -> Inbox:
+        home.create_inbox()
+        return Inbox(home.private_archives(home.inbox()))
+
+    workspace = supervisor.workspace
+    return Host(
+        identify, lambda: workspace.ledger, lambda: workspace.store, inbox, LocalScheduler(supervisor)
+    )
+
+
+def _app(login: str, secret: str, served: Served, supervisor: Supervisor) -> FastAPI:
+    outer = FastAPI(openapi_url=None)
     # All ports of a host share their cookies, so each home needs a name of its own.
     cookie = f"urc2_desk_{fingerprint(str(key_file()))}"
 
@@ -125,5 +164,5 @@ def _app(login: str, secret: str, served: Served) -> FastAPI:
             answer.set_cookie(cookie, secret, httponly=True, samesite="lax")
         return answer
 
-    outer.mount("/", create_app(Host(identify, lambda: ledger, lambda: Store(home.artifact_root()))))
+    outer.mount("/", create_app(local_host(identify, supervisor)))
     return outer

@@ -131,6 +131,8 @@ class RunStatus(BaseModel):
     detail: str
     takes_votes: bool = False
     """If not, a vote counts in the next run."""
+    needs_approval: bool = False
+    """From this caller."""
     report: int | None = None
     """The run whose report this caller may read."""
     download: bool = False

@@ -12,9 +12,10 @@ from urc2_tasks.ledger.review import desk, leases, votes
 from urc2_tasks.methods.aggregation.dawid_skene import Agreement, agreement
 from urc2_tasks.methods.aggregation.votes import Votes
 from urc2_tasks.report.checks import Checks
-from urc2_tasks.review import progress, run_status
+from urc2_tasks.review import progress
 from urc2_tasks.review.access import Membership
 from urc2_tasks.review.messages import Progress
+from urc2_tasks.status.runs import is_asking
 
 PER_PART = 25
 ACTIVITY = 15
@@ -38,7 +39,7 @@ class Overview:
 
     @property
     def can_close(self) -> bool:
-        return bool(self.run and run_status.is_asking(self.run))
+        return bool(self.run and is_asking(self.run))
 
     @property
     def parts(self) -> int:

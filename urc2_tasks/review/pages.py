@@ -9,7 +9,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 
-from urc2_tasks.report.words import DECIDERS
+from urc2_tasks.report.advice import in_browser
+from urc2_tasks.report.words import DECIDERS, PAGES
 from urc2_tasks.review.sides import neutral
 
 _markdown = MarkdownIt("js-default", {"html": False, "breaks": True}).disable(["image", "link", "autolink"])
@@ -38,6 +39,7 @@ _templates = Environment(
     lstrip_blocks=True,
 )
 _templates.filters |= {
+    "advice": in_browser,
     "count": "{:,}".format,
     "decider": DECIDERS.__getitem__,
     "markdown": _prose,
@@ -49,12 +51,13 @@ _templates.filters |= {
 }
 
 
-def page(request: Request, name: str, status: int = 200, **values: Any) -> HTMLResponse:
+def page(request: Request, name: str, status: int = 200, /, **values: Any) -> HTMLResponse:
     caller = getattr(request.state, "caller", None)
     around = {
         "root": request.scope.get("root_path", ""),
         "login": caller and caller.login,
         "membership": None,
+        "pages": PAGES,
     }
     return HTMLResponse(_templates.get_template(f"{name}.html").render(around | values, page=name), status)
 

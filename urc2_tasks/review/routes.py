@@ -1,4 +1,4 @@
-"""Every address of the desk, with the role that it needs."""
+"""The addresses for reviewing and for examples, each with the role that it needs."""
 
 from typing import Annotated
 
@@ -18,7 +18,7 @@ from urc2_tasks.review import (
     sql_page,
     voting,
 )
-from urc2_tasks.review.access import Host, Lead, Reviewer
+from urc2_tasks.review.access import Lead, Reviewer
 from urc2_tasks.review.messages import (
     MAX_ID,
     Answer,
@@ -39,12 +39,6 @@ router = APIRouter()
 AT = "/datasets/{dataset}"
 RowId = Annotated[int, Path(ge=1, le=MAX_ID)]
 Sql = Annotated[str, Query(max_length=10_000)]
-
-
-@router.get("/")
-async def home(request: Request) -> Response:
-    host: Host = request.app.state.host
-    return page(request, "home", rows=await host.work(lambda: progress.of_all(host, request.state.caller)))
 
 
 @router.get(AT)

@@ -48,15 +48,16 @@ def drive(
     killed_after: Run | None = None,
     *,
     wait: bool = True,
+    held: Run | None = None,
 ) -> Outcome:
     """Start a chain, or resume the one that waits or was killed, and go on until it ends or must wait.
 
-    Without `wait`, a run publishes at once and leaves its requests open.
+    Without `wait`, a run publishes at once and leaves its requests open. It begins with `held`, if given.
     """
     if replay:
         review.recorded_votes(workspace.store, workspace.dataset(name), replay, settings.intake.encoding)
     at_once = settings.model_copy(update={"label": settings.label.model_copy(update={"waves": 1})})
-    if not wait and ((held := run_lock.holder(workspace, name)) is None or held.settings == at_once):
+    if not wait and ((now := run_lock.holder(workspace, name)) is None or now.settings == at_once):
         settings = at_once
     published: list[Release] = []
     basis: Settings | Run = settings
@@ -67,7 +68,7 @@ def drive(
             if not release or release.stop_reason:
                 return Outcome(killed_after.record, published)
     while True:
-        run, release = await_lock(workspace, name, basis, pipeline.kind), None
+        run, held, release = held or await_lock(workspace, name, basis, pipeline.kind), None, None
         if settings.dry_run:
             with with_heartbeat(workspace, run, track) as repairer:
                 run_steps(repairer, pipeline, steps := pipeline.before_review)

@@ -36,6 +36,7 @@ class Step:
         if run.record.is_complete:
             return []
         run.require_active()
+        run.begin_step(self.name)
         return [job for job in _load(f"{self.module}:{self.name}")(run) if run.store.find(job.output) is None]
 
 

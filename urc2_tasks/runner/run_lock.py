@@ -42,17 +42,7 @@ class RunRequest:
             self.settings, self.sources = basis.settings, basis.frozen("sources", ResolvedModels)
         else:
             self.settings = basis
-            if dataset.task.is_multi_label and (kind == "label" or not basis.policy.has_belief):
-                what = "Labelling from seeds" if kind == "label" else "The paper's policy"
-                raise InputError(f"{what} gives each example one class, and {dataset.name} is multi-label.")
-            if kind == "label":
-                _check_labelling(workspace, dataset, basis)
-            elif kind == "certify":
-                _check_certifying(workspace, dataset, basis)
-            elif basis.review.target_error and not basis.policy.has_belief:
-                raise InputError(
-                    "The paper's policy takes no review.target_error. `urc2 certify` works after it."
-                )
+            check(workspace, dataset, basis, kind)
             self.sources = pin_sources(
                 workspace.store, dataset, basis, ship=workspace.ships_models, kind=kind
             )
@@ -100,6 +90,19 @@ class RunRequest:
         return run
 
 
+def check(workspace: Workspace, dataset: Dataset, settings: Settings, kind: Kind) -> None:
+    """Refuse a new chain that does not fit the dataset. It looks at no model."""
+    if dataset.task.is_multi_label and (kind == "label" or not settings.policy.has_belief):
+        what = "Labelling from seeds" if kind == "label" else "The paper's policy"
+        raise InputError(f"{what} gives each example one class, and {dataset.name} is multi-label.")
+    if kind == "label":
+        _check_labelling(workspace, dataset, settings)
+    elif kind == "certify":
+        _check_certifying(workspace, dataset, settings)
+    elif settings.review.target_error and not settings.policy.has_belief:
+        raise InputError("The paper's policy takes no review.target_error. `urc2 certify` works after it.")
+
+
 def adopt(workspace: Workspace, record: RunRecord) -> Run | None:
     """Take over a run whose process was killed. Of two commands that try at once, one gets it."""
     with suppress(RunEndedError), runs.writing(workspace.ledger, record.id) as connection:
@@ -128,7 +131,11 @@ def freeze_sources(workspace: Workspace, run: Run) -> None:
 
 
 def this_process() -> str:
-    return f"{socket.gethostname()}:{os.getpid()}:{psutil.Process().create_time():.0f}"
+    return process_name(os.getpid())
+
+
+def process_name(pid: int) -> str:
+    return f"{socket.gethostname()}:{pid}:{psutil.Process(pid).create_time():.0f}"
 
 
 def holder(workspace: Workspace, dataset: str) -> RunRecord | None:

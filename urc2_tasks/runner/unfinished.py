@@ -40,14 +40,17 @@ def command(workspace: Workspace, name: str, kind: runs.Kind, settings: Settings
         store.unlink(mark)
 
 
+def leave_to_command(run: Run) -> None:
+    """The desk has published a run that a command began. That command, given again, starts no new chain."""
+    run.store.write(_mark(run.dataset.name, run.record.kind, run.record.owner), "0")
+
+
 def finishes(killed_after: Run, settings: Settings) -> bool:
     """Whether a command is the one that was killed, again. With other data or settings it is new work."""
     with killed_after.ledger.read() as connection:
         changed = datasets.has_changed(connection, killed_after.dataset, killed_after.id)
     if same := not changed and settings == killed_after.settings:
-        log.info(
-            "The last command was cut off after run %d had published. This one finishes it.", killed_after.id
-        )
+        log.info("The last command ended before run %d was done with. This one finishes it.", killed_after.id)
     return same
 
 

@@ -1,4 +1,4 @@
-"""Work that outlasts a failure, requests with no run, current labels, certificates and audits."""
+"""Work that outlasts a failure, requests with no run, current labels, certificates, audits and actions."""
 
 import re
 from importlib import import_module
@@ -29,6 +29,7 @@ def upgrade() -> None:
     _certificates()
     op.add_column("contents", sa.Column("further_texts", first.JSON))
     _audits()
+    _actions()
     op.add_column("datasets", sa.Column("kind", sa.Text(), nullable=False, server_default="single_label"))
     op.add_column("datasets", sa.Column("separator", sa.Text(), nullable=False, server_default="|"))
     op.add_column("classes", sa.Column("members", first.JSON))
@@ -48,6 +49,30 @@ def upgrade() -> None:
     _let_erasure_edit(
         "desk_settings", "guidelines", "id, dataset_id, blind, lease_minutes, actor, created_at"
     )
+
+
+def _actions() -> None:
+    def create(table: str, needed: list[str], *parts: Any) -> None:
+        made = sa.func.current_timestamp()
+        op.create_table(
+            table,
+            sa.Column("id", first.ID, nullable=False),
+            *(sa.Column(name, sa.Text(), nullable=False) for name in needed),
+            *parts,
+            sa.Column("created_at", sa.DateTime(timezone=True), nullable=False, server_default=made),
+            sa.PrimaryKeyConstraint("id", name=f"{table}_pk"),
+        )
+
+    create(
+        *("actions", ["token", "dataset", "kind", "actor", "state", "result"]),
+        sa.Column("process", sa.Text()),
+        *_ref("actions", "run_id", "runs", nullable=True),
+        sa.UniqueConstraint("token", name="actions_token_uq"),
+    )
+    op.create_index("actions_dataset_ix", "actions", ["dataset"])
+    create("uploads", ["dataset", "file", "folder", "actor"])
+    op.add_column("arrivals", sa.Column("settled_by", sa.Text()))
+    op.add_column("runs", sa.Column("step", sa.Text()))
 
 
 def _current_labels() -> None:

@@ -154,8 +154,12 @@ class Table:
     def error(self, cause: str) -> InputError:
         return InputError(f"{self.origin}: {cause}")
 
+    def all_names(self) -> list[str]:
+        """The columns, and the nested fields of the first row."""
+        return [name for column in self.columns for name in self._with_fields(column)]
+
     def missing(self, what: str, advice: str) -> InputError:
-        names = [name for column in self.columns for name in self._with_fields(column)]
+        names = self.all_names()
         columns = ", ".join(map(quoted, names[:50])) + (", …" if names[50:] else "")
         return self.error(f"found no {what}. Its columns are {columns}. {advice}")
 

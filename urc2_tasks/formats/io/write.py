@@ -73,6 +73,14 @@ def write_table(
                     stream.writelines(_json_lines(rows))
 
 
+def csv_blocks(parts: Iterable[pd.DataFrame], task: Task) -> Iterator[bytes]:
+    """One file, of tables with the same columns."""
+    for number, part in enumerate(parts):
+        rows = plain_rows(_with_label_names(part, task))
+        write_csv(text := io.StringIO(), next(rows) if number else list(part.columns), rows)
+        yield text.getvalue().encode()
+
+
 def with_label_lists(rows: pd.DataFrame, task: Task) -> pd.DataFrame:
     """In a multi-label task, each of `LABEL_COLUMNS` holds the sorted list of its classes, or None."""
 
@@ -173,7 +181,7 @@ def _json_lines(rows: pd.DataFrame) -> Iterator[str]:
 
 
 def write_csv(
-    stream: TextIO, header: Sequence[str], rows: Iterable[Sequence[object]], separator: str = ","
+    stream: TextIO, header: Sequence[object], rows: Iterable[Sequence[object]], separator: str = ","
 ) -> None:
     # The writer quotes only the line ends that it writes itself, so it gets both and each row keeps one.
     line = io.StringIO()

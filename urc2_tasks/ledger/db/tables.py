@@ -212,6 +212,7 @@ runs = _table(
     _required(Moment, "heartbeat_at"),
     _optional(Moment, "ended_at"),
     Column("kind", Text, nullable=False, server_default="curate"),
+    _optional(Text, "step"),
     _one_of("state", "running", "waiting", "published", "failed", "cancelled"),
     Index("runs_one_active", "dataset_id", unique=True, sqlite_where=ACTIVE, postgresql_where=ACTIVE),
 )
@@ -685,7 +686,19 @@ arrivals = _table(
     _optional(Moment, "look_again_at"),
     _ref("settings_id", "dataset_settings", nullable=True),
     _created(),
+    _optional(Text, "settled_by"),
     _one_of("outcome", "accepted", "refused", "waiting"),
+)
+uploads = _table("uploads", _id(), _required(Text, "dataset", "file", "folder", "actor"), _created())
+actions = _table(
+    "actions",
+    _id(),
+    Column("token", Text, nullable=False, unique=True),
+    _required(Text, "dataset", index=True),
+    _required(Text, "kind", "actor", "state", "result"),
+    _optional(Text, "process"),
+    _ref("run_id", "runs", nullable=True),
+    _created(),
 )
 run_starts = _table(
     "run_starts",

@@ -224,6 +224,10 @@ def _latest(connection: Connection) -> int:
     return connection.scalar(select(func.max(t.votes.c.id))) or 0
 
 
+def voter_names(connection: Connection, dataset: Dataset) -> list[str]:
+    return sorted(connection.scalars(select(t.voters.c.name).filter_by(dataset_id=dataset.id)))
+
+
 def find_voter(connection: Connection, dataset: Dataset, name: str) -> int | None:
     found: int | None = connection.scalar(_KNOWN_VOTER, {"dataset": dataset.id, "alias": fold(name)})
     return found

@@ -2,6 +2,7 @@
 
 export const find = (selector) => document.querySelector(selector);
 export const moment = (text) => new Date(text).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+export const showTimes = (place) => place.querySelectorAll("time").forEach((time) => (time.textContent = moment(time.dateTime)));
 export const { at, identity } = document.body.dataset;
 
 export function warn(text, tone = "") {
@@ -17,9 +18,10 @@ export const drafts = {
   remove: (name) => sessionStorage.removeItem(`urc2 ${identity} ${name}`),
 };
 
-export function reload(text, tone = "") {
+export function reload(text, tone = "", page = "") {
   drafts.set("news", [text, tone]);
-  location.reload();
+  if (page) location.assign(`${at}/${page}`);
+  else location.reload();
 }
 
 function showNews() {
@@ -99,7 +101,7 @@ function ignoreRepeat(event) {
 
 addEventListener("click", ignoreRepeat, true);
 addEventListener("keydown", ignoreRepeat, true);
-for (const time of document.querySelectorAll("time")) time.textContent = moment(time.dateTime);
+showTimes(document);
 for (const place of document.querySelectorAll(".text")) showText(place, place.textContent);
 document.querySelectorAll(":is(p, q)[dir]").forEach(orient);
 showNews();

@@ -44,7 +44,7 @@ async function send(form, fields, markSaved) {
   try {
     await call(form.dataset.post, withSet(form, values));
     markSaved(values);
-    reload(form.dataset.done, "good");
+    reload(form.dataset.done, "good", form.dataset.then);
   } catch (error) {
     warn(error.message);
     button.disabled = false;
@@ -62,7 +62,7 @@ async function followRun(heading) {
 const follow = (heading) => followRun(heading).catch((error) => warn(error.message));
 
 find("[autofocus]")?.focus();
-for (const form of document.forms) {
+for (const form of document.querySelectorAll("form:not([data-fresh])")) {
   const fields = [...form.elements].filter((field) => field.name);
   const markSaved = keepDrafts(form, fields);
   if (!form.dataset.post) continue;

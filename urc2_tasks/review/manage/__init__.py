@@ -1,0 +1,1 @@
+"""The pages from which a lead runs a dataset: its state, its files, its settings and what can be done."""
