@@ -167,7 +167,7 @@ def test_a_lead_and_two_reviewers_do_a_whole_day_in_the_browser(team):
     assert set(team.sql("SELECT voter FROM vote_history WHERE dataset = 'day'")["voter"]) == {"ann", "bo"}
     assert team.sql("SELECT approved_by FROM run_summary WHERE dataset = 'day'").dropna().size == 1
     found = team.call("GET", "/dags/~/dagRuns?limit=100&order_by=run_after&run_id_pattern=day")["dag_runs"]
-    kinds = ["curate"] * 3 + ["classes", "approve", "certify", "undo", "erase"]
+    kinds = ["curate"] * 3 + ["approve", "certify", "classes", "undo", "erase"]
     expected = [("urc2_upload", "admin"), *((f"urc2_{kind}", "lea") for kind in kinds)]
     assert [(one["dag_id"], one["triggering_user_name"]) for one in found] == expected
     assert found[3]["note"] == f"[Run {day.run} of day]({day.at}/overview)"

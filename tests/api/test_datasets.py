@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import urc2 as api
-from tests import toy
+from tests import tagged, toy
 from tests.test_manual import ROOT, blocks
 
 
@@ -59,7 +59,8 @@ def test_a_multi_label_is_a_list_on_the_way_in_and_out(home):
     classes = ["joy", "anger", "fear"]
     truth = np.array([[n & 1, n >> 1 & 1, n >> 2 & 1] for n in range(80)], bool)
     sets = [sorted(np.array(classes)[row].tolist()) for row in truth]
-    rows = pd.DataFrame({"id": range(80), "text": [f"text {n}" for n in range(80)], "label": sets})
+    texts = [" ".join(np.random.default_rng(n).choice(tagged.FILLER, 8)) for n in range(80)]
+    rows = pd.DataFrame({"id": range(80), "text": texts, "label": sets})
     rows["split"] = ["train"] * 48 + ["dev"] * 32
     rows.at[3, "label"] = ["fear"]
     chances = pd.DataFrame(np.where(truth, 0.9, 0.1), columns=classes).assign(id=rows["id"])

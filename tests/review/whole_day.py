@@ -29,7 +29,7 @@ class Day:
             page.get_by_role("button", name=button, exact=True).press("Enter")
 
     def says(self, words, place="#state"):
-        expect(self.page.locator(place)).to_contain_text(words, timeout=400_000)
+        expect(self.page.locator(place)).to_contain_text(words, timeout=60_000)
 
     def act(self, link, preview, button, **fields):
         self.follow(link)
@@ -106,19 +106,18 @@ class Day:
             page.goto(f"{self.desk}/")
             self.follow("Review", page)
             press(page, page, "3")
-        self.act("Change classes", "queued until that ends", "Change them", Class="green", New="lime")
-        self.says("is queued until the active run ends")
         self.act("Close the review", "goes on with the votes", "Close it")
         self.says(f"Run {self.run} is waiting for approval")
         self.page.goto(f"{self.desk}/")
         photograph(self.page, "home")
         self.act("See the changes", f"{len(self.reviewers)} red → blue", "Approve")
         self.says(f"Latest release, from run {self.run}")
-        expect(self.page.locator("h1 + p")).to_contain_text("lime")
 
     def certify(self):
         self.act("Certify", "at most 10 votes", "Draw the sample", Most="10")
         self.says(f"Run {self.run + 1} is waiting for votes")
+        self.act("Change classes", "queued until that ends", "Change them", Class="green", New="lime")
+        self.says("is queued until the active run ends")
         page = self.reviewers[0]
         page.goto(self.at)
         while page.locator("#empty h1").inner_text() != f"Run {self.run + 1} is published":
@@ -127,7 +126,8 @@ class Day:
                 press(page, page, str(toy.CLASSES.index(page.locator(".text").inner_text().split()[1]) + 1))
             else:
                 self.close_if_open()
-        self.says("would be overturned by your reviewers")
+        self.says("would be overturned by your reviewers", ".release")
+        expect(self.page.locator("h1 + p")).to_contain_text("lime")
         photograph(self.page, "dataset")
 
     def close_if_open(self):
@@ -150,13 +150,13 @@ class Day:
             pd.read_parquet(fetched(f"train of run {self.run} as Parquet"))["label"].tolist()
             == train["label"].tolist()
         )
-        assert json.loads(fetched("Checksums").read_text())["rows"]["train"] == len(train)
+        assert json.loads(fetched("Checksums").read_text())["certificate"]["examples"] == len(train)
         self.follow(f"Report of run {self.run}")
         photograph(self.page, "report")
         self.follow("Dataset")
 
     def take_back(self):
-        self.act(f"Undo run {self.run}", f"Undoing run {self.run} takes back", "Undo it")
+        self.act(f"Undo run {self.run}", f"Undoing run {self.run} of day takes back", "Undo it")
         self.says("undone", "#runs")
         self.act("Erase examples", "Erases 1 example for good: easy1", "Erase them for good", Their="easy1")
         self.says("Removed it from", "#actions")

@@ -78,7 +78,7 @@ def names(connection: Connection) -> list[str]:
     known = datasets.names(connection)
     files = {one.dataset for one in inbox_files.unsettled(connection)}
     files |= {one.dataset for one in inbox_files.waiting_uploads(connection)}
-    return [*known, *(name for name in sorted(files - set(known)) if any(_files(connection, name)))]
+    return [*known, *(name for name in sorted(files - set(known)) if of_dataset(connection, name).needs)]
 
 
 def of_dataset(connection: Connection, name: str) -> Status:
@@ -112,6 +112,8 @@ def _files(connection: Connection, name: str) -> Iterator[Need]:
     yield from filter(None, (_arrival(connection, one) for one in arrivals[-MOST_FILES:]))
     if older := len(arrivals[:-MOST_FILES]):
         yield Need("note", f"Earlier files that were refused or held: {older:,}.")
+    if any(one.kind == "upload" for one in actions.unfinished(connection, name)):
+        return  # Or it would be confirmed twice.
     for upload in inbox_files.waiting_uploads(connection, name):
         text = f"{upload.file}, uploaded by {upload.actor}, is not taken yet."
         yield Need("upload", text, PendingFile(upload).key)

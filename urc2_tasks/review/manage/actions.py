@@ -1,7 +1,7 @@
 """What a lead can have done to a dataset. Each action has a form and a preview."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import pandas as pd
@@ -12,7 +12,9 @@ from urc2_tasks.changes.base import preview
 from urc2_tasks.config import Settings
 from urc2_tasks.errors import InputError
 from urc2_tasks.ledger import actions, runs, schedule, views
+from urc2_tasks.ledger.datasets import latest_event
 from urc2_tasks.ledger.explorer import Typed
+from urc2_tasks.ledger.results import certificates, curations
 from urc2_tasks.ledger.review import queue
 from urc2_tasks.report.certificates import percent
 from urc2_tasks.report.words import counted
@@ -141,6 +143,21 @@ class Certify(Start):
     def form(self, manager: Manager) -> dict[str, Any]:
         chosen = {"votes": self.budget, "round": self.round, "target": self.target and self.target / 100}
         return {"dataset": manager.name} | {name: value for name, value in chosen.items() if value}
+
+    def preview(self, manager: Manager) -> Preview:
+        dataset, found = manager.existing, super().preview(manager)
+        with manager.ledger.read() as connection:
+            release, now = (
+                curations.latest_release(connection, dataset, held_too=True),
+                latest_event(connection, dataset),
+            )
+            is_same = release and certificates.has_same_labels(connection, dataset, release.run_id, now)
+        if release is None or self.round:
+            return found
+        other = (
+            "The labels have changed since the latest release, so it gets no certificate. Start a run first."
+        )
+        return replace(found, remarks=[f"The release of run {release.run_id} gets it." if is_same else other])
 
     def plan(self, settings: Settings) -> list[str]:
         which = f"round {self.round}" if self.round else "all the training labels"

@@ -22,8 +22,8 @@ RUNS, RELEASES, ROUNDS, ACTIONS = 20, 5, 100, 6
 """How many are shown."""
 CHARTS = [
     ("certified", "Certified errors, at most", "{:.1%}"),
-    ("dev_accuracy_after", "Teachers' accuracy on dev", "{:.1%}"),
-    ("relabelled", "Labels changed", "{:,.0f}"),
+    ("dev_accuracy_after", "Teachers right on dev", "{:.1%}"),
+    ("edits", "Labels changed", "{:,.0f}"),
     ("votes", "Votes", "{:,.0f}"),
     ("llm_tokens", "LLM tokens", "{:,.0f}"),
     ("llm_cost", "LLM cost", "{:,.4g}"),
@@ -105,6 +105,7 @@ def _runs(connection: Connection, manager: Manager, dataset: Dataset) -> list[Ro
         whole = own.bounds[0] if own and not own.round else None
         row |= {
             "record": record,
+            "edits": row["relabelled"] if record.kind == "curate" else None,
             "withdrawn": record.id in withdrawn,
             "certified": whole and rate(whole, whole.high),
             "bound": of_release and at_most(of_release.bounds[0]),

@@ -67,7 +67,7 @@ class SettingsPage:
 def look(manager: Manager) -> SettingsPage:
     layers = kept.kept_layers(manager.workspace, manager.name)
     now, plain = _build(manager, layers), _build(manager, _without(layers, keep_profile=True))
-    own = {key: _value(now, key) for key in FIELDS if layers.sets(key)}
+    own = {key: _value(now, key) for key in FIELDS if "." in key and layers.sets(key)}
     own["profile"] = layers.file.get("profile") or ""
     more = "\n".join(line for line, _ in _without(layers).overrides) if manager.caller.leads_all() else None
     with manager.ledger.read() as connection:
@@ -84,7 +84,9 @@ def check(manager: Manager, edit: Edit) -> dict[str, str]:
         faults: dict[str, str] = {}
         for line in str(error).removeprefix("The settings are not valid:\n").splitlines():
             key, _, cause = line.strip().partition(": ")
-            key, cause = (key, f"{cause}.") if key in FIELDS else ("more", line.strip())
+            key, cause = (
+                (key, f"{cause.partition(', unable to')[0]}.") if key in FIELDS else ("more", line.strip())
+            )
             faults[key] = f"{faults.get(key, '')} {cause}".strip()
         return faults
     return {}

@@ -11,6 +11,7 @@ import pandas as pd
 
 from urc2_tasks.errors import some
 from urc2_tasks.methods.belief.policy import Judgement
+from urc2_tasks.report.words import counted
 from urc2_tasks.stages.curate.policies.base import Policy
 from urc2_tasks.stages.review_state import ReviewState
 from urc2_tasks.stages.snapshot import with_texts
@@ -50,7 +51,7 @@ class Changes:
         if self.rows.empty:
             yield "No label would change."
             return
-        yield f"{len(self.rows):,} labels would change, and up to {self.share:.1%} of one round."
+        yield f"{counted(len(self.rows), 'label')} would change, and up to {self.share:.1%} of one round."
         rows = self.rows.assign(label=self.rows["label"].mask(self.rows["weight"] == 0, "(dropped)"))
         flows = rows[["previous_label", "label", "decided_by"]].fillna(NO_LABEL).value_counts().reset_index()
         lines = (f"  {size:,} {old} → {new}, by {by}" for old, new, by, size in flows.itertuples(index=False))
