@@ -107,10 +107,10 @@ def main(
                 with file.open("a") as records:
                     print(json.dumps(record), file=records)
     found = pd.read_json(file, lines=True)
-    left = found.groupby(["set", "given", "workflow", "budget"])["left"]
+    runs = found.groupby(["set", "given", "workflow", "budget"])["left"]
     for title, table in [
-        ("Errors left, by percent of votes", left.mean()),
-        ("With the worst seed", left.max()),
+        ("Errors left, by percent of votes", runs.mean()),
+        ("With the worst seed", runs.max()),
     ]:
         print(f"{title}\n{table.unstack().round(1).to_string()}\n")
 

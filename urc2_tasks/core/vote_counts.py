@@ -31,11 +31,8 @@ class VoteCounts:
 
     def marks(self, task: Task) -> Floats:
         """How many answers on each example have each class."""
-        return (
-            np.asarray(self.by_class @ task.indicators(np.arange(self.keep_hard)), float)
-            if task.sets
-            else 1.0 * self.by_class
-        )
+        members = task.indicators(np.arange(self.keep_hard)) if task.sets else None
+        return np.asarray(self.by_class if members is None else self.by_class @ members, np.float64)
 
     def credit(self, followed: Ints) -> pd.DataFrame:
         """`decided_by` and `decider` for each row: the voters whose answer is in the column `followed`.

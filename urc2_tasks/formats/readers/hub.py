@@ -252,7 +252,7 @@ def _name_classes(part: Table, column: str, names: list[str], *, is_typed: bool)
         spelled = {f"{number}{end}": name for number, name in found.items() for end in ("", ".0")}
         # Stars named 1 to 5 may be there by name.
         are_names = any(cell in names and cell not in spelled for cell in part.texts(column))
-        found = {"-1": None, **({name: name for name in names} if are_names else spelled)}
+        found = dict([("-1", None), *(zip(names, names, strict=True) if are_names else spelled.items())])
     elif len(earlier := part.class_names.get(column, ())) == len(names):
         found |= zip(earlier, names, strict=True)  # The card has the last word.
 

@@ -9,7 +9,7 @@ theory). All of it is fitted together, under normal priors, to everything that w
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -122,7 +122,7 @@ class CellModel:
         return np.exp(logs - highest), float(highest.sum())
 
     @classmethod
-    def fit(cls, predictors: Sequence[Predictor], kinds: Mapping[str, Marks], truth: Floats) -> Self:
+    def fit(cls, predictors: Sequence[Predictor], kinds: Mapping[str, Marks], truth: Floats) -> "CellModel":
         """`truth` is 1 or 0 for a trusted example's cells, and NaN for the others."""
         (examples, classes), tables = truth.shape, [one.table for one in predictors]
         people = [int(marks.who.max(initial=0)) + 1 for marks in kinds.values()]

@@ -10,9 +10,10 @@ from pydantic import BaseModel, ConfigDict, Field
 from urc2_tasks.errors import InputError
 from urc2_tasks.ledger import actions, examples
 from urc2_tasks.ledger.review import votes
+from urc2_tasks.ledger.review.team import STORABLE
 from urc2_tasks.review.manage.access import Manager
 from urc2_tasks.review.manage.actions import ACTIONS, Action, Preview, Stop
-from urc2_tasks.review.messages import MAX_COMMENT, STORABLE
+from urc2_tasks.review.messages import MAX_COMMENT
 from urc2_tasks.runner.background import Order
 
 Token = Annotated[str, Field(pattern="^[0-9a-f]{12}$")]

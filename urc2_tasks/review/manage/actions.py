@@ -183,7 +183,7 @@ class Change(Action):
     takes_a_note = True
 
     def form(self, manager: Manager) -> dict[str, Any]:
-        form = super().form(manager) | {"dry_run": False}
+        form: dict[str, Any] = super().form(manager) | {"dry_run": False}
         return form | {"ids": form["ids"].splitlines()} if "ids" in form else form
 
     def preview(self, manager: Manager) -> Preview:
