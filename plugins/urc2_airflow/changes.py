@@ -93,7 +93,9 @@ class ChangeSensor(BaseSensorOperator):
             else:
                 with recorded(workspace, name, context) as record:
                     try:
-                        record.done((plan := _perform(workspace, name, change, note or "", context)).lines)
+                        record.done(
+                            (plan := _perform(workspace, name, change, note or "", context)).own_lines
+                        )
                     except DatasetHeldError:
                         record.waits()
                         self.log.info("A run holds %s; waiting for it to end.", name)

@@ -36,7 +36,9 @@ def recorded(workspace: "Workspace", dataset: str, context: Context) -> "Abstrac
 
     dag_run = context["dag_run"]
     kind = dag_run.dag_id.removeprefix("urc2_")
-    return actions.recorded(workspace.ledger, token_of(dag_run), dataset, kind, actor_of(context))
+    return actions.recorded(
+        workspace.ledger, token_of(dag_run), dataset, kind, actor_of(context), retries=True
+    )
 
 
 def find_run(workspace: "Workspace", owner: str) -> "Run | None":

@@ -3,6 +3,7 @@
 import gzip
 import io
 import re
+from functools import partial
 from html import unescape
 from pathlib import Path
 
@@ -141,15 +142,37 @@ def test_a_files_name_and_contents_stay_text(site, admin, tmp_path):
 
 
 @on_sqlite
-def test_an_erasure_reaches_uploads_that_wait_or_come_later(site, admin, workspace, tmp_path, urc2):
+def test_an_erasure_discards_its_own_uploads_and_tells_a_lead_of_no_other_dataset(
+    site, admin, workspace, tmp_path
+):
+    other = Desk(workspace, "secret").person(ADMIN, None)
+    for person, name in [(admin, "toy"), (other, "secret")]:
+        toy.load(workspace, tmp_path, name)
+        person.upload("again.csv", content := Path("rows.csv").read_bytes())
+    assert "The dataset secret has the same text" in shown(admin, "act/erase", ids="easy10")
+    pages = (lea := site.person("lea", "lead")).confirm("act/erase", ids="easy10")
+    site.work()
+    pages += shown(lea, "overview") + shown(lea, "sql", query="SELECT summary FROM dataset_events")
+    assert (pages.count("Erases 1 example"), "secret" in pages) == (3, False)
+    [kept] = Path(home.inbox()).rglob("*.csv")
+    assert (kept.parent.parent.name, kept.read_bytes()) == ("secret", content)
+    later = shown(lea, f"files/{lea.upload('later.csv', content)}")
+    assert ("they were erased: 1" in later, "dog called" in later) == (True, False)
+
+
+@on_sqlite
+def test_an_action_that_will_be_tried_again_has_not_failed_yet(admin, workspace, tmp_path):
     toy.load(workspace, tmp_path)
-    content = Path("rows.csv").read_bytes()
-    keys = [admin.upload("before.csv", content)]
-    urc2("erase", "toy", "easy10", "--yes")
-    keys += [admin.upload("after.csv", content)]
-    stored = [path.read_bytes() for path in Path(home.inbox()).rglob("*") if path.is_file()]
-    assert [b"easy10" in one for one in stored] == [False, False]
-    assert all("known already: 37" in shown(admin, f"files/{key}") for key in keys)
+    attempt = partial(actions.recorded, workspace.ledger, "urc2_undo/1", "toy", "undo", "lea", retries=True)
+    with pytest.raises(OSError, match="disk"), attempt():
+        raise OSError("The disk is full")
+    assert "is under way" in admin.client.get("/").text
+    actions.end(workspace.ledger, "urc2_undo/1")
+    assert "The disk is full" in admin.confirm("act/dismiss", which="urc2_undo/1")
+    assert "undo" not in admin.client.get("/").text
+    with attempt() as record:
+        record.done(["Cleared, and done."])
+    assert "Cleared, and done." in shown(admin, "overview")
 
 
 def test_a_change_waits_behind_a_run_and_can_be_cancelled(site, admin, workspace, tmp_path, monkeypatch):
@@ -187,6 +210,7 @@ def test_an_order_that_fails_or_is_cut_off_says_so(site, admin, workspace, tmp_p
     toy.load(workspace, tmp_path)
     urc2("configure", "toy", "--config", "settings.toml")
     admin.confirm("act/start")
+    assert "about to begin already" in shown(admin, "act/certify")
     Path("a.csv").unlink()
     with pytest.raises(InputError):
         site.work()
@@ -255,6 +279,7 @@ def test_a_release_is_streamed_whole_and_a_damaged_one_is_not(admin, workspace, 
             "pass --multi-label '|'. `urc2 cancel toy` ends it",
             "choose “Between several classes: |”. “Cancel” ends it",
         ),
+        (r"--column 'a'\'b'", r"“'a'\'b'”"),
         ("the label '--split' is odd", "the label '--split' is odd"),
     ],
 )

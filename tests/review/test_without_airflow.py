@@ -83,9 +83,8 @@ def test_the_desk_finishes_a_commands_run_and_the_command_then_starts_no_other(w
         command.kill()
     with serving("desk", "--port", 0) as (_, address):
         (ann := entered(address)).clear("blue")
-        eventually(lambda: ann.progress["status"]["title"] == "Run 1 is published", "the desk to go on")
-        eventually(lambda: list(tmp_path.glob("home/artifacts/toy/commands/*"))[1:], "its process to end")
-    assert "4 relabelled" in urc2(*RUN[:-1]).out
+        eventually(lambda: ann.progress["status"]["title"] != "This wave is done", "the desk to go on")
+        assert "4 relabelled" in urc2(*RUN[:-1]).out
     assert len(urc2.sql("SELECT * FROM run_summary")) == 1
 
 

@@ -18,6 +18,10 @@ Write = Callable[[Connection, int], None]
 """Makes a change, under its event."""
 
 
+class Elsewhere(str):
+    """A line about another dataset. It is for operators, and goes into no record that a lead can read."""
+
+
 @dataclass(frozen=True)
 class Plan:
     lines: list[str]
@@ -33,6 +37,10 @@ class Plan:
     """The event that it takes back."""
     event_id: int | None = None
     """Its own, once it is made."""
+
+    @property
+    def own_lines(self) -> list[str]:
+        return [line for line in self.lines if not isinstance(line, Elsewhere)]
 
 
 class Change(ABC):
@@ -110,7 +118,7 @@ def enter(
     if not plan.write:
         return None
     event_id = datasets.add_event(connection, dataset, kind, plan.run_id, actor, plan.undoes)
-    changes.record(connection, event_id, " ".join(plan.lines), note.replace("\0", ""))
+    changes.record(connection, event_id, " ".join(plan.own_lines), note.replace("\0", ""))
     plan.write(connection, event_id)
     return event_id
 

@@ -8,7 +8,7 @@ from functools import partial
 import pandas as pd
 
 from urc2_tasks import home
-from urc2_tasks.changes.base import Change, Plan, named
+from urc2_tasks.changes.base import Change, Elsewhere, Plan, named
 from urc2_tasks.changes.redact import Redaction
 from urc2_tasks.changes.redact_archives import scrub_archived
 from urc2_tasks.changes.replace import withdraw
@@ -17,10 +17,10 @@ from urc2_tasks.core.reports import report_name, write_report
 from urc2_tasks.core.workspace import Run, Workspace
 from urc2_tasks.datasets.erased_texts import Traces, lasting_traces
 from urc2_tasks.datasets.inbox_folder import Inbox
-from urc2_tasks.datasets.pending_files import UPLOADS
+from urc2_tasks.datasets.pending_files import PendingFile
 from urc2_tasks.datasets.settings import settings_for
 from urc2_tasks.errors import DamagedError, InputError, Urc2Error, some
-from urc2_tasks.ledger import datasets, erasures, examples, runs
+from urc2_tasks.ledger import datasets, erasures, examples, inbox_files, runs
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.ledger.db.database import Connection
 from urc2_tasks.report.words import counted
@@ -63,7 +63,9 @@ class Erase(Change):
                 f"These share one text of a pair with it, and keep that: {some(halves, len(halves))}."
             )
         for name, theirs in erasures.in_other_datasets(connection, dataset, every).items():
-            lines.append(f"The dataset {name} has the same text, and keeps it: {some(theirs, len(theirs))}.")
+            lines.append(
+                Elsewhere(f"The dataset {name} has the same text, and keeps it: {some(theirs, len(theirs))}.")
+            )
         versions = (f"version {number} of {source}" for number, source, _ in teachers.itertuples(index=False))
         lines += [f"Teachers that trained on them: {', '.join(versions) or 'none'}.", OUT_OF_REACH]
 
@@ -175,7 +177,6 @@ def _archives(dataset: Dataset, inbox: Inbox) -> Iterator[tuple[Inbox, str, bool
     for place, folder in [
         (inbox, f"_accepted/{dataset.name}"),
         (inbox, "_refused"),
-        (inbox, UPLOADS),
         (Inbox(str(home.home())), "refused"),
     ]:
         for name in place.files(folder):
@@ -189,7 +190,12 @@ def _scrub_archives(
     for place, name, is_ours in _archives(dataset, inbox):
         scrub = partial(scrub_archived, place, name, traces if is_ours else traces.whole_texts, encoding)
         if line := work.attempt(place.url(name), scrub):
-            work.lines.append(str(line))
+            work.lines.append(str(line) if is_ours else Elsewhere(line))
+    with workspace.ledger.read() as connection:
+        uploads = inbox_files.waiting_uploads(connection, dataset.name)
+    for one in uploads:  # Nobody has said yet how to read it.
+        work.attempt(inbox.url(one.folder), partial(PendingFile(one).settle, workspace.ledger, inbox, ""))
+        work.lines.append(f"The upload {one.file} was discarded, as it may hold the text.")
 
 
 def _bring_up_to_date(workspace: Workspace, redaction: Redaction, work: _Work) -> None:

@@ -35,7 +35,7 @@ def desk(
     """Work from the browser with no Airflow, until Ctrl-C: upload, run, review and download."""
     from urc2_tasks.review import loopback
 
-    with suppress(KeyboardInterrupt), _open(loopback.listen(port), voter):
+    with suppress(KeyboardInterrupt), _open(loopback.listen(port), voter, takes_over=True):
         say("Stop it with Ctrl-C.")
         while True:
             time.sleep(60)
@@ -85,11 +85,12 @@ def desk_for_run(dataset: str) -> Iterator[None]:
 
 
 @contextmanager
-def _open(listener: "socket", voter: str | None = None) -> Iterator["Served"]:
+def _open(listener: "socket", voter: str | None = None, *, takes_over: bool = False) -> Iterator["Served"]:
     from urc2_tasks.ledger.datasets import current_user
     from urc2_tasks.review import loopback
 
-    with listener, loopback.serving(current_user() if voter is None else _name(voter), listener) as served:
+    login = current_user() if voter is None else _name(voter)
+    with listener, loopback.serving(login, listener, takes_over=takes_over) as served:
         key = (
             loopback.key() if sys.stdout.isatty() else f"KEY, where KEY is the text of {loopback.key_file()}"
         )

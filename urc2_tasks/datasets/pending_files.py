@@ -58,10 +58,13 @@ class PendingFile:
         """A local copy. Errors name the file as its owner knows it."""
         stored = self._stored(inbox)
         if inbox.fs.size(inbox.path(stored)) > MOST_BYTES:
-            raise InputError(TOO_LARGE)
+            raise InputError(
+                f"It has over {MOST_MB} MB, too much to mend here. Correct it, and drop it again."
+            )
         with tempfile.TemporaryDirectory(prefix="urc2-") as scratch:
             # An erasure may have written it again, in another format.
-            copy = Path(scratch, self.name + ".jsonl" * stored.endswith(".erased.jsonl"))
+            copy = Path(scratch, self.name)
+            copy = copy.with_suffix(".jsonl") if stored.endswith(".erased.jsonl") else copy
             inbox.fs.get_file(inbox.path(stored), str(copy))
             try:
                 _check_unpacked(copy)

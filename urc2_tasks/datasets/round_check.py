@@ -57,7 +57,8 @@ def check(ledger: Ledger, name: str, file: Path, options: ReadOptions) -> RoundC
     found.adds = bool(len(new) or len(votes))
     found.lines += _additions(new, int(votes["votes"].sum()), task)
     found.lines += [f"Rows that are known already: {known:,}."] * bool(known)
-    found.warnings += [f"{ERASED_ROWS}: {erased:,}."] * bool(erased)
+    if erased:
+        found.first_rows, found.warnings = [], [f"{ERASED_ROWS}: {erased:,}. So no row is shown."]
     if len(new) and (new["label"] < 0).all():
         found.warnings.append(
             "No row has a label. If the file has labels, name them with --column label=NAME."

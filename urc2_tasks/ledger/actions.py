@@ -9,8 +9,8 @@ from sqlalchemy import ColumnElement, Connection, select
 from urc2_tasks.ledger.db.database import lock
 from urc2_tasks.ledger.db.tables import actions, runs
 
-State = Literal["queued", "waiting", "running", "done", "failed", "cancelled"]
-"""It is `waiting` while a run holds the dataset."""
+State = Literal["queued", "waiting", "running", "done", "failed", "dismissed", "cancelled"]
+"""It is `waiting` while a run holds the dataset, and `dismissed` once a lead has seen its failure."""
 OPEN: tuple[State, ...] = ("queued", "waiting", "running")
 RESULT_LENGTH = 4000
 
@@ -68,10 +68,11 @@ def started(connection: Connection, token: str, run_id: int) -> None:
     connection.execute(actions.update().filter_by(token=token).values(done))
 
 
-def began_chain(connection: Connection, chain_id: int) -> bool:
-    return (
-        connection.scalar(select(actions.c.id).join(runs).filter_by(chain_id=chain_id).limit(1)) is not None
-    )
+def that_began(connection: Connection, chain_id: int) -> str | None:
+    """Its token."""
+    query = select(actions.c.token).join(runs).filter_by(chain_id=chain_id).order_by(actions.c.id)
+    token: str | None = connection.scalar(query.limit(1))
+    return token
 
 
 def find(connection: Connection, token: str) -> Action | None:

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from contextlib import suppress
 
 FIELDS = {
     "--encoding": "Encoding",
@@ -71,7 +72,8 @@ def _field(found: re.Match[str]) -> str:
     if found["choice"]:
         return f"{verb}“{CHOICES[found['choice']]}”"
     value, after = (found["value"] or "").removesuffix(":"), ":" * (found["value"] or "").endswith(":")
-    value = " ".join(shlex.split(value)) if value.startswith("'") and value.endswith("'") else value
+    with suppress(ValueError):
+        value = " ".join(shlex.split(value)) if value.startswith("'") else value
     if (name := FIELDS.get(found["flag"])) is None:
         role, equals, value = value.partition("=")
         name = ROLES.get(role, role.replace("_", " ").capitalize()) if role else "Columns"

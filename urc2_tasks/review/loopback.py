@@ -94,10 +94,10 @@ class Served:
 
 
 @contextmanager
-def serving(login: str, listener: socket.socket) -> Iterator[Served]:
+def serving(login: str, listener: socket.socket, *, takes_over: bool) -> Iterator[Served]:
     served = Served(f"http://{HOST}:{listener.getsockname()[1]}")
     workspace = Workspace(open_ledger(home.database_url(), pool=THREADS), Store(home.artifact_root()))
-    app = _app(login, key(), served, supervisor := Supervisor(workspace))
+    app = _app(login, key(), served, supervisor := Supervisor(workspace, takes_over))
     # asyncio turns Nagle's algorithm off only on sockets of its own making. It costs 40 ms an answer.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     config = uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=2)

@@ -3,13 +3,16 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import timedelta
 
-from urc2_tasks.errors import InputError, Urc2Error
+from urc2_tasks.errors import InputError, RunEndedError, Urc2Error
 from urc2_tasks.ledger import actions
 from urc2_tasks.ledger.db.database import Ledger
 from urc2_tasks.runner.run_lock import is_gone
 
 CUT_OFF = "It was stopped before it had finished."
+ELSEWHERE = timedelta(days=7)
+"""For how long a process of another machine is taken to live."""
 
 
 @dataclass(frozen=True)
@@ -27,10 +30,10 @@ class Record:
         with self.ledger.write() as connection:
             actions.started(connection, self.token, run_id)
 
-    def failed(self, error: BaseException) -> None:
+    def failed(self, error: BaseException, is_final: bool) -> None:
         """Once a run has started, it has the record of any failure."""
         cause = str(error) if isinstance(error, Urc2Error) else f"{type(error).__name__}: {error}"
-        self._move("failed", cause, only=actions.OPEN)
+        self._move("failed" if is_final else "running", cause, only=actions.OPEN)
 
     def _move(self, state: actions.State, result: str = "", only: tuple[actions.State, ...] = ()) -> None:
         with self.ledger.write() as connection:
@@ -38,7 +41,9 @@ class Record:
 
 
 @contextmanager
-def recorded(ledger: Ledger, token: str, dataset: str, kind: str, actor: str) -> Iterator[Record]:
+def recorded(
+    ledger: Ledger, token: str, dataset: str, kind: str, actor: str, *, retries: bool = False
+) -> Iterator[Record]:
     """Around each attempt. An action that was cancelled while it waited gets none."""
     with ledger.write() as connection:
         actions.add(connection, token, dataset, kind, actor)
@@ -48,14 +53,15 @@ def recorded(ledger: Ledger, token: str, dataset: str, kind: str, actor: str) ->
     try:
         yield record
     except Exception as error:
-        record.failed(error)
+        record.failed(error, not retries or isinstance(error, InputError | RunEndedError))
         raise
 
 
 def end(ledger: Ledger, token: str) -> None:
     """For one that nothing carries out any more."""
     with ledger.write() as connection:
-        actions.move(connection, token, "failed", CUT_OFF, only=actions.OPEN)
+        if found := actions.find(connection, token):
+            actions.move(connection, token, "failed", found.result or CUT_OFF, only=actions.OPEN)
 
 
 def sweep(ledger: Ledger, dag_run_ended: Callable[[str], bool] | None = None) -> None:
@@ -64,7 +70,7 @@ def sweep(ledger: Ledger, dag_run_ended: Callable[[str], bool] | None = None) ->
         unfinished = actions.unfinished(connection)
     for one in unfinished:
         if (
-            is_gone(one.process, one.created_at)
+            is_gone(one.process, one.created_at + ELSEWHERE)
             if one.process
             else dag_run_ended and dag_run_ended(one.token)
         ):

@@ -5,7 +5,7 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Any
 
 from pydantic import BaseModel
@@ -83,25 +83,26 @@ def _attempt(workspace: Workspace, order: Order, record: actions.Record) -> None
     elif pipeline := next((one for one in PIPELINES.values() if one.kind == order.kind), None):
         settings = forms.run_settings(workspace, form, None)
         run_lock.sweep(workspace, name)
-        if held := run_lock.holder(workspace, name):
-            raise InputError(f"Run {held.id} began meanwhile, so no other was started.")
-        run = local.await_lock(workspace, name, settings, pipeline.kind)
+        request = run_lock.RunRequest(workspace, workspace.dataset(name), settings, pipeline.kind)
+        if (run := request.acquire("cli", run_lock.this_process())) is None:
+            raise InputError("Another run began meanwhile, so this one was not started.")
         record.started(run.id)
         if preview := local.drive(pipeline, workspace, name, settings, held=run).preview:
             record.done(preview.lines)
     else:
         run_lock.sweep(workspace, name)
         change = to_change(order.kind, form, lambda: inbox)
-        record.done(perform(workspace, name, change, actor=order.actor, note=form.get("note") or "").lines)
+        record.done(
+            perform(workspace, name, change, actor=order.actor, note=form.get("note") or "").own_lines
+        )
 
 
 def _resume(workspace: Workspace, run_id: int, for_a_command: bool) -> None:
-    if (run := workspace.run(run_id)).record.state == "waiting":
-        last = local.drive(
-            PIPELINES[run.record.kind], workspace, run.dataset.name, run.settings, held=run
-        ).run
-        if for_a_command and last.state == "published":
-            unfinished.leave_to_command(workspace.run(last.id))
+    run = workspace.run(run_id)
+    if run.record.state == "waiting" and run_lock.is_gone(run.record.owner, run.record.heartbeat_at):
+        with unfinished.for_a_command(run) if for_a_command else nullcontext():
+            run = run_lock.pick_up(workspace, run_id)
+            local.drive(PIPELINES[run.record.kind], workspace, run.dataset.name, run.settings, held=run)
 
 
 def main() -> int:

@@ -122,7 +122,9 @@ def await_lock(workspace: Workspace, name: str, basis: Settings | Run, kind: run
         held = run_lock.holder(workspace, name)
         if held and (held.state == "waiting" or _was_killed(held, basis, kind)):
             _check_resumes(held, basis, kind)
-            if run := workspace.run(held.id) if held.state == "waiting" else run_lock.adopt(workspace, held):
+            if held.state == "waiting":
+                return run_lock.pick_up(workspace, held.id)
+            if run := run_lock.adopt(workspace, held):
                 return run
             continue
         request = request or run_lock.RunRequest(workspace, workspace.dataset(name), basis, kind)

@@ -116,6 +116,14 @@ def adopt(workspace: Workspace, record: RunRecord) -> Run | None:
     return run
 
 
+def pick_up(workspace: Workspace, run_id: int) -> Run:
+    """A run that waits. If it is of the command line, no desk goes on with it while this process lives."""
+    with suppress(RunEndedError), runs.writing(workspace.ledger, run_id) as connection:
+        if ((now := runs.get(connection, run_id)).state, now.runner) == ("waiting", "cli"):
+            runs.update(connection, run_id, owner=this_process())
+    return workspace.run(run_id)
+
+
 def freeze_sources(workspace: Workspace, run: Run) -> None:
     """For a run that was killed before it could. A later pass has those of the pass before."""
 

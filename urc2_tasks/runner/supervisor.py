@@ -29,6 +29,9 @@ LOOK_EVERY, AFTER_A_FAILURE, STOP_LIMIT = 1, 60, 15
 @dataclass
 class Supervisor:
     workspace: Workspace
+    takes_over: bool = True
+    """Whether it also goes on with runs that commands began. The desk of one command is too short-lived."""
+    _tokens: set[str] = field(default_factory=set)
     _working: dict["subprocess.Popen[bytes]", tuple[Order, str]] = field(default_factory=dict)
     """Each with the name by which the ledger knows the process."""
     _not_before: dict[str, float] = field(default_factory=dict)
@@ -39,14 +42,22 @@ class Supervisor:
         with self.workspace.ledger.write() as connection:
             about = order.token, order.dataset, order.kind, order.actor
             is_new = actions.add(connection, *about, run_lock.this_process())
-        if is_new:
+        if not is_new:
+            return
+        self._tokens.add(order.token)
+        try:
             process = self._start(order)
-            with self.workspace.ledger.write() as connection:
-                actions.hand_to(connection, order.token, process)
+        except OSError:
+            end(self.workspace.ledger, order.token)
+            raise
+        with self.workspace.ledger.write() as connection:
+            actions.hand_to(connection, order.token, process)
 
     def resumes(self, run: runs.RunRecord) -> bool:
         """A run of this machine, unless a command that still lives has it."""
         if run.runner != "cli" or run.owner.rsplit(":", 2)[0] != socket.gethostname():
+            return False
+        if not self.takes_over and self._began(run) not in self._tokens:
             return False
         with self._lock:
             is_ours = run.owner in [process for _, process in self._working.values()]
@@ -88,10 +99,12 @@ class Supervisor:
                 continue
             is_due = is_over(ledger, run.id) if run.vote_cutoff is None else not is_pending(ledger, run.id)
             if is_due and self.resumes(run):
-                with ledger.read() as connection:
-                    is_ours = actions.began_chain(connection, run.chain_id)
-                form = {"dataset": run.dataset, "run": run.id, "for_a_command": not is_ours}
+                form = {"dataset": run.dataset, "run": run.id, "for_a_command": not self._began(run)}
                 self._start(Order(kind=RESUME, form=form))
+
+    def _began(self, run: runs.RunRecord) -> str | None:
+        with self.workspace.ledger.read() as connection:
+            return actions.that_began(connection, run.chain_id)
 
     def _start(self, order: Order) -> str:
         command = [sys.executable, "-P", "-m", "urc2_tasks.runner.background"]

@@ -6,17 +6,22 @@ where after the second it starts a new chain with a new budget.
 
 import logging
 import socket
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from urc2_tasks.artifacts import fingerprint
 from urc2_tasks.config import Settings
 from urc2_tasks.core.workspace import Run, Workspace
 from urc2_tasks.ledger import datasets, runs
+from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.ledger.results import curations
 from urc2_tasks.runner import run_lock
 
 log = logging.getLogger(__name__)
+
+BY_THE_DESK = "0"
+"""In a mark. It is before every event."""
 
 
 @contextmanager
@@ -26,6 +31,8 @@ def command(workspace: Workspace, name: str, kind: runs.Kind, settings: Settings
         yield None
         return
     store, dataset = workspace.store, workspace.dataset(name)
+    while _desk_is_at_it(workspace, dataset, kind):
+        time.sleep(1)
     with workspace.ledger.read() as connection:
         now, last = datasets.latest_event(connection, dataset), runs.latest_started(connection, dataset, kind)
         published = (
@@ -40,9 +47,17 @@ def command(workspace: Workspace, name: str, kind: runs.Kind, settings: Settings
         store.unlink(mark)
 
 
-def leave_to_command(run: Run) -> None:
-    """The desk has published a run that a command began. That command, given again, starts no new chain."""
-    run.store.write(_mark(run.dataset.name, run.record.kind, run.record.owner), "0")
+@contextmanager
+def for_a_command(run: Run) -> Iterator[None]:
+    """Around the desk's work on a chain that a command began. That, given again, then starts no new one."""
+    run.store.write(mark := _mark(run.dataset.name, run.record.kind, run_lock.this_process()), BY_THE_DESK)
+    try:
+        yield
+    finally:
+        with run.ledger.read() as connection:
+            last = runs.latest_started(connection, run.dataset, run.record.kind)
+        if not (last and last.state == "published"):
+            run.store.unlink(mark)
 
 
 def finishes(killed_after: Run, settings: Settings) -> bool:
@@ -57,6 +72,15 @@ def finishes(killed_after: Run, settings: Settings) -> bool:
 def _mark(name: str, kind: runs.Kind, owner: str) -> str:
     """A file that holds the dataset's last event from before the command."""
     return f"{name}/commands/{kind}-{fingerprint(owner)}"
+
+
+def _desk_is_at_it(workspace: Workspace, dataset: Dataset, kind: runs.Kind) -> bool:
+    with workspace.ledger.read() as connection:
+        last = runs.latest_started(connection, dataset, kind)
+    with suppress(FileNotFoundError):
+        if last and _is_at_work(last):
+            return workspace.store.read(_mark(dataset.name, kind, last.owner)).decode() == BY_THE_DESK
+    return False
 
 
 def _is_at_work(run: runs.RunRecord) -> bool:

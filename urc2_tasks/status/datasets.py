@@ -138,9 +138,10 @@ def _actions(connection: Connection, name: str) -> Iterator[Need]:
     for one in actions.unfinished(connection, name):
         if one.state == "waiting":
             yield Need("waiting", f"{title_of(one)} is queued until the active run ends.", one.token)
+        elif one.state == "queued":
+            yield Need("waiting", f"{title_of(one)} is about to begin.", one.token)
         else:
-            doing = "is about to begin" if one.state == "queued" else "is under way"
-            yield Need("working", f"{title_of(one)} {doing}.", one.token)
+            yield Need("working", f"{title_of(one)} is under way.", one.token)
     for one in {one.kind: one for one in reversed(actions.recent(connection, name, LOOK_BACK))}.values():
         if one.state == "failed" and datetime.now(UTC) - one.created_at < FAILURES_STAY:
             yield Need("failed", f"{title_of(one)} failed: {' '.join(one.result.split())[:500]}", one.token)

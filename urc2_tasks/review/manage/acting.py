@@ -73,7 +73,7 @@ async def confirm(request: Request, manager: Manager, name: str, sent: Confirmat
 
 def order(manager: Manager, dag: str, form: dict[str, object], token: str) -> Order:
     """The rest of its token names the DAG run."""
-    whole = f"urc2_{dag}/{manager.name.replace('.', '_')}__{dag}__{token}"
+    whole = f"urc2_{dag}/desk__{manager.name.replace('.', '_')}__{token}"
     return Order(kind=dag, form=form, token=whole, actor=manager.caller.login)
 
 

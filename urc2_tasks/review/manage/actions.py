@@ -28,6 +28,8 @@ from urc2_tasks.stages.curate import approval
 from urc2_tasks.status.datasets import title_of
 from urc2_tasks.status.runs import is_asking
 
+LATER = "It then acts on the dataset as that is by then, so it may reach other examples than these."
+
 Percent = Annotated[float, Field(gt=0, lt=100)]
 Votes = Annotated[int, Field(ge=0, le=10**7)]
 Lines = Annotated[str, Field(max_length=50_000, pattern=r"^[^\x00]*$")]
@@ -91,6 +93,8 @@ class Start(Action):
         settings = forms.run_settings(workspace, self.form(manager), manager.host.scheduler.default_profile())
         run_lock.check(workspace, dataset, settings, self.kind)
         with manager.ledger.read() as connection:
+            if any(one.kind in runs.WITH_REVIEW for one in actions.unfinished(connection, dataset.name)):
+                raise InputError("A run is about to begin already.")
             if self.kind == "curate" and not schedule.has_training_labels(connection, dataset):
                 raise InputError("No training example has a label yet. Label them from seeds first.")
             size = views.counts(connection, "current_labels", [], dataset=dataset.name)["examples"].sum()
@@ -193,8 +197,11 @@ class Change(Action):
             held = change.waits_for_runs(connection, manager.existing) and runs.active(
                 connection, manager.name
             )
-        waits = [f"Run {held.id} holds the dataset, so this is queued until that ends."] if held else []
-        return Preview(plan.lines, plan.rows.drop(columns=list(plan.hidden)), bool(plan.write), waits)
+        waits = (
+            [f"Run {held.id} holds the dataset, so this is queued until that ends.", LATER] if held else []
+        )
+        lines = plan.lines if manager.caller.leads_all() else plan.own_lines
+        return Preview(lines, plan.rows.drop(columns=list(plan.hidden)), bool(plan.write), waits)
 
 
 class Undo(Change):
@@ -283,8 +290,11 @@ class Dismiss(Stop):
         return None if self._found(manager).state == "failed" else self.which
 
     def perform(self, manager: Manager) -> None:
+        was = self._found(manager).state
         with manager.ledger.write() as connection:
-            if not actions.move(connection, self.which, "cancelled", only=("queued", "waiting", "failed")):
+            if not actions.move(
+                connection, self.which, "dismissed" if was == "failed" else "cancelled", only=(was,)
+            ):
                 raise InputError("It has begun meanwhile.")
 
     def _found(self, manager: Manager) -> actions.Action:

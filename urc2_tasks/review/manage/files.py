@@ -7,22 +7,23 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from urc2_tasks.changes.redact_archives import scrub_archived
 from urc2_tasks.datasets import pending_files, round_check
-from urc2_tasks.datasets.erased_texts import lasting_traces
 from urc2_tasks.datasets.pending_files import PendingFile
 from urc2_tasks.datasets.round_check import RoundCheck
-from urc2_tasks.datasets.settings import check_name, settings_for
+from urc2_tasks.datasets.settings import NAME, check_name, settings_for
 from urc2_tasks.errors import InputError
 from urc2_tasks.formats.columns import text_roles
 from urc2_tasks.formats.read import ReadOptions
-from urc2_tasks.ledger.inbox_files import Upload
 from urc2_tasks.report.advice import ROLES
 from urc2_tasks.review.manage.access import Manager
 
 reading = ThreadPoolExecutor(1, "urc2-files")
 """One file at a time is in memory."""
 
+NO_DATASET = (
+    "This file is not in a folder that can name a dataset. Discard it here, and upload it to its dataset, "
+    "or to a new one from the home page."
+)
 NONE = "(none)"
 NEW_TEXTS = ("Text", "Second text", "Third text", "Fourth text")
 OTHERS = ("voter", "votes", "counts", "status")
@@ -50,15 +51,6 @@ def receive(manager: Manager, name: str, content: bytes, replaces: str) -> str:
         file = pending_files.store(manager.ledger, inbox, manager.name, name, content, login)
     except OSError as error:
         raise InputError(f"The server cannot store the file in the inbox: {error.strerror}.") from None
-    with manager.ledger.read() as connection:
-        traces = lasting_traces(connection)
-    if traces.twins and isinstance(file.record, Upload):
-        try:
-            with file.fetched(inbox):  # It refuses what would unpack to too much.
-                scrub_archived(inbox, f"{file.record.folder}/{file.name}", traces.whole_texts)
-        except InputError:
-            file.settle(manager.ledger, inbox, login)
-            raise
     if earlier:
         earlier.settle(manager.ledger, inbox, login)
     return file.key
@@ -69,7 +61,8 @@ def look(manager: Manager, key: str, typed: Mapping[str, str]) -> FilePage:
     if not typed and (dropped := file.dropped):
         typed = {"as": dropped.split or "", "round": dropped.round or ""}
     try:
-        check_name(manager.name)
+        if not NAME.fullmatch(manager.name):
+            raise InputError(NO_DATASET)
         with file.fetched(manager.host.inbox()) as copy:
             check = round_check.check(manager.ledger, manager.name, copy, _options(manager, typed))
     except InputError as error:

@@ -37,7 +37,8 @@ async function upload(form) {
   try {
     const answer = await fetch(`${at}/files?${new URLSearchParams({ name: file.name, replaces })}`, { method: "POST", headers, body: file });
     const said = await answer.json();
-    if (answer.ok) return location.assign(`${at}/files/${said}${replaces ? location.search : ""}`);
+    const choices = new URLSearchParams(replaces ? new FormData(find("#choices")) : {});
+    if (answer.ok) return location.assign(`${at}/files/${said}?${choices}`);
     warn(said.detail);
   } catch {
     warn("The file did not arrive. Try again.");
