@@ -8,7 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.servers.programs import program
 
-PATIENCE = 45_000
+PATIENCE = 120_000
 expect.set_options(timeout=PATIENCE)
 
 

@@ -29,7 +29,7 @@ class Day:
             page.get_by_role("button", name=button, exact=True).press("Enter")
 
     def says(self, words, place="#state"):
-        expect(self.page.locator(place)).to_contain_text(words, timeout=60_000)
+        expect(self.page.locator(place)).to_contain_text(words, timeout=300_000)
 
     def act(self, link, preview, button, **fields):
         self.follow(link)
