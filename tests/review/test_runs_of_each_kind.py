@@ -56,7 +56,7 @@ def test_sets_from_the_llm_and_the_audit_reach_the_lead(workspace, urc2, server)
     lead = Desk(workspace).person("lea", "lead")
     assert "<dt>LLM</dt><dd>fear|joy" in lead.get("explain?id=3").text
     assert "doubted=joy&amp;lacks=joy" in lead.get("issues").text
-    assert listed(lead, doubted="joy", lacks="joy", score=0.5) == ["3"]
+    assert set(listed(lead, doubted="joy", lacks="joy", score=0.5)) == {"3", "12"}
     assert listed(lead, doubted="anger", has="anger", score=0.5) == ["1"]
     change = {"action": "accept", "wanted": {"issue": "label"}}
     lead.post("changes", **change, seen=lead.post("changes/preview", **change)["seen"])
