@@ -20,7 +20,7 @@ from urc2_tasks.models.teacher import linear, ngrams
 from urc2_tasks.models.teacher.data import LabelledRows
 from urc2_tasks.teachers.embedding_cache import EmbeddingCache
 
-PLACES = {"start": 0.0, "middle": 0.5, "end": 1.0}
+PLACES = ("start", "anywhere", "end")
 CLASSES, WRONG, DEV, START = 5, 0.15, 0.2, 250
 """The shares of wrong labels and of dev rows, and the tokens that the baseline reads."""
 WINDOWS, BASELINE = "encoder, in windows", "encoder, the start alone"
@@ -79,7 +79,7 @@ def make_documents(
     for question in bank["text"]:
         filler = " ".join(random.choice(news, tokens // 20 + 1))
         edges, size = _edges(tokenizer, filler)[: tokens + 1], len(_edges(tokenizer, question))
-        for place, share in PLACES.items():
+        for place, share in zip(PLACES, (0, random.random(), 1), strict=True):
             first = int(share * (tokens - size))
             parts = filler[: edges[first]], question, filler[edges[first + size] : edges[-1]]
             documents[place].append(" ".join(parts).strip())

@@ -1,5 +1,6 @@
 """What Airflow loads through the `airflow.plugins` entry point."""
 
+import asyncio
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -22,7 +23,9 @@ class LazyDesk:
         return desk.create()
 
     async def __call__(self, scope: "Scope", receive: "Receive", send: "Send") -> None:
-        await self._app({**scope, API_SERVER: scope["app"]}, receive, send)
+        # The imports take seconds, for which Airflow's other requests must not wait.
+        app = vars(self).get("_app") or await asyncio.to_thread(lambda: self._app)
+        await app({**scope, API_SERVER: scope["app"]}, receive, send)
 
 
 class Urc2Plugin(AirflowPlugin):

@@ -125,27 +125,27 @@ def test_marking_a_run_failed_frees_its_dataset_through_the_connection(team):
     eventually(lambda: team.states("marked") == ["failed"], "the listener", 30)
 
 
-def logged_in(team, page, name, role=None):
-    if role:
+def logged_in(team, page, name, *roles):
+    if roles:
         user = {"username": name, "password": team.password, "first_name": "A", "last_name": "A"}
-        user |= {"email": f"{name}@example.org", "roles": [{"name": role}]}
+        user |= {"email": f"{name}@example.org", "roles": [{"name": role} for role in roles]}
         team.client.post("/auth/fab/v1/users", json=user).raise_for_status()
     page.goto(f"{team.url}/")
     page.locator("#username").fill(name)
     page.locator("#password").fill(team.password)
     page.keyboard.press("Enter")
-    expect(page.get_by_role("link", name="Review", exact=True)).to_be_visible()
+    page.wait_for_url(lambda url: "/auth/" not in url)
     return page
 
 
 def test_a_lead_and_two_reviewers_do_a_whole_day_in_the_browser(team):
     team.configure(runner="local")
     at = "/urc2/datasets/day"
-    assert httpx.get(team.url + at, trust_env=False).status_code == 401
+    assert httpx.get(team.url + at, trust_env=False, timeout=60).status_code == 401
     with chromium(team.url) as page:
         admin = logged_in(team, page, "admin")
-        people = {"lea": "User", "ann": "Reviewer", "bo": "Reviewer"}
-        lea, ann, bo = (logged_in(team, page.of_another_person(), *one) for one in people.items())
+        people = [("lea", "Reviewer", "User"), ("ann", "Reviewer"), ("bo", "Reviewer")]
+        lea, ann, bo = (logged_in(team, page.of_another_person(), *one) for one in people)
         day = Day(f"{team.url}/urc2", team.folder, team.inputs, admin, lea, [ann, bo])
         day.upload()
         day.configure()
@@ -164,11 +164,16 @@ def test_a_lead_and_two_reviewers_do_a_whole_day_in_the_browser(team):
 
         for part in (day.curate, day.certify, day.download, day.take_back):
             part()
+        lea.goto(f"{team.url}/plugin/review")
+        for link in ("day", "DAG run"):
+            lea.frame_locator("iframe").get_by_role("link", name=link, exact=True).first.click()
+        lea.wait_for_url("**/dags/urc2_erase/runs/*")
     assert set(team.sql("SELECT voter FROM vote_history WHERE dataset = 'day'")["voter"]) == {"ann", "bo"}
     assert team.sql("SELECT approved_by FROM run_summary WHERE dataset = 'day'").dropna().size == 1
     found = team.call("GET", "/dags/~/dagRuns?limit=100&order_by=run_after&run_id_pattern=day")["dag_runs"]
     kinds = ["curate"] * 3 + ["approve", "certify", "classes", "undo", "erase"]
     expected = [("urc2_upload", "admin"), *((f"urc2_{kind}", "lea") for kind in kinds)]
+    found = [one for one in found if one["dag_run_id"].startswith("desk__")]
     assert [(one["dag_id"], one["triggering_user_name"]) for one in found] == expected
     assert found[3]["note"] == f"[Run {day.run} of day]({day.at}/overview)"
 

@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 
 from tests import toy
 from tests.browser import photograph, press, ready
+from tests.servers.programs import eventually
 
 HEADINGS = {"id": "Ticket no", "text": "What they wrote", "label": "Verdict", "split": "Part"}
 NAME, FILE = "day", "<b>week 1 & co.csv"
@@ -118,25 +119,19 @@ class Day:
         self.says(f"Run {self.run + 1} is waiting for votes")
         self.act("Change classes", "queued until that ends", "Change them", Class="green", New="lime")
         self.says("is queued until the active run ends")
-        page = self.reviewers[0]
-        page.goto(self.at)
-        while page.locator("#empty h1").inner_text() != f"Run {self.run + 1} is published":
-            ready(page)
-            if page.locator("#card").is_visible():
-                press(page, page, str(toy.CLASSES.index(page.locator(".text").inner_text().split()[1]) + 1))
-            else:
-                self.close_if_open()
-        self.says("would be overturned by your reviewers", ".release")
+        for page in self.reviewers:
+            page.goto(self.at)
+        eventually(self.answer_truly, "the certificate", 300)
         expect(self.page.locator("h1 + p")).to_contain_text("lime")
         photograph(self.page, "dataset")
 
-    def close_if_open(self):
-        """A second opinion may be wanted from someone who is not there."""
-        self.page.wait_for_timeout(500)
-        if "second opinion" in self.reviewers[0].locator("#why").inner_text():
-            self.act("Close the review", "goes on with the votes", "Close it")
-            self.says(f"Run {self.run + 1} is published")
-            self.reviewers[0].reload()
+    def answer_truly(self):
+        """Whether the run has published."""
+        for page in self.reviewers:
+            ready(page)
+            if page.locator("#card").is_visible():
+                press(page, page, str(toy.CLASSES.index(page.locator(".text").inner_text().split()[1]) + 1))
+        return self.page.locator(".release").inner_text().count("overturned")
 
     def download(self):
         def fetched(link):

@@ -78,7 +78,7 @@ def test_vectors_from_before_windows_are_kept_for_short_texts_alone(tmp_path, co
     store.make(f"{cache._prefix}/{fingerprint([text_hash(texts[1])])}", as_then)
     short, long = cache.windows(texts)
     assert (short == 1).all()
-    assert np.linalg.norm(long, axis=1) == pytest.approx(np.ones(6), abs=1e-5)
+    assert np.linalg.norm(long, axis=1) == pytest.approx(np.ones(7), abs=1e-5)
     assert cache.stored(texts)[1] == pytest.approx(embed(cache.encoder, texts, **ON_CPU)[1], abs=1e-5)
     assert not cache.missing(texts)
 

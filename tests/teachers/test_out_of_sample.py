@@ -113,13 +113,13 @@ def test_without_folds_the_rows_trained_on_are_flagged(space, base, train, polic
 
 
 def test_a_linear_teacher_judges_dev_by_fold_too_and_embeds_each_text_once(space, tmp_path, monkeypatch):
-    embedded, embed = [], embedding.embed
+    embedded, embed = [], embedding.embed_windows
 
     def counting(encoder, texts, **options):
         embedded.extend(texts)
         return embed(encoder, texts, **options)
 
-    monkeypatch.setattr(embedding, "embed", counting)
+    monkeypatch.setattr(embedding, "embed_windows", counting)
     table, teachers = colours.table(), [("embedding", tiny_retriever(tmp_path / "e"))]
     colours.load(space, table)
     run = colours.begin(space, colours.settings(teachers))

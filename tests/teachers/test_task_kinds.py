@@ -26,7 +26,7 @@ def quiet(done, total):
 
 
 def resolved(store, task, kind, source, **entry):
-    dataset = Dataset.model_construct(name="toy", task=task)
+    dataset = Dataset(1, "toy", task, ())
     settings = TeacherSettings(**{kind: source}, **entry)
     return kind_named(kind).resolve(settings, dataset, store, resolve, "utf-8")
 

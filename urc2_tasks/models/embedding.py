@@ -75,7 +75,7 @@ def _windows(
             starts, size = passages(length := len(edges) - 1, room)
             pieces[text] = [text[edges[start] : edges[min(start + size, length)]] for start in starts]
             sizes |= {piece: size for piece in pieces[text] if piece not in sizes}
-            cut += [text] * (len(starts) * size < length)
+            cut += [text] * ((len(starts) - 1) * size < length)
         if on_truncated:
             on_truncated(cut)
         read = dict.fromkeys(piece for text in distinct for piece in pieces.get(text, [text]))

@@ -30,19 +30,19 @@ def in_eights(texts):
     return [bag_of_words([" ".join(part) for part in np.reshape(text.split(), (-1, 8))]) for text in texts]
 
 
-@pytest.mark.parametrize("length", [257, 2000, 3088, 3089, 9000, 16_000, 16_001, 10**6])
+@pytest.mark.parametrize("length", [257, 2000, 3040, 3041, 9000, 15_750, 15_800, 10**6])
 def test_an_encoders_windows_reach_the_end_and_leave_gaps_only_when_they_are_all_used(length):
     starts, size = windows.passages(length, 250)
-    assert (starts[0], starts[-1] + size) == (0, length)
+    assert (starts[0], starts[-2] + size, starts[-1] + windows.OVERLAP) == (0, length, length)
     assert len(starts) <= windows.MOST_FOR_ENCODERS
-    assert (np.diff(starts).max() > size) == (length > 250 * windows.MOST_FOR_ENCODERS)
+    assert (np.diff(starts).max() > size) == (length > 250 * (windows.MOST_FOR_ENCODERS - 1))
 
 
 def test_an_encoder_reads_the_end_and_a_short_text_as_it_is(tmp_path):
     encoder, start = resolve(str(tiny_teacher(tmp_path, "bert"))), "a dog " * 300
     texts = [f"{start}red", f"{start}blue", "a dog"]
     red, blue, short = embed_windows(encoder, texts, device="cpu", **QUIET)
-    assert (red != blue).any(axis=1).tolist() == [False] * (len(red) - 1) + [True]
+    assert (red != blue).any(axis=1).tolist() == [False] * (len(red) - 2) + [True] * 2
     assert len(short) == 1
 
 
@@ -95,4 +95,4 @@ def test_a_row_among_others_gets_the_logits_and_gradients_of_its_own_windows(tmp
 
 def test_the_forecast_grows_with_a_text_until_its_windows_are_all_used():
     assert [tokens([["word" * size]], 256) for size in (100, 2000, 10**5)] == [102, 9 * 256, 16 * 256]
-    assert [encoder_tokens(["word" * size]) for size in (100, 2000, 10**5)] == [102, 42 * 66, 64 * 258]
+    assert [encoder_tokens(["word" * size]) for size in (100, 2000, 10**5)] == [102, 43 * 66, 64 * 258]

@@ -25,9 +25,13 @@ def window_starts(length: int, size: int, count: int) -> Ints:
 
 
 def passages(length: int, room: int) -> tuple[Ints, int]:
-    """For an encoder with room for so many tokens: where each window starts, and their size."""
-    size = min(room, max(PASSAGE, math.ceil(length / MOST_FOR_ENCODERS) + OVERLAP))
-    return window_starts(length, size, min(windows_needed(length, size), MOST_FOR_ENCODERS)), size
+    """For an encoder with room for so many tokens: where each window starts, and their size.
+
+    An encoder heeds the start of its input most. So the last window is short, and starts near the end.
+    """
+    size = min(room, max(PASSAGE, math.ceil(length / (MOST_FOR_ENCODERS - 1)) + OVERLAP))
+    count = min(windows_needed(length, size), MOST_FOR_ENCODERS - 1)
+    return np.append(window_starts(length, size, count), max(0, length - min(OVERLAP, size // 4 + 1))), size
 
 
 def shared_windows(lengths: Sequence[int], room: int) -> tuple[Ints, list[int]]:

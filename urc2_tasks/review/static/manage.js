@@ -82,6 +82,13 @@ function watchChoices(form) {
   });
 }
 
+// Airflow's frame opens no tab, so there a link to Airflow is followed by the page around it.
+addEventListener("click", (event) => {
+  const link = window.frameElement && event.target.closest("a[target]");
+  if (!link) return;
+  event.preventDefault();
+  Object.assign(parent.document.createElement("a"), { href: link.href }).click();
+});
 if (find("#live")) setTimeout(follow, LOOK_EVERY);
 if (find("#settings")) checkAsTyped(find("#settings"));
 if (find("#choices")) watchChoices(find("#choices"));
