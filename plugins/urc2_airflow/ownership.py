@@ -32,10 +32,11 @@ def actor_of(context: Context) -> str:
 
 def recorded(workspace: "Workspace", dataset: str, context: Context) -> "AbstractContextManager[Record]":
     """Around the work of a DAG's first task, so that the desk can tell what became of it."""
+    from urc2_tasks.ledger.actions import NEXT_PASS
     from urc2_tasks.runner import actions
 
     dag_run = context["dag_run"]
-    kind = dag_run.dag_id.removeprefix("urc2_")
+    kind = NEXT_PASS if context["params"].get("follows_run") else dag_run.dag_id.removeprefix("urc2_")
     return actions.recorded(
         workspace.ledger, token_of(dag_run), dataset, kind, actor_of(context), retries=True
     )

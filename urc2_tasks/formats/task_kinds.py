@@ -110,7 +110,8 @@ def as_ordinal(task: Task, *, is_declared: bool) -> Task:
     if not is_declared:
         if words := [name for name in classes if not re.fullmatch(r"[+-]?[0-9]+([.,][0-9]+)?", name)]:
             raise InputError(
-                f"--ordinal: {quoted(words[0])} is no number, so the order is not known. Pass the classes "
+                f"--ordinal: {quoted(words[0])} is no number, so the order is not known. "
+                f"If it stands for no label, pass --missing {shlex.quote(words[0])}. Or pass the classes "
                 f"from lowest to highest, reordering this: --labels {shlex.quote(','.join(classes[:30]))}"
             )
         classes = tuple(sorted(classes, key=lambda name: float(name.replace(",", "."))))

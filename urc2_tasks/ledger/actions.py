@@ -13,6 +13,7 @@ State = Literal["queued", "waiting", "running", "done", "failed", "dismissed", "
 """It is `waiting` while a run holds the dataset, and `dismissed` once a lead has seen its failure."""
 OPEN: tuple[State, ...] = ("queued", "waiting", "running")
 RESULT_LENGTH = 4000
+NEXT_PASS = "pass"
 
 
 class Action(BaseModel):
@@ -21,7 +22,7 @@ class Action(BaseModel):
     """Under Airflow, DAG_ID/RUN_ID."""
     dataset: str
     kind: str
-    """As its DAG is named, without `urc2_`."""
+    """As its DAG is named, without `urc2_`, or `NEXT_PASS`."""
     actor: str
     state: State
     result: str

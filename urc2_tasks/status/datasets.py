@@ -8,7 +8,7 @@ from typing import Literal
 from urc2_tasks.datasets.inbox_folder import SETTINGS
 from urc2_tasks.datasets.pending_files import PendingFile
 from urc2_tasks.ledger import actions, changes, datasets, inbox_files, schedule
-from urc2_tasks.ledger.actions import Action
+from urc2_tasks.ledger.actions import NEXT_PASS, Action
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.ledger.db.database import Connection
 from urc2_tasks.ledger.inbox_files import Arrival
@@ -104,6 +104,8 @@ def of_dataset(connection: Connection, name: str) -> Status:
 
 
 def title_of(action: Action) -> str:
+    if action.kind == NEXT_PASS:
+        return "The next pass of a run"
     return f"{ACTIONS.get(action.kind, action.kind)} that {action.actor} asked for"
 
 

@@ -146,6 +146,9 @@ def _published(connection: Connection, dataset: Dataset, run: RunRecord, to_a_le
             f"{made.relabelled:,} relabelled, {made.down_weighted:,} down-weighted "
             f"and {made.dropped:,} dropped."
         )
+        if run.iteration > 1:
+            together = desk.relabelled_in_chain(connection, run.chain_id)
+            detail += f" That was pass {run.iteration}, and all its passes relabelled {together:,}."
     found = certificates.standing(connection, dataset, run.id) if to_a_lead and not undone else None
     if found and certificates.has_same_labels(connection, dataset, run.id, latest_event(connection, dataset)):
         detail = " ".join([detail, *statement(found)])

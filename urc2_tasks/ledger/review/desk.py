@@ -73,6 +73,13 @@ def run_result(connection: Connection, run_id: int) -> Row[*tuple[Any, ...]]:
     return connection.execute(query.select_from(table("run_summary")).where(column("run_id") == run_id)).one()
 
 
+def relabelled_in_chain(connection: Connection, chain_id: int) -> int:
+    query: Select[*tuple[Any, ...]] = select(func.sum(column("relabelled"))).select_from(table("run_summary"))
+    return int(
+        connection.scalar(query.where(column("chain_id") == chain_id, column("undone").is_(None))) or 0
+    )
+
+
 def undone_runs(connection: Connection, dataset: Dataset) -> dict[int, str]:
     """`whole` or `part`, by run."""
     query = select(*t.undos.c["run_id", "whole"]).join(t.runs).where(t.runs.c.dataset_id == dataset.id)
