@@ -254,7 +254,7 @@ def _task(table: Table, seen: Counter[str], options: ReadOptions, *, has_gaps: b
     """
     seen = Counter({label: n for label, n in seen.items() if label and not find_action(label)})
     (labels, as_typed), is_plain = declared(options.labels), not options.multi_label
-    if not seen and not labels:
+    if len(seen) < 2 and not labels:  # The broken rows may have the other classes.
         table.refuse([], ADVICE)
     fields = next((one.task.fields for one in PRESETS.values() if one.is_named_in(seen)), TEXT_ROLES[:1])
     if labels:

@@ -4,6 +4,7 @@
 """
 
 import logging
+import signal
 import socket
 import subprocess
 import sys
@@ -114,7 +115,11 @@ def running(port: int) -> Iterator[Airflow]:
             yield airflow
         finally:
             log.info("Stopping Airflow.")
+            # A second Ctrl-C must not leave its processes behind.
+            before = {one: signal.signal(one, signal.SIG_IGN) for one in (signal.SIGINT, signal.SIGTERM)}
             airflow.stop()
+            for one, handler in before.items():
+                signal.signal(one, handler)
 
 
 def _free(port: int) -> int:
@@ -133,10 +138,10 @@ def _end(pids: list[int]) -> None:
         with suppress(psutil.NoSuchProcess):
             parent = psutil.Process(pid)
             family += [parent, *parent.children(recursive=True)]
-    for signal in (psutil.Process.terminate, psutil.Process.kill):
+    for end in (psutil.Process.terminate, psutil.Process.kill):
         for process in family:
             with suppress(psutil.NoSuchProcess):
-                signal(process)
+                end(process)
         deadline = time.monotonic() + STOP_LIMIT
         while (family := [process for process in family if _lives(process)]) and time.monotonic() < deadline:
             time.sleep(0.1)
