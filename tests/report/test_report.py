@@ -99,8 +99,14 @@ def test_its_numbers_are_the_ledgers_and_the_desk_serves_it_to_leads(workspace, 
     desk = Desk(workspace, "crowd")
     lead, reviewer = desk.person("lee", "lead"), desk.person("ann")
     assert 'href="/datasets/crowd/reports/1"' in lead.get("reports").text
-    served = re.sub(r'<a href="\.\./[^"]*">([^<]*)</a>', r"\1", lead.get("reports/1").text)
-    assert served.replace(" The matrix of doubtful labels leads to its examples.", "") == html
+    served = lead.get("reports/1").text
+    assert ('href="../overview"' in served, 'href="../act/certify"' in served) == (True, True)
+    assert ("urc2 certify" in served, "urc2 certify" in html) == (False, True)
+    advice = r'<nav class="top".*?</nav>|What to do next.*?</ul>|Drawn at random\. [AF].*?</p>'
+    advice += r"| The matrix of doubtful .*?\."
+    unlinked = re.sub(r'<a href="\.\./[^"]*">([^<]*)</a>', r"\1", served)
+    served, stored = (re.sub(advice, "", one, flags=re.DOTALL).split() for one in (unlinked, html))
+    assert served == stored
     assert lead.client.get(f"{lead.at}/reports/2").status_code == 404
     assert reviewer.client.get(f"{lead.at}/reports/1").status_code == 403
 

@@ -238,7 +238,7 @@ def test_text_runs_in_the_direction_of_most_of_its_words(workspace, tmp_path, ur
         expect(page.locator("#guidelines p")).to_have_css("direction", "ltr")
         press(page, page, "Escape", "d")
         expect(page.locator(".text")).to_have_css("direction", "ltr")
-        page.get_by_role("link", name="Overview").click()
+        page.get_by_role("link", name="Votes").click()
         expect(page.locator("#disputed a")).to_have_css("direction", "rtl")
         photograph(page, "arabic-lead")
         page.locator("#disputed a").click()
@@ -281,7 +281,7 @@ def test_a_vote_on_an_example_that_was_erased_meanwhile_stores_nothing(desk, urc
         assert "private" not in page.evaluate("JSON.stringify([sessionStorage, localStorage])")
         press(page, page, "u")
         expect(page.locator(".text")).to_contain_text("hard0")
-        page.get_by_role("link", name="Overview").click()
+        page.get_by_role("link", name="Votes").click()
         expect(page.locator("#disputed h2")).to_have_text("Disputed 0")
     assert answers(urc2) == ["blue", "drop", "skip"]
     assert urc2.sql("SELECT * FROM vote_comments").empty
@@ -298,7 +298,7 @@ def test_the_desk_says_that_a_run_waits_for_approval_and_that_it_was_undone(work
         toy.run(workspace, tmp_path, "approval.max_share=0")
         urc2("undo", "toy", 1)
         expect(page.locator("#empty h1")).to_have_text("Run 1 was undone")
-        for name in ("Overview", "Reports", "URC² review"):
+        for name in ("Votes", "Reports", "URC²"):
             page.get_by_role("link", name=name).click()
             expect(page.locator("main")).to_contain_text("undone")
             photograph(page, f"undone-{name[:3]}")

@@ -16,7 +16,9 @@ def number(urc2, key):
 
 
 def seat(workspace, name="toy"):
-    return Membership(None, workspace.ledger, workspace.dataset(name), "lea", "lead")
+    return Membership(
+        Desk(workspace).app.state.host, workspace.ledger, workspace.dataset(name), "lea", "lead"
+    )
 
 
 def test_closing_the_review_publishes_what_is_settled(workspace, tmp_path, urc2):
