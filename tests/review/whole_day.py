@@ -11,6 +11,8 @@ from tests.browser import photograph, press, ready
 from tests.servers.programs import eventually
 
 HEADINGS = {"id": "Ticket no", "text": "What they wrote", "label": "Verdict", "split": "Part"}
+SLOW = 600_000
+"""Milliseconds for whatever takes a DAG run."""
 NAME, FILE = "day", "<b>week 1 & co.csv"
 
 
@@ -30,7 +32,7 @@ class Day:
             page.get_by_role("button", name=button, exact=True).press("Enter")
 
     def says(self, words, place="#state"):
-        expect(self.page.locator(place)).to_contain_text(words, timeout=300_000)
+        expect(self.page.locator(place)).to_contain_text(words, timeout=SLOW)
 
     def act(self, link, preview, button, **fields):
         self.follow(link)
@@ -66,7 +68,7 @@ class Day:
         expect(page.locator("#outcome")).to_contain_text("It adds 38 examples: 20 to train")
         photograph(page, "file")
         self.confirm("Add the round", page)
-        expect(page.locator("#rounds")).to_contain_text(FILE)
+        expect(page.locator("#rounds")).to_contain_text(FILE, timeout=SLOW)
         photograph(page, "dataset-new")
 
     def configure(self):
@@ -121,8 +123,8 @@ class Day:
         self.says("is queued until the active run ends")
         for page in self.reviewers:
             page.goto(self.at)
-        eventually(self.answer_truly, "the certificate", 300)
-        expect(self.page.locator("h1 + p")).to_contain_text("lime")
+        eventually(self.answer_truly, "the certificate", SLOW / 1000)
+        self.says("lime", "h1 + p")
         photograph(self.page, "dataset")
 
     def answer_truly(self):

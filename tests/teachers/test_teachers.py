@@ -72,7 +72,7 @@ def test_a_text_longer_than_all_its_windows_is_counted_in_the_report(urc2, tmp_p
     urc2("ingest", "toy", "long.csv")
     run(urc2, one_teacher(tmp_path), "refresh.enabled=false", "review.budget=0")
     assert urc2.sql("SELECT id FROM lane_decisions WHERE truncated")["id"].tolist() == ["long"]
-    assert "teacher's window: 1 example." in Path(urc2("report", "toy").out.strip()).read_text()
+    assert "read whole: 1 example." in Path(urc2("report", "toy").out.strip()).read_text()
     assert "too long for a teacher" in urc2("explain", "toy", "long").out
 
 
