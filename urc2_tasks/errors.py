@@ -32,6 +32,11 @@ class DamagedError(Urc2Error):
     """The exit code with which a job asks for that."""
 
 
+def cause_of(error: BaseException) -> str:
+    """For the record of a failure. One that we did not foresee is named by its type."""
+    return str(error) if isinstance(error, Urc2Error) else f"{type(error).__name__}: {error}"
+
+
 def some(items: Iterable[object], total: int, separator: str = ", ") -> str:
     """The first few of `total` items, and how many were left out."""
     shown = [str(item) for item in islice(items, SHOWN)]

@@ -31,12 +31,11 @@ from urc2_tasks.formats.rounds import Context, read_round, read_tables
 from urc2_tasks.inbox.process import storable, with_hints
 from urc2_tasks.ledger import datasets, examples, inbox_files, polls, schedule
 from urc2_tasks.ledger.db import foreign
+from urc2_tasks.ledger.inbox_files import CHANGED, POLL
 from urc2_tasks.presets import IDS
 
 log = logging.getLogger(__name__)
 
-POLL, CHANGED = "(poll)", "(changed rows)"
-"""Their names among the inbox's files."""
 ADVICE = "Take labels with `urc2 relabel`, and texts or splits with `urc2 ingest --replace --query`."
 SLACK = 30
 """Seconds by which a poll may come early, so that it does not just miss every other sweep."""

@@ -13,6 +13,9 @@ from urc2_tasks.ledger.schedule import settings_id
 
 Outcome = Literal["accepted", "refused", "waiting"]
 
+POLL, CHANGED = "(poll)", "(changed rows)"
+"""The names of a poll's outcomes among the inbox's files."""
+
 
 class Arrival(BaseModel):
     id: int

@@ -14,7 +14,7 @@ from itertools import chain
 from typing import Any
 
 import pandas as pd
-from sqlalchemy import Connection, column, func, select, table, text
+from sqlalchemy import Connection, Select, column, func, select, table, text
 from sqlalchemy.exc import DBAPIError
 
 from urc2_tasks.errors import InputError
@@ -30,22 +30,24 @@ BEGIN OPEN answer NO SCROLL FOR EXECUTE current_setting('urc2.query'); END $$
 """
 
 
+def _matching(name: str, equal: Mapping[str, object], *columns: Any) -> Select[Any]:
+    query = select(*columns).select_from(table(name))
+    return query.where(*(column(key) == value for key, value in equal.items()))
+
+
 def view(connection: Connection, name: str, **equal: object) -> pd.DataFrame:
-    query = select(text("*")).select_from(table(name))
-    return read_frame(connection, query.where(*(column(key) == value for key, value in equal.items())))
+    return read_frame(connection, _matching(name, equal, text("*")))
 
 
 def last_rows(connection: Connection, name: str, by: str, count: int, **equal: object) -> pd.DataFrame:
     """The latest first."""
-    query = select(text("*")).select_from(table(name)).order_by(column(by).desc()).limit(count)
-    return read_frame(connection, query.where(*(column(key) == value for key, value in equal.items())))
+    return read_frame(connection, _matching(name, equal, text("*")).order_by(column(by).desc()).limit(count))
 
 
 def counts(connection: Connection, name: str, by: Sequence[str], **equal: object) -> pd.DataFrame:
     """Rows of a view per group, in a column `examples`."""
     groups = [column(key) for key in by]  # type: ignore[var-annotated]
-    query = select(*groups, func.count().label("examples")).select_from(table(name))
-    query = query.where(*(column(key) == value for key, value in equal.items()))
+    query = _matching(name, equal, *groups, func.count().label("examples"))
     return read_frame(connection, query.group_by(*groups).order_by(*groups))
 
 

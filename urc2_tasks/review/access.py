@@ -21,6 +21,7 @@ from urc2_tasks.runner.background import Order
 THREADS = 4
 """And as many connections to the ledger. A dataset takes one vote at a time, so more would only wait."""
 NO_ROLE = "You have no role on a dataset of this name. Its lead can give you one."
+FOR_LEADS = "This is for the dataset's leads."
 
 T = TypeVar("T")
 
@@ -89,8 +90,7 @@ class Membership:
 
     @property
     def identity(self) -> str:
-        """A page keeps its drafts under this, and sends it back: the cookie may be someone else's by then."""
-        return fingerprint(self.login, str(self.ledger), self.dataset.name)
+        return identity_of(self.login, self.ledger, self.name)
 
     async def do(self, job: Callable[..., T], *arguments: object) -> T:
         return await self.host.work(lambda: job(self, *arguments))
@@ -113,6 +113,11 @@ async def _reviewer(request: Request, dataset: str) -> Membership:
     return membership
 
 
+def identity_of(login: str, ledger: Ledger, dataset: str) -> str:
+    """A page keeps its drafts under this, and sends it back: the cookie may be someone else's by then."""
+    return fingerprint(login, str(ledger), dataset)
+
+
 def check_identity(request: Request, identity: str) -> None:
     if request.headers.get("x-desk-identity", identity) != identity:
         raise HTTPException(412, "This page was opened under another login, or on another ledger. Reload it.")
@@ -123,7 +128,7 @@ Reviewer = Annotated[Membership, Depends(_reviewer)]
 
 async def _lead(membership: Reviewer) -> Membership:
     if membership.role != "lead":
-        raise HTTPException(403, "This is for the dataset's leads.")
+        raise HTTPException(403, FOR_LEADS)
     return membership
 
 

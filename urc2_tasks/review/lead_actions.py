@@ -8,6 +8,7 @@ from urc2_tasks.changes.base import commit
 from urc2_tasks.changes.relabel import Relabel
 from urc2_tasks.errors import InputError
 from urc2_tasks.ledger import runs
+from urc2_tasks.ledger.db.database import Ledger
 from urc2_tasks.ledger.review import queue, team
 from urc2_tasks.review import example_page
 from urc2_tasks.review.access import Membership
@@ -30,11 +31,16 @@ def rule(membership: Membership, example_id: int, ruling: Answer) -> None:
     commit(membership.ledger, dataset.name, change, actor=login, seen=seen)
 
 
-def close_review(membership: Membership, run_id: int) -> None:
-    with membership.ledger.read() as connection:
-        active = runs.active(connection, membership.dataset.name)
-    if active is None or active.id != run_id:
+def active_run(ledger: Ledger, dataset: str, run_id: int) -> runs.RunRecord:
+    with ledger.read() as connection:
+        run = runs.active(connection, dataset)
+    if run is None or run.id != run_id:
         raise InputError(f"Run {run_id} is not the active run of this dataset.")
+    return run
+
+
+def close_review(membership: Membership, run_id: int) -> None:
+    active_run(membership.ledger, membership.name, run_id)
     with runs.writing(membership.ledger, run_id) as connection:
         run = runs.get(connection, run_id)
         if run.review_closed_by:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 
-from urc2_tasks.errors import InputError, RunEndedError, Urc2Error
+from urc2_tasks.errors import InputError, RunEndedError, cause_of
 from urc2_tasks.ledger import actions
 from urc2_tasks.ledger.db.database import Ledger
 from urc2_tasks.runner.run_lock import is_gone
@@ -32,8 +32,7 @@ class Record:
 
     def failed(self, error: BaseException, is_final: bool) -> None:
         """Once a run has started, it has the record of any failure."""
-        cause = str(error) if isinstance(error, Urc2Error) else f"{type(error).__name__}: {error}"
-        self._move("failed" if is_final else "running", cause, only=actions.OPEN)
+        self._move("failed" if is_final else "running", cause_of(error), only=actions.OPEN)
 
     def _move(self, state: actions.State, result: str = "", only: tuple[actions.State, ...] = ()) -> None:
         with self.ledger.write() as connection:
@@ -69,9 +68,8 @@ def sweep(ledger: Ledger, dag_run_ended: Callable[[str], bool] | None = None) ->
     with ledger.read() as connection:
         unfinished = actions.unfinished(connection)
     for one in unfinished:
-        if (
-            is_gone(one.process, one.created_at + ELSEWHERE)
-            if one.process
-            else dag_run_ended and dag_run_ended(one.token)
-        ):
+        if one.process:
+            if is_gone(one.process, one.created_at + ELSEWHERE):
+                end(ledger, one.token)
+        elif dag_run_ended and dag_run_ended(one.token):
             end(ledger, one.token)

@@ -12,7 +12,7 @@ import psutil
 from urc2_tasks.artifacts import CODE_VERSION
 from urc2_tasks.config import Settings
 from urc2_tasks.core.workspace import Run, Workspace
-from urc2_tasks.errors import InputError, RunEndedError, Urc2Error, some
+from urc2_tasks.errors import InputError, RunEndedError, cause_of, some
 from urc2_tasks.ledger import changes, examples, runs, schedule, undos
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.ledger.db.database import Connection
@@ -157,8 +157,7 @@ def release(workspace: Workspace, run_id: int, state: State, note: str) -> bool:
 
 
 def release_after(workspace: Workspace, run_id: int, error: BaseException) -> None:
-    note = str(error) if isinstance(error, Urc2Error) else f"{type(error).__name__}: {error}"
-    release(workspace, run_id, "failed", note)
+    release(workspace, run_id, "failed", cause_of(error))
 
 
 def cancel(workspace: Workspace, dataset: str) -> RunRecord | None:

@@ -125,9 +125,9 @@ def _arrival(connection: Connection, one: Arrival) -> Need | None:
     cause = one.note.partition("\n")[0].removeprefix(f"{one.file}: ").removeprefix(f"{one.file}, ")
     if one.outcome == "waiting":
         return Need("held", f"The inbox holds {one.file} back: {cause}")
-    if one.file == f"{one.dataset}/(poll)":
+    if one.file == f"{one.dataset}/{inbox_files.POLL}":
         return Need("poll", f"The last poll was refused, and will be tried again: {cause}")
-    if one.file == f"{one.dataset}/(changed rows)":
+    if one.file == f"{one.dataset}/{inbox_files.CHANGED}":
         return Need("note", cause)
     if one.file.lower() != f"{one.dataset}/{SETTINGS}".lower():
         return Need("refused", f"The inbox refused {one.file}: {cause}", PendingFile(one).key)

@@ -7,13 +7,12 @@ from typing import Annotated, TypeVar
 
 from fastapi import Depends, HTTPException, Request
 
-from urc2_tasks.artifacts import fingerprint
 from urc2_tasks.core.workspace import Workspace
 from urc2_tasks.errors import InputError
 from urc2_tasks.ledger import datasets
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.ledger.db.database import Ledger
-from urc2_tasks.review.access import NO_ROLE, Caller, Host, check_identity
+from urc2_tasks.review.access import FOR_LEADS, NO_ROLE, Caller, Host, check_identity, identity_of
 
 NO_FOLDER = "_"
 """In an address, it stands for the files that lie in no dataset's folder."""
@@ -36,7 +35,7 @@ class Manager:
 
     @property
     def identity(self) -> str:
-        return fingerprint(self.caller.login, str(self.ledger), self.name)
+        return identity_of(self.caller.login, self.ledger, self.name)
 
     @property
     def workspace(self) -> Workspace:
@@ -57,7 +56,7 @@ def _find(host: Host, caller: Caller, name: str) -> Manager:
         dataset = datasets.find(connection, name) if name.isprintable() else None
         role = caller.role_at(connection, dataset) if dataset else "none"
     if role == "reviewer":
-        raise HTTPException(403, "This is for the dataset's leads.")
+        raise HTTPException(403, FOR_LEADS)
     if role == "none" and not (name.isprintable() and caller.leads_all()):
         raise HTTPException(403, NO_ROLE)
     return Manager(host, ledger, caller, "" if name == NO_FOLDER else name, dataset)

@@ -16,6 +16,7 @@ from urc2_tasks.ledger.datasets import latest_event
 from urc2_tasks.ledger.explorer import Typed
 from urc2_tasks.ledger.results import certificates, curations
 from urc2_tasks.ledger.review import queue
+from urc2_tasks.ledger.review.team import STORABLE
 from urc2_tasks.report.certificates import percent
 from urc2_tasks.report.words import counted
 from urc2_tasks.review import lead_actions
@@ -32,7 +33,7 @@ LATER = "It then acts on the dataset as that is by then, so it may reach other e
 
 Percent = Annotated[float, Field(gt=0, lt=100)]
 Votes = Annotated[int, Field(ge=0, le=10**7)]
-Lines = Annotated[str, Field(max_length=50_000, pattern=r"^[^\x00]*$")]
+Lines = Annotated[str, Field(max_length=50_000, pattern=STORABLE)]
 
 
 @dataclass(frozen=True)
@@ -246,7 +247,7 @@ class Close(Stop):
     run: Id
 
     def preview(self, manager: Manager) -> Preview:
-        if not is_asking(run := _active(manager, self.run)):
+        if not is_asking(run := lead_actions.active_run(manager.ledger, manager.name, self.run)):
             raise InputError(f"Run {run.id} has no open review.")
         with manager.ledger.read() as connection:
             left = [
@@ -264,13 +265,13 @@ class Cancel(Stop):
     run: Id
 
     def preview(self, manager: Manager) -> Preview:
-        run = _active(manager, self.run)
+        run = lead_actions.active_run(manager.ledger, manager.name, self.run)
         return Preview(
             [f"Run {run.id} ends, and changes no label. The next run reuses its votes and its work."]
         )
 
     def stops(self, manager: Manager) -> str:
-        return _active(manager, self.run).owner
+        return lead_actions.active_run(manager.ledger, manager.name, self.run).owner
 
     def perform(self, manager: Manager) -> None:
         with manager.ledger.write() as connection:
@@ -319,14 +320,6 @@ ACTIONS: dict[str, type[Action]] = {
     "withdraw": Withdraw,
     "dismiss": Dismiss,
 }
-
-
-def _active(manager: Manager, run_id: int) -> runs.RunRecord:
-    with manager.ledger.read() as connection:
-        run = runs.active(connection, manager.name)
-    if run is None or run.id != run_id:
-        raise InputError(f"Run {run_id} is not the active run of this dataset.")
-    return run
 
 
 def _models(settings: Settings) -> list[str]:
