@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 
 from tests import toy
 from tests.airflow_side import team as team_site
-from tests.browser import chromium, photograph
+from tests.browser import chromium, photograph, press
 from tests.review.whole_day import Day
 from tests.servers import postgres as postgres_server
 from tests.servers.programs import eventually
@@ -136,6 +136,30 @@ def logged_in(team, page, name, *roles):
     page.keyboard.press("Enter")
     page.wait_for_url(lambda url: "/auth/" not in url)
     return page
+
+
+def test_a_reviewer_logs_in_clears_the_queue_by_keyboard_and_the_run_finishes(team):
+    team.add_toy("desk")
+    dag_run = team.trigger("desk", config=f"{team.inputs}/settings.toml")
+    at = "/urc2/datasets/desk"
+    team.client.post(f"{at}/team", json={"login": "ada", "role": "reviewer"}, timeout=60).raise_for_status()
+    team.await_task(dag_run, "wait_for_review", "deferred")
+
+    with chromium(team.url) as page:
+        logged_in(team, page, "ada", "Reviewer")
+        page.get_by_role("link", name="Review", exact=True).press("Enter")
+        desk = page.frame_locator("iframe")
+        expect(desk.locator(".card")).to_have_count(1)
+        desk.locator(".card").get_by_role("link", name="Review").press("Enter")
+        expect(desk.locator(".text")).to_contain_text("hard0")
+        for closed in (f"{at}/lead", "/urc2/datasets/far", "/api/v2/dags", f"/api/v2{dag_run}/taskInstances"):
+            assert page.request.get(team.url + closed).status == 403, closed
+        press(page, desk, "3", "2", "u", "1", "h", "d")
+        team.await_end(dag_run)
+    votes = team.sql("SELECT voter FROM vote_history WHERE dataset = 'desk'")
+    assert set(votes["voter"]) == {"ada"}
+    decided = team.decisions("desk").set_index("id").loc[toy.ASKED]
+    assert decided["outcome"].tolist() == ["confirmed", "relabelled", "kept_hard", "dropped"]
 
 
 def test_a_lead_and_two_reviewers_do_a_whole_day_in_the_browser(team):

@@ -267,7 +267,8 @@ def test_a_list_of_classes_is_no_class(urc2, separator):
 def test_lists_and_ratings_are_classes_only_if_the_user_says_so(urc2, labels, cause):
     refusal = urc2("ingest", "toy", file := save("rows.csv", labels), code=2).err
     assert cause in refusal
-    urc2("ingest", "toy", file, "--labels=as-typed")
+    as_typed = ["--labels=as-typed"] if cause == "--multi-label" else advised(refusal, "--labels (?=as)")
+    urc2("ingest", "toy", file, *as_typed)
     assert len(set(stored(urc2))) == len(labels)
 
 

@@ -71,7 +71,11 @@ def test_letters_are_a_presets_classes_only_when_all_appear(read):
         ("id,cat,dog\na,0,0\n", {"counts": "cat,dog"}, "holds no vote"),
         ("id,label\na,cat\n", {}, "only the class 'cat'"),
         ("voter,label\nAl,cat\n", {}, "found no id column"),
-        ('{"id": "a", "label": ["cat", "dog"]}\n{"id": "b", "label": ["dog"]}\n', {}, "names several"),
+        (
+            '{"id": "a", "label": ["cat", "dog"]}\n{"id": "b", "label": ["dog"]}\n',
+            {},
+            "line 1: the label 'cat, dog' names several classes",
+        ),
     ],
 )
 def test_a_bad_file_is_refused_with_its_place_and_cause(read, text, options, message):

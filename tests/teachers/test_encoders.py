@@ -57,11 +57,11 @@ def truncated(urc2):
 
 def test_only_texts_with_a_part_unread_are_counted_also_from_vectors_that_were_kept(urc2, home):
     ingest(urc2, with_long_texts())
-    run(urc2, folder := encoder("plain"))
+    assert "1 examples were too long for a teacher's windows" in run(urc2, folder := encoder("plain")).err
     assert truncated(urc2) == ["x2"]
     kept = (store := Store(str(home / "artifacts"))).keys("toy/vectors")
     shutil.rmtree(home / "artifacts/toy/scores")
-    run(urc2, folder)
+    assert "1 examples were too long" in run(urc2, folder).err
     assert (truncated(urc2), store.keys("toy/vectors")) == (["x2"], kept)
 
 
@@ -93,8 +93,8 @@ def test_erasing_a_long_text_blanks_all_its_windows(urc2, home):
 def test_a_labelling_counts_them_too(urc2):
     rows = with_long_texts()
     ingest(urc2, rows.assign(label=rows["label"].where(rows.index > 9, "")))
-    run(urc2, encoder("plain"), "label.budget=0", command="label")
-    assert ": 1 example." in Path(urc2("report", "toy").out.strip()).read_text()
+    assert "1 examples were too long" in run(urc2, encoder("plain"), "label.budget=0", command="label").err
+    assert "read whole: 1 example." in Path(urc2("report", "toy").out.strip()).read_text()
 
 
 def test_an_encoder_that_states_no_window_reads_as_much_as_it_has_positions_for(urc2, tmp_path):
