@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: install demo test drill rehearsal lint
+.PHONY: install demo test drill containers lint
 
 install: $(INSTALLED)
 
@@ -22,8 +22,8 @@ test: install
 drill: install
 	$(BIN)/pytest -m drill --verbose
 
-rehearsal: install
-	$(BIN)/pytest -m rehearsal --verbose
+containers: install
+	$(BIN)/pytest -m containers --verbose
 
 lint: install
 	$(BIN)/ruff check .
