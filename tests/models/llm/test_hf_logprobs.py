@@ -4,13 +4,14 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+import transformers
 
 from tests.tiny_llms import tiny_llm
 from urc2_tasks.config import LlmSettings
 from urc2_tasks.errors import InputError
 from urc2_tasks.methods.self_consistency import over_orders
 from urc2_tasks.models.checkpoint import resolve
-from urc2_tasks.models.llm import hf_logprobs
+from urc2_tasks.models.llm import hf_logprobs, t5_forward
 from urc2_tasks.models.llm.adjudicate import Adjudicator
 from urc2_tasks.models.llm.few_shot import choose_demonstrations
 from urc2_tasks.models.llm.hf_generate import LocalLlm
@@ -83,6 +84,33 @@ def test_a_start_that_prompts_share_is_read_once_and_changes_no_answer(tmp_path,
         assert [read.shares[reply] for reply in replies] == pytest.approx(expected, rel=1e-3)
 
 
+@pytest.mark.parametrize(("feed", "tied"), [("gated-gelu", False), ("gated-silu", False), ("relu", True)])
+def test_the_short_pass_of_t5_gives_the_librarys_logits(feed, tied):
+    sizes = {"vocab_size": 40, "d_model": 32, "d_kv": 8, "d_ff": 48, "num_layers": 2, "num_heads": 3}
+    config = transformers.T5Config(**sizes, feed_forward_proj=feed, tie_word_embeddings=tied)
+    model = transformers.T5ForConditionalGeneration(config).eval()
+    prompts, replies = [[3, 1], [n % 40 for n in range(150)]], torch.tensor([[0, 7, 8], [0, 9, 0]])
+    assert t5_forward.applies(model)
+    with torch.inference_mode():
+        for prompt, ours in zip(prompts, t5_forward.logits(model, prompts, replies), strict=True):
+            theirs = model(input_ids=torch.tensor([prompt] * 2), decoder_input_ids=replies).logits
+            torch.testing.assert_close(ours, theirs, rtol=1e-3, atol=1e-3)
+    model.decoder.block[0].register_forward_hook(lambda _, __, output: (-output[0], *output[1:]))
+    assert not t5_forward.applies(model)
+
+
+def test_t5_takes_the_short_pass_for_few_replies_and_it_passes_every_fork(tmp_path, monkeypatch):
+    llm = LocalLlm(resolve(str(tiny_llm(tmp_path, "t5"))), settings(), device="cpu", seed=0)
+    replies, prompts = ["no", "not", "nor so", "yes", "yet"], list(map(llm.encode, PROMPTS))
+    reader = LabelScorer(llm, dict(zip(replies, replies, strict=True)))
+    with monkeypatch.context() as patch:
+        patch.setattr(llm.model, "forward", None)
+        readings = reader.read(prompts)
+    for prompt, read in zip(prompts, readings, strict=True):
+        expected = list(one_at_a_time(llm, prompt, replies))
+        assert [read.shares[reply] for reply in replies] == pytest.approx(expected, rel=1e-3)
+
+
 def test_a_long_name_is_not_penalised_and_a_name_that_starts_another_must_end():
     end, unsure = 0, np.log([0.01, 0.01])
     forks = TokenTrie({(1, end): "2", (1, 6, end): "26", (3, 4, 5, 6, 7, end): "a long name"})
@@ -95,13 +123,13 @@ def test_77_classes_read_the_prompt_once(checkpoint):
     task = Task(fields=("text",), classes=tuple(map(str, range(77))))
     llm = LocalLlm(checkpoint, settings(), device="cpu", seed=0)
     wording, read = PromptTemplate(settings(), task), []
-    prompt = llm.encode(wording.prompt(["Which?"], []))
+    prompt, reader = llm.encode(wording.prompt(["Which?"], [])), LabelScorer(llm, wording.spellings())
     llm.model.get_input_embeddings().register_forward_hook(lambda _, args, __: read.append(args[0].numel()))
     if llm.model.config.is_encoder_decoder:
-        llm.model.encoder.block[0].register_forward_hook(
+        llm.model.encoder.final_layer_norm.register_forward_hook(
             lambda _, args, __: read.append(args[0].shape[:2].numel())
         )
-    (result,) = LabelScorer(llm, wording.spellings()).read([prompt])
+    (result,) = reader.read([prompt])
     assert len(prompt) <= sum(read) < len(prompt) + 77
     assert sorted(result.shares) == sorted(task.classes)
     assert sum(result.shares.values()) == pytest.approx(1)

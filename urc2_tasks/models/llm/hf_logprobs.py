@@ -16,6 +16,7 @@ from transformers.modeling_outputs import BaseModelOutput
 
 from urc2_tasks.errors import InputError
 from urc2_tasks.models.device import ATTENTION_KERNELS, BatchSizeLimit
+from urc2_tasks.models.llm import t5_forward
 from urc2_tasks.models.llm.hf_generate import BATCH_TOKENS, NOT_FINITE, LocalLlm
 from urc2_tasks.models.llm.hf_loading import CACHE
 
@@ -88,8 +89,12 @@ class LabelScorer:
         """How every reply begins. A causal model reads it with the prompt, and needs no second pass."""
         self._forks = TokenTrie({tokens[len(self._stem) :]: reply for tokens, reply in sequences.items()})
         self._memory = BatchSizeLimit(BATCH_TOKENS[self._device.type])
+        paths = self._forks.paths or [()]
+        queries = len(paths) * (1 + max(map(len, paths)))
+        self._takes_shortcut = queries <= t5_forward.MOST_QUERIES and t5_forward.applies(self._model)
         is_t5_on_cpu = self._model.config.is_encoder_decoder and self._device.type == "cpu"
-        self._pass_tokens = ENCODER_TOKENS if is_t5_on_cpu else self._memory.limit
+        is_padded = is_t5_on_cpu and not self._takes_shortcut
+        self._pass_tokens = ENCODER_TOKENS if is_padded else self._memory.limit
         self._starts: dict[Tokens, Any] = {}
 
     def read(self, prompts: Sequence[list[int]]) -> list[Reading]:
@@ -109,6 +114,21 @@ class LabelScorer:
     @torch.inference_mode()
     @sdpa_kernel(ATTENTION_KERNELS)
     def _read_batch(self, prompts: list[list[int]]) -> list[Reading]:
+        found = self._in_one_pass(prompts) if self._takes_shortcut else self._with_cache(prompts)
+        return [
+            self._forks.reading({fork: rows[n] for fork, rows in found.items()}) for n in range(len(prompts))
+        ]
+
+    def _in_one_pass(self, prompts: list[list[int]]) -> dict[Tokens, np.ndarray]:
+        """For each fork, each prompt's log-probabilities of its choices."""
+        paths, first = self._forks.paths or [()], self._model.generation_config.decoder_start_token_id
+        replies = pad_sequence([torch.tensor([first, *path]) for path in paths], True)
+        logits = t5_forward.logits(self._model, prompts, replies)
+        places = {path[:end]: (n, end) for n, path in enumerate(paths) for end in range(len(path) + 1)}
+        return {fork: self._choices(logits[:, *places[fork]], fork) for fork in self._forks.choices}
+
+    def _with_cache(self, prompts: list[list[int]]) -> dict[Tokens, np.ndarray]:
+        """The same for any model, by the library's own passes."""
         logits, state = self._start(prompts)
         found: dict[Tokens, np.ndarray] = {}
         if () in self._forks.choices:
@@ -122,9 +142,7 @@ class LabelScorer:
                 for end in range(1, len(path) + 1):
                     if path[:end] in self._forks.choices and path[:end] not in found:
                         found[path[:end]] = self._choices(logits[:, n, end - 1], path[:end])
-        return [
-            self._forks.reading({fork: rows[n] for fork, rows in found.items()}) for n in range(len(prompts))
-        ]
+        return found
 
     def _choices(self, logits: torch.Tensor, fork: Tokens) -> np.ndarray:
         logprobs = logits.float().log_softmax(dim=-1)[:, self._forks.choices[fork]]
