@@ -2,7 +2,7 @@
 services:
   tasks:
     image: urc2-tasks:cpu
-    build: {context: ., target: tasks-cpu}
+    build: {context: ., target: tasks-cpu, args: [URC2_BASE_IMAGE]}
     command: [python, -c, "import torch; print('torch', torch.__version__)"]
 
   scheduler:

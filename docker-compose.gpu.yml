@@ -5,7 +5,7 @@ services:
     build:
       context: .
       target: tasks-cuda
-      args: {CUDA: "${URC2_CUDA:-}"}
+      args: [URC2_BASE_IMAGE, "CUDA=${URC2_CUDA:-}"]
     command: [python, -m, urc2_tasks.models.device]
     deploy:
       resources:

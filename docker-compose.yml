@@ -37,7 +37,7 @@ x-environment: &environment
   AIRFLOW__URC2__STAGE_POOL: urc2_stages
 
 x-image: &image
-  build: {context: ., target: airflow}
+  build: {context: ., target: airflow, args: [URC2_BASE_IMAGE]}
   init: true
   security_opt: ["no-new-privileges:true"]
 
@@ -70,7 +70,7 @@ services:
     user: root
     network_mode: none
     command: [python, -m, urc2_tasks.launcher.team, prepare, /urc2, *user]
-    volumes: [secrets:/urc2/secrets, superuser:/urc2/superuser, relay:/urc2/relay, *home, *artifacts, *inbox]
+    volumes: [secrets:/urc2/secrets, superuser:/urc2/superuser, relay:/urc2/relay, *home, *artifacts, *inbox, *models]
 
   postgres:
     image: postgres:17

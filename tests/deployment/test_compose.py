@@ -86,7 +86,7 @@ def test_the_proxy_the_certificates_the_offline_flag_and_the_group_reach_the_sch
 
 def test_each_installation_has_its_own_secrets_and_keeps_them(tmp_path):
     def secrets_of(name):
-        for volume in ("secrets", "superuser", "home", "artifacts", "inbox"):
+        for volume in ("secrets", "superuser", "home", "artifacts", "inbox", "models"):
             (tmp_path / name / volume).mkdir(parents=True, exist_ok=True)
         prepare(tmp_path / name, tmp_path.stat().st_uid, tmp_path.stat().st_gid)
         files = list((tmp_path / name).glob("s*/*"))

@@ -43,7 +43,7 @@ def prepare(root: Path, uid: int, gid: int) -> None:
             draft.write_text(content)
             draft.replace(path)
         os.chown(path, uid, gid)
-    for volume in (root / "home", root / "artifacts"):
+    for volume in (root / "home", root / "artifacts", root / "models"):
         if volume.stat().st_uid != uid:
             for path in [*volume.rglob("*"), volume]:
                 os.chown(path, uid, gid, follow_symlinks=False)
