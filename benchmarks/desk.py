@@ -61,12 +61,24 @@ def main(long: Annotated[int, typer.Option(min=SHORT, help="Examples in the long
         for size in SHORT, long:
             name = fill_queue(workspace, Path(folder), size)
             for pace, (thought, each) in PACES.items():
+                began = time.perf_counter()
                 votes = review(listener.getsockname()[1], name, thought, each)
+                rate = len(votes) / (time.perf_counter() - began)
                 times = 1000 * votes["seconds"].quantile([0.5, 0.95, 1]).to_numpy()
                 faults = lost(workspace, name, votes), votes.duplicated("id").sum()
-                rows.append((pace, size, len(votes), *faults, *times))
+                rows.append((pace, size, len(votes), rate, *faults, *times))
         server.terminate()
-    columns = ["pace", "queued", "votes", "lost", "dealt twice", "median ms", "p95 ms", "longest ms"]
+    columns = [
+        "pace",
+        "queued",
+        "votes",
+        "a second",
+        "lost",
+        "dealt twice",
+        "median ms",
+        "p95 ms",
+        "longest ms",
+    ]
     table = pd.DataFrame(rows, columns=columns).set_index(["pace", "queued"]).sort_index()
     table["p95 ratio"] = table["p95 ms"] / table.groupby("pace")["p95 ms"].transform("first")
     print(table.round(2).to_string())

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 from unicodedata import normalize
 
 import pandas as pd
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, bindparam, func, select
 
 from urc2_tasks.artifacts import fingerprint
 from urc2_tasks.errors import InputError, did_you_mean, some
@@ -108,19 +108,31 @@ class Event(NamedTuple):
     created_at: datetime
 
 
+# Every request at the desk runs these, so they are built once.
+_NAMED = select(datasets).filter_by(name=bindparam("name"))
+_CLASSES = select(classes).filter_by(dataset_id=bindparam("dataset")).order_by(classes.c.slot)
+_SPELLINGS = select(class_aliases).filter_by(dataset_id=bindparam("dataset"))
+_CLASS_STATES = (
+    select(class_states)
+    .join(classes)
+    .where(classes.c.dataset_id == bindparam("dataset"), class_states.c.shown == class_states.c.name)
+    .order_by(*class_states.c["event_id", "slot"])
+)
+
+
 def names(connection: Connection) -> list[str]:
     return list(connection.scalars(select(datasets.c.name).order_by(datasets.c.name)))
 
 
 def find(connection: Connection, name: str) -> Dataset | None:
-    row = connection.execute(select(datasets).where(datasets.c.name == name)).one_or_none()
+    row = connection.execute(_NAMED, {"name": name}).one_or_none()
     if row is None:
         return None
-    known = connection.execute(select(classes).filter_by(dataset_id=row.id).order_by(classes.c.slot)).all()
+    known = connection.execute(_CLASSES, {"dataset": row.id}).all()
     active = {one.id: one.name for one in known if one.shown == one.name and one.members is None}
     sets = [one for one in known if one.members is not None]
     shown = {one.id: one.shown for one in known}
-    spellings = connection.execute(select(class_aliases).where(class_aliases.c.dataset_id == row.id))
+    spellings = connection.execute(_SPELLINGS, {"dataset": row.id})
     aliases = {one.alias: shown[one.class_id] for one in spellings if shown[one.class_id]}
     aliases |= {fold(one.name): one.shown for one in known if one.shown and one.shown != one.name}
     slots, called = {one.id: one.slot for one in known}, {one.id: one.name for one in known}
@@ -136,14 +148,8 @@ def find(connection: Connection, name: str) -> Dataset | None:
 
 
 def _class_versions(connection: Connection, dataset_id: int) -> tuple[ClassVersion, ...]:
-    query = select(class_states).join(classes).where(classes.c.dataset_id == dataset_id)
-    query = query.where(class_states.c.shown == class_states.c.name).order_by(
-        *class_states.c["event_id", "slot"]
-    )
-    class_versions = []
-    for (event_id, last_run), its in groupby(
-        connection.execute(query), lambda one: (one.event_id, one.last_run)
-    ):
+    states, class_versions = connection.execute(_CLASS_STATES, {"dataset": dataset_id}), []
+    for (event_id, last_run), its in groupby(states, lambda one: (one.event_id, one.last_run)):
         called, ids = zip(*((one.name, one.class_id) for one in its), strict=True)
         class_versions.append(ClassVersion(event_id, last_run, called, ids))
     return tuple(class_versions)

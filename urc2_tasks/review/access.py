@@ -1,9 +1,10 @@
 """Who is calling, and their role in a dataset."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Annotated, Protocol, TypeVar
 
 from fastapi import Depends, HTTPException, Request
@@ -16,14 +17,16 @@ from urc2_tasks.ledger.db.database import Connection, Ledger
 from urc2_tasks.ledger.review import team
 from urc2_tasks.ledger.review.team import Role
 from urc2_tasks.ledger.runs import RunRecord
+from urc2_tasks.review.batching import Batches
 from urc2_tasks.runner.background import Order
 
 THREADS = 4
-"""And as many connections to the ledger. A dataset takes one vote at a time, so more would only wait."""
+"""And as many connections to the ledger. More would only wait: a dataset takes one batch at a time."""
 NO_ROLE = "You have no role on a dataset of this name. Its lead can give you one."
 FOR_LEADS = "This is for the dataset's leads."
 
 T = TypeVar("T")
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,9 @@ class Caller:
     """Asked only of someone who needs it, on one of the desk's threads."""
 
     def role_at(self, connection: Connection, dataset: Dataset) -> Role:
-        role = team.role_of(connection, dataset, self.login)
+        return self.role_given(team.role_of(connection, dataset, self.login))
+
+    def role_given(self, role: Role) -> Role:
         return "lead" if role != "lead" and self.leads_all() else role
 
 
@@ -75,6 +80,17 @@ class Host:
         done = asyncio.get_running_loop().run_in_executor(threads or self.threads, job)
         return await asyncio.wait_for(done, self.patience)
 
+    async def work_together(
+        self, job: Callable[[Sequence[Item]], Sequence[T]], dataset: str, item: Item
+    ) -> T:
+        """Likewise, in one call with the items of others who are waiting for that job on this dataset."""
+        done = asyncio.wrap_future(self._batches.submit(job, dataset, item))
+        return await asyncio.wait_for(done, self.patience)
+
+    @cached_property
+    def _batches(self) -> Batches:
+        return Batches(self.threads)
+
 
 @dataclass(frozen=True)
 class Membership:
@@ -96,19 +112,25 @@ class Membership:
         return await self.host.work(lambda: job(self, *arguments))
 
 
-def _membership(host: Host, caller: Caller, name: str) -> Membership:
+def _memberships(asking: Sequence[tuple[Host, str, Caller]]) -> list[Membership | None]:
+    """All are of one host and dataset. Nothing is remembered, so a role that is taken away ends at once."""
+    (host, name, _), callers = asking[0], [caller for *_, caller in asking]
     ledger = host.ledger()
     with ledger.read() as connection:
-        dataset = datasets.find(connection, name) if name.isprintable() else None
-        role = caller.role_at(connection, dataset) if dataset else "none"
-    if dataset is None or role == "none":
-        raise HTTPException(403, NO_ROLE)
-    return Membership(host, ledger, dataset, caller.login, role)
+        if not name.isprintable() or (dataset := datasets.find(connection, name)) is None:
+            return [None] * len(callers)
+        given = team.roles_of(connection, dataset, [caller.login for caller in callers])
+    roles = [(caller.login, caller.role_given(given[caller.login])) for caller in callers]
+    return [
+        None if role == "none" else Membership(host, ledger, dataset, login, role) for login, role in roles
+    ]
 
 
 async def _reviewer(request: Request, dataset: str) -> Membership:
     host: Host = request.app.state.host
-    membership = await host.work(lambda: _membership(host, request.state.caller, dataset))
+    membership = await host.work_together(_memberships, dataset, (host, dataset, request.state.caller))
+    if membership is None:
+        raise HTTPException(403, NO_ROLE)
     check_identity(request, membership.identity)
     return membership
 

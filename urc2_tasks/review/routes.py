@@ -53,7 +53,7 @@ async def claim(membership: Reviewer) -> Deal:
 
 @router.post(f"{AT}/votes")
 async def submit(membership: Reviewer, vote: Vote) -> Deal:
-    return await membership.do(voting.submit, vote)
+    return await membership.host.work_together(voting.submit, membership.name, (membership, vote))
 
 
 @router.post(f"{AT}/undo")

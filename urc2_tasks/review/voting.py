@@ -1,6 +1,6 @@
-"""A reviewer's moves. Each is one transaction, which has committed by the time that it is answered."""
+"""A reviewer's moves. Each has committed by the time that it is answered. Votes may share a transaction."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from math import prod
@@ -14,6 +14,7 @@ from urc2_tasks.ledger.review import desk, leases, queue, team, votes
 from urc2_tasks.methods.routing import BLIND
 from urc2_tasks.models.llm.weighing import likely_set
 from urc2_tasks.review.access import Membership
+from urc2_tasks.review.batching import ConflictError
 from urc2_tasks.review.messages import Card, Deal, Hint, Last, Undo, Vote
 from urc2_tasks.review.sides import is_swapped, neutral
 from urc2_tasks.task import SKIP
@@ -28,14 +29,6 @@ class Voter:
     voter_id: int
     settings: team.DeskSettings
 
-    def asked(self, example_id: int) -> Any:
-        if row := leases.asked(self.connection, self.dataset, example_id):
-            return row
-        raise InputError("No run of this dataset has asked about that example.")
-
-    def own_vote(self, example_id: int) -> Any:
-        return desk.own_vote(self.connection, example_id, self.voter_id)
-
     def repeats(self, own: Any, cast: votes.Cast) -> bool:
         return (
             own.source != desk.UNDO
@@ -43,14 +36,11 @@ class Voter:
             and cast.comment in ("", desk.comment_on(self.connection, own.id))
         )
 
-    def deal_next(self) -> Deal:
-        return self.deal(
-            leases.claim(self.connection, self.dataset, self.voter_id, self.settings.lease_minutes)
-        )
+    def deal(self, card: Card | None, undoable: Any) -> Deal:
+        return Deal(card=card, last=self._last(undoable), edition=self.settings.edition(self.dataset))
 
-    def deal(self, example_id: int | None, undone: Any = None) -> Deal:
-        card = self._card(example_id, undone) if example_id else None
-        return Deal(card=card, last=self._last(), edition=self.settings.edition(self.dataset))
+    def undoable(self) -> Any:
+        return desk.undoable(self.connection, self.dataset, self.voter_id)
 
     def turned(self, example_id: int, label: int) -> int:
         """From a label as it is stored to the one that this voter sees, and back."""
@@ -66,14 +56,14 @@ class Voter:
     def _has_sides(self) -> bool:
         return self.dataset.task.kind == "preference"
 
-    def _last(self) -> Last | None:
-        if (vote := desk.undoable(self.connection, self.dataset, self.voter_id)) is None:
+    def _last(self, vote: Any) -> Last | None:
+        if vote is None:
             return None
         answer = self._named(vote.example_id, vote.class_id) or vote.answer
         return Last(example=vote.example_id, vote=vote.id, answer=answer)
 
-    def _card(self, example_id: int, undone: Any) -> Card:
-        row, own, task = self.asked(example_id), self.own_vote(example_id), self.dataset.task
+    def card(self, row: Any, own: Any, undone: Any = None) -> Card:
+        example_id, task = row.example_id, self.dataset.task
         texts = [row.text_a, row.text_b or "", *(row.further_texts or ())][: len(task.fields)]
         if is_swapped(task, example_id, self.voter_id):
             texts[-2:] = texts[-1], texts[-2]
@@ -98,63 +88,95 @@ class Voter:
 
 
 def claim(membership: Membership) -> Deal:
-    with _transaction(membership) as voter:
-        return voter.deal_next()
+    with _transaction([membership]) as voters:
+        return _deal_next(voters)[0]
 
 
-def submit(membership: Membership, vote: Vote) -> Deal:
-    """A vote whose lease has expired still counts: the work was done."""
-    answer, members = vote.parsed(neutral(membership.dataset.task))
-    with _transaction(membership) as voter:
-        row, own = voter.asked(vote.example), voter.own_vote(vote.example)
-        if not row.applies:
-            raise InputError("That example was changed, withdrawn or verified since it was dealt to you.")
-        vote.check_shown(row.revision_id)
-        voter = replace(voter, dataset=datasets.with_sets(voter.connection, voter.dataset, [members]))
-        label = voter.dataset.task.label_of(members)
-        label = -1 if label is None else voter.turned(vote.example, label)
-        cast = votes.Cast(vote.example, row.revision_id, voter.voter_id, answer, label, vote.comment)
-        if own is None or (own.answer == SKIP and own.id == vote.after):
-            votes.record_locked(voter.connection, voter.dataset, [cast], desk.DESK)
-        elif not voter.repeats(own, cast):
-            raise InputError("You have answered this example already, perhaps in another tab.")
-        return voter.deal_next()
+def submit(sent: Sequence[tuple[Membership, Vote]]) -> list[Deal]:
+    """Votes on one dataset: all, or none. One whose lease has expired still counts: the work was done."""
+    ids = [vote.example for _, vote in sent]
+    answers = [vote.parsed(neutral(membership.dataset.task)) for membership, vote in sent]
+    with _transaction([membership for membership, _ in sent]) as voters:
+        if len(set(ids)) < len(ids):
+            raise ConflictError
+        connection, dataset = voters[0].connection, voters[0].dataset
+        rows, before = _asked(connection, dataset, ids), desk.votes_on(connection, ids)
+        dataset = datasets.with_sets(connection, dataset, [members for _, members in answers])
+        voters, new = [replace(voter, dataset=dataset) for voter in voters], []
+        for voter, (_, vote), (answer, members) in zip(voters, sent, answers, strict=True):
+            row, own = rows[vote.example], before.get((vote.example, voter.voter_id))
+            if not row.applies:
+                raise InputError("That example was changed, withdrawn or verified since it was dealt to you.")
+            vote.check_shown(row.revision_id)
+            label = dataset.task.label_of(members)
+            label = -1 if label is None else voter.turned(vote.example, label)
+            cast = votes.Cast(vote.example, row.revision_id, voter.voter_id, answer, label, vote.comment)
+            if own is None or (own.answer == SKIP and own.id == vote.after):
+                new.append(cast)
+            elif not voter.repeats(own, cast):
+                raise InputError("You have answered this example already, perhaps in another tab.")
+        votes.record_locked(connection, dataset, new, desk.DESK)
+        return _deal_next(voters, [one for one in new if (one.example_id, one.voter_id) not in before])
 
 
 def undo(membership: Membership, which: Undo) -> Deal:
     """Take the last vote back, and hand its example to the voter again."""
-    with _transaction(membership) as voter:
-        connection, row = voter.connection, voter.asked(which.example)
-        last, own = (
-            desk.undoable(connection, membership.dataset, voter.voter_id),
-            voter.own_vote(which.example),
-        )
+    with _transaction([membership]) as [voter]:
+        connection, ids, key = voter.connection, [which.example], (which.example, voter.voter_id)
+        row, last = _asked(connection, voter.dataset, ids)[which.example], voter.undoable()
         if not (last and (last.example_id, last.id) == (which.example, which.vote)):
-            if own and own.source == desk.UNDO:
-                return voter.deal_next()
+            if (own := desk.votes_on(connection, ids).get(key)) and own.source == desk.UNDO:
+                return _deal_next([voter])[0]
             raise InputError("That vote can no longer be undone. A lead can still rule on the example.")
         if not row.applies:
             raise InputError("That example was changed, withdrawn or verified since your vote.")
         cast = votes.Cast(which.example, row.revision_id, voter.voter_id, SKIP, -1)
         votes.append(connection, membership.dataset, cast, desk.UNDO, supersedes_id=last.id)
-        queue.sync(connection, membership.dataset, [which.example])
-        leases.give(connection, which.example, voter.voter_id, voter.settings.lease_minutes)
-        return voter.deal(which.example, last)
+        queue.sync(connection, membership.dataset, ids)
+        leases.give(connection, {voter.voter_id: which.example}, voter.settings.lease_minutes)
+        return voter.deal(voter.card(row, desk.votes_on(connection, ids)[key], last), voter.undoable())
 
 
 def leave(membership: Membership) -> None:
-    with _transaction(membership) as voter:
-        leases.release(voter.connection, voter.voter_id)
+    with _transaction([membership]) as [voter]:
+        leases.release(voter.connection, [voter.voter_id])
+
+
+def _asked(connection: Connection, dataset: Dataset, example_ids: Sequence[int]) -> dict[int, Any]:
+    rows = leases.asked(connection, dataset, example_ids) if example_ids else {}
+    if not rows.keys() >= set(example_ids):
+        raise InputError("No run of this dataset has asked about that example.")
+    return rows
+
+
+def _deal_next(voters: Sequence[Voter], first_votes: Sequence[votes.Cast] = ()) -> list[Deal]:
+    """`first_votes` were just recorded and correct none, so each is what its voter may undo."""
+    connection, dataset, minutes = voters[0].connection, voters[0].dataset, voters[0].settings.lease_minutes
+    dealt = leases.claim(connection, dataset, [voter.voter_id for voter in voters], minutes)
+    first = {one.voter_id: one.example_id for one in first_votes}
+    rows = _asked(connection, dataset, list(dealt.values()))
+    standing, deals = desk.votes_on(connection, [*dealt.values(), *first.values()]), []
+    for voter in voters:
+        example_id, last = dealt.get(voter.voter_id), first.get(voter.voter_id)
+        card = (
+            voter.card(rows[example_id], standing.get((example_id, voter.voter_id))) if example_id else None
+        )
+        deals.append(voter.deal(card, standing[last, voter.voter_id] if last else voter.undoable()))
+    return deals
 
 
 @contextmanager
-def _transaction(membership: Membership) -> Iterator[Voter]:
-    with membership.ledger.write() as connection:
-        settings = team.settings_of(connection, membership.dataset)
-        known = votes.find_voter(connection, membership.dataset, membership.login)
-        queue.lock_queue(connection, membership.dataset)
-        dataset = membership.dataset
+def _transaction(memberships: Sequence[Membership]) -> Iterator[list[Voter]]:
+    ledger, dataset = memberships[0].ledger, memberships[0].dataset
+    if any((one.ledger, one.dataset) != (ledger, dataset) for one in memberships):
+        raise ConflictError
+    with ledger.write() as connection:
+        settings, logins = team.settings_of(connection, dataset), [one.login for one in memberships]
+        known = zip(logins, votes.find_voters(connection, dataset, logins), strict=True)
+        queue.lock_queue(connection, dataset)
         if dataset.task.is_multi_label:  # Another vote may have brought a new set into use.
             dataset = datasets.get(connection, dataset.name)
-        voter_id = known or votes.voter_id(connection, dataset, membership.login)
-        yield Voter(connection, dataset, voter_id, settings)
+        voter_ids = [found or votes.voter_id(connection, dataset, login) for login, found in known]
+        if len(set(voter_ids)) < len(voter_ids):
+            raise ConflictError
+        yield [Voter(connection, dataset, voter_id, settings) for voter_id in voter_ids]

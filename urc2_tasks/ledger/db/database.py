@@ -14,6 +14,7 @@ from sqlalchemy import (
     NullPool,
     Select,
     Table,
+    bindparam,
     create_engine,
     event,
     func,
@@ -34,6 +35,11 @@ MANY = 1000
 SCHEMA_LOCK = "schema"
 """Every writer shares it, and a migration takes it alone."""
 _LAST_STEPS = "urc2_last_steps"
+_KEY = func.hashtextextended(bindparam("name"), 0)
+_LOCK, _SHARED_LOCK = (
+    select(func.pg_advisory_xact_lock(_KEY)),
+    select(func.pg_advisory_xact_lock_shared(_KEY)),
+)
 
 T = TypeVar("T")
 Model = TypeVar("Model", bound=BaseModel)
@@ -97,14 +103,13 @@ def before_commit(connection: Connection, step: Callable[[], None]) -> None:
 def lock(connection: Connection, name: str, *, shared: bool = False) -> None:
     """Hold a named lock until the transaction ends. A SQLite writer already excludes all others."""
     if connection.dialect.name == "postgresql":
-        take = func.pg_advisory_xact_lock_shared if shared else func.pg_advisory_xact_lock
-        connection.execute(select(take(func.hashtextextended(f"urc2:{name}", 0))))
+        connection.execute(_SHARED_LOCK if shared else _LOCK, {"name": f"urc2:{name}"})
 
 
 def read_frame(connection: Connection, query: Executable) -> pd.DataFrame:
     result = connection.execute(query.execution_options(yield_per=BATCH))
     names = list(result.keys())
-    parts = [pd.DataFrame.from_records(list(rows), columns=names) for rows in result.partitions()]
+    parts = [pd.DataFrame.from_records([*map(tuple, rows)], columns=names) for rows in result.partitions()]
     return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=names)
 
 

@@ -1,5 +1,6 @@
 """What the desk's pages read: a voter's own trail, the state of the queue, disputes and their evidence."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
@@ -9,7 +10,7 @@ from urc2_tasks.ledger import runs
 from urc2_tasks.ledger.datasets import Dataset, latest_event
 from urc2_tasks.ledger.db import tables as t
 from urc2_tasks.ledger.db.texts import selected
-from urc2_tasks.ledger.review.queue import CHECKS, IS_REVOKED, IS_RULING, RULING, is_overtaken
+from urc2_tasks.ledger.review.queue import CHECKS, IS_REVOKED, IS_RULING, RULING, VOTES_ON, is_overtaken
 from urc2_tasks.ledger.review.queue import standing_votes as standing
 from urc2_tasks.task import SKIP
 
@@ -25,7 +26,6 @@ _LAST_CHANGE = (
 )
 _IS_PRESENT = func.coalesce(_LAST_CHANGE.scalar_subquery(), "") != "withdrawn"
 """Of a standing vote's example. To erase one is also to withdraw it."""
-_OWN_VOTE = select(standing).filter_by(example_id=bindparam("example"), voter_id=bindparam("voter"))
 _CUT_OFF = select(func.coalesce(func.max(t.runs.c.vote_cutoff), 0)).filter_by(dataset_id=bindparam("dataset"))
 _UNDOABLE = (
     select(standing)
@@ -36,8 +36,10 @@ _UNDOABLE = (
 )
 
 
-def own_vote(connection: Connection, example_id: int, voter_id: int) -> Row[Any] | None:
-    return connection.execute(_OWN_VOTE, {"example": example_id, "voter": voter_id}).first()
+def votes_on(connection: Connection, example_ids: Sequence[int]) -> dict[tuple[int, int], Row[Any]]:
+    """Those that stand, by example and voter."""
+    found = connection.execute(VOTES_ON, {"some": example_ids})
+    return {(vote.example_id, vote.voter_id): vote for vote in found}
 
 
 def undoable(connection: Connection, dataset: Dataset, voter_id: int) -> Row[Any] | None:

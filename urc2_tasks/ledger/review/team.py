@@ -1,5 +1,6 @@
 """Who may review a dataset, and how its desk is set. The latest row counts, and the earlier ones stay."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
@@ -24,11 +25,11 @@ class DeskSettings(BaseModel):
         return fingerprint(dataset.task.classes, self.guidelines)
 
 
-_ROLE = (
-    select(t.desk_roles.c.role)
-    .filter_by(dataset_id=bindparam("dataset"), login=bindparam("login"))
-    .order_by(t.desk_roles.c.id.desc())
-    .limit(1)
+_ROLES = (
+    select(*t.desk_roles.c["login", "role"])
+    .filter_by(dataset_id=bindparam("dataset"))
+    .where(t.desk_roles.c.login.in_(bindparam("logins", expanding=True)))
+    .order_by(t.desk_roles.c.id)
 )
 _SETTINGS = (
     select(*(t.desk_settings.c[name] for name in DeskSettings.model_fields))
@@ -39,7 +40,12 @@ _SETTINGS = (
 
 
 def role_of(connection: Connection, dataset: Dataset, login: str) -> Role:
-    return connection.scalar(_ROLE, {"dataset": dataset.id, "login": login}) or "none"
+    return roles_of(connection, dataset, [login])[login]
+
+
+def roles_of(connection: Connection, dataset: Dataset, logins: Sequence[str]) -> dict[str, Role]:
+    given = connection.execute(_ROLES, {"dataset": dataset.id, "logins": logins})
+    return dict.fromkeys(logins, "none") | {row.login: row.role for row in given}
 
 
 def set_role(connection: Connection, dataset: Dataset, login: str, role: Role, actor: str) -> None:

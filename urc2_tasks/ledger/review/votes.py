@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -48,14 +49,17 @@ _OPEN_REQUESTS = (
     .select_from(t.queue.join(t.requests).outerjoin(t.runs))
     .where(t.queue.c.example_id.in_(queue.SOME), t.queue.c.state == "open")
 )
-_INSERT = t.votes.insert().returning(t.votes.c.id)
+_INSERT = t.votes.insert()
+_INSERT_FOR_ID = _INSERT.returning(t.votes.c.id)
 _LAST_OWN = (
     select(func.max(t.votes.c.id))
     .filter_by(example_id=bindparam("example"), voter_id=bindparam("voter"))
     .where(t.votes.c.source != queue.RULING)
 )
-_KNOWN_VOTER = select(t.voter_aliases.c.voter_id).filter_by(
-    dataset_id=bindparam("dataset"), alias=bindparam("alias")
+_KNOWN_VOTERS = (
+    select(*t.voter_aliases.c["alias", "voter_id"])
+    .filter_by(dataset_id=bindparam("dataset"))
+    .where(t.voter_aliases.c.alias.in_(queue.SOME))
 )
 
 
@@ -109,6 +113,7 @@ def record_locked(
     tally: Counter[str] = Counter()
     charged = {request.example_id for request in open_requests.values() if request.charged}
     changed: dict[int, None] = {}
+    new: list[tuple[Cast, dict[str, Any]]] = []
     for vote in cast:
         old, request = cast_before.get((vote.example_id, vote.voter_id)), open_requests.get(vote.example_id)
         # Someone who skipped an earlier request may answer this one, but nobody answers twice.
@@ -120,19 +125,14 @@ def record_locked(
         if declines or (old and says_the_same(dataset, old, vote) and not answers):
             tally["unchanged"] += 1
             continue
-        append(
-            *(connection, dataset, vote, source),
-            request_id=request and request.id,
-            charged_chain_id=request.chain_id
-            if request and answers and vote.example_id not in charged
-            else None,
-            supersedes_id=old and old.id,
-            sheet=sheet,
-        )
+        pays = request and answers and vote.example_id not in charged
+        links = {"request_id": request and request.id, "supersedes_id": old and old.id, "sheet": sheet}
+        new.append((vote, links | {"charged_chain_id": request.chain_id if request and pays else None}))
         changed[vote.example_id] = None
         if answers:
             charged.add(vote.example_id)
         tally["corrected" if old else "new"] += 1
+    _append_all(connection, dataset, new, source)
     queue.sync(connection, dataset, list(changed))
     return Recorded(**tally)
 
@@ -145,17 +145,33 @@ def append(
     connection: Connection, dataset: Dataset, vote: Cast, source: str, **links: int | str | None
 ) -> None:
     """The caller holds the queue's lock, and brings the queue up to date."""
-    class_id = dataset.label_ids[vote.label] if vote.label >= 0 else None
-    row = vote._asdict() | {"class_id": class_id, "source": source} | links
+    _append_all(connection, dataset, [(vote, links)], source)
+
+
+def _append_all(
+    connection: Connection, dataset: Dataset, new: Sequence[tuple[Cast, dict[str, Any]]], source: str
+) -> None:
+    """In their order, and with few statements."""
+    for has_comment, some in groupby(new, lambda one: bool(one[0].comment)):
+        rows = [(vote, _row(connection, dataset, vote, links | {"source": source})) for vote, links in some]
+        if not has_comment:
+            connection.execute(_INSERT, [row for _, row in rows])
+            continue
+        for vote, row in rows:
+            vote_id = connection.scalar(_INSERT_FOR_ID, row)
+            if not is_erased(connection, vote.example_id):
+                connection.execute(t.vote_comments.insert().values(vote_id=vote_id, comment=vote.comment))
+
+
+def _row(connection: Connection, dataset: Dataset, vote: Cast, about: dict[str, Any]) -> dict[str, Any]:
+    row = vote._asdict() | {"class_id": dataset.label_ids[vote.label] if vote.label >= 0 else None} | about
     del row["label"], row["comment"]
     if row.get("supersedes_id"):
         # The vote that stands may have a correction already, which an undo has revoked.
         row["supersedes_id"] = connection.scalar(
             _LAST_OWN, {"example": vote.example_id, "voter": vote.voter_id}
         )
-    vote_id = connection.scalar(_INSERT, row)
-    if vote.comment and not is_erased(connection, vote.example_id):
-        connection.execute(t.vote_comments.insert().values(vote_id=vote_id, comment=vote.comment))
+    return row
 
 
 def voters_heard(connection: Connection, example_ids: list[int]) -> set[tuple[int, str]]:
@@ -229,8 +245,13 @@ def voter_names(connection: Connection, dataset: Dataset) -> list[str]:
 
 
 def find_voter(connection: Connection, dataset: Dataset, name: str) -> int | None:
-    found: int | None = connection.scalar(_KNOWN_VOTER, {"dataset": dataset.id, "alias": fold(name)})
-    return found
+    return find_voters(connection, dataset, [name])[0]
+
+
+def find_voters(connection: Connection, dataset: Dataset, names: Sequence[str]) -> list[int | None]:
+    aliases = list(map(fold, names))
+    found = connection.execute(_KNOWN_VOTERS, {"dataset": dataset.id, "some": aliases})
+    return list(map({row.alias: row.voter_id for row in found}.get, aliases))
 
 
 def voter_id(connection: Connection, dataset: Dataset, name: str) -> int:
