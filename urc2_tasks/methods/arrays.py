@@ -6,6 +6,8 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
+FEW_CLASSES = 32
+"""Up to so many, work that grows with their square is still the quickest."""
 
 
 def by_class(values: Floats) -> Floats:
@@ -20,6 +22,10 @@ def rows_of(values: Floats, rows: Ints) -> Floats:
 
 def sums_by(groups: Ints, values: Floats, count: int) -> Floats:
     """The sum of each group's rows, held by class."""
+    classes = values.shape[1]
+    if classes > FEW_CLASSES:
+        cells = (np.arange(classes)[:, None] * count + groups).ravel()
+        return np.bincount(cells, values.T.ravel(), classes * count).astype(float).reshape(classes, count).T
     return np.stack([np.bincount(groups, column, count) for column in values.T], dtype=float).T
 
 
@@ -31,3 +37,16 @@ def normalised(logits: Floats) -> tuple[Floats, Floats]:
     totals = odds.sum(axis=0)
     odds /= totals
     return odds.T, highest + np.log(totals)
+
+
+def sums_of_others(values: Floats) -> Floats:
+    """Each row's sum without each of its values. Subtracting would lose the rest beside a value near 1."""
+    columns = values.T
+    if len(columns) <= FEW_CLASSES:
+        return np.asarray((1 - np.eye(len(columns))) @ columns).T
+    rows, largest, rest = np.arange(len(values)), values.argmax(axis=1), values.copy(order="K")
+    rest[rows, largest] = 0
+    small = rest.sum(axis=1)
+    others = (small + values[rows, largest])[:, None] - rest
+    others[rows, largest] = small
+    return np.asarray(others)

@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import entr
-from scipy.stats import t as student
+from scipy.special import entr, stdtrit
 
 from urc2_tasks.methods.arrays import Floats, Ints
 
@@ -66,5 +65,5 @@ def deciles(values: Floats) -> list[Ints]:
 def mean_interval(values: Floats) -> tuple[float, float, float]:
     """The mean, and Student's 95% interval, which is NaN for one value."""
     mean, size = float(values.mean()), len(values)
-    reach = float(student.ppf(0.975, size - 1) * values.std(ddof=1) / np.sqrt(size)) if size > 1 else np.nan
+    reach = float(stdtrit(size - 1, 0.975) * values.std(ddof=1) / np.sqrt(size)) if size > 1 else np.nan
     return mean, mean - reach, mean + reach

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -11,6 +13,7 @@ from urc2_tasks.methods.belief.error_estimate import (
     at_least,
     sample_classes,
 )
+from urc2_tasks.methods.belief.shortlist import KEPT, Shortlist
 
 
 @pytest.fixture
@@ -58,3 +61,32 @@ def test_tiny_rounds_of_right_labels_are_judged_and_left_alone(examples, classes
     assert (judgement.labels == world.given).all()
     assert judgement.decisions.outcomes.shape == truth.shape == (examples,)
     assert abs(Outlook(judgement).saved(reliability, truth, worlds.random)) <= examples
+
+
+def test_a_shortlist_of_classes_keeps_the_belief_near_the_fitted_weights():
+    world = simulate(300, dev=150, classes=120, skill=3.0)
+    judgement = world.judge()
+    evidence, fitted = judgement.evidence.examples, judgement.reliability
+    shortlist, rows = Shortlist(evidence, fitted), np.arange(300)[:, None]
+    assert (shortlist.classes[:, 0] == world.given).all()
+    moved = replace(fitted, weights={name: weight + 0.2 for name, weight in fitted.weights.items()})
+    for reliability, tolerance in [(fitted, 1e-9), (moved, 0.005)]:
+        whole, short = reliability.before_votes(evidence), shortlist.belief(reliability)
+        assert short[:, :-1] == pytest.approx(whole[rows, shortlist.classes], abs=tolerance)
+    left_out = shortlist.named(np.full(300, KEPT), world.random)
+    assert (left_out[:, None] != shortlist.classes).all()
+
+
+def test_many_classes_get_the_estimate_that_weighing_them_all_gives(monkeypatch):
+    world = simulate(200, dev=100, classes=100, skill=3.0)
+    judgement = replace(world.judge(), votes=world.vote(np.arange(10)))
+
+    def wrong():
+        worlds = PosteriorSamples(judgement, 0)
+        return np.mean([world.given != worlds.draw(n)[1] for n in range(len(worlds))], axis=0)
+
+    short = wrong()
+    monkeypatch.setattr("urc2_tasks.methods.belief.error_estimate.KEPT", 100)
+    whole = wrong()
+    assert short.sum() == pytest.approx(whole.sum(), rel=0.05)
+    assert np.abs(short - whole).max() < 0.2

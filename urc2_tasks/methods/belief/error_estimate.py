@@ -13,11 +13,12 @@ from scipy import stats
 from scipy.special import softmax
 
 from urc2_tasks.methods.aggregation.votes import Votes
-from urc2_tasks.methods.arrays import Floats, Ints, Mask
+from urc2_tasks.methods.arrays import FEW_CLASSES, Floats, Ints, Mask
 from urc2_tasks.methods.belief.decision_rule import Decisions
 from urc2_tasks.methods.belief.evidence import Evidence
 from urc2_tasks.methods.belief.model import Reliability
 from urc2_tasks.methods.belief.policy import Judgement
+from urc2_tasks.methods.belief.shortlist import KEPT, Shortlist
 from urc2_tasks.methods.routing import top
 
 CANDIDATES, TRUTHS = 600, 300
@@ -39,6 +40,7 @@ class PosteriorSamples:
 
     def __init__(self, judgement: Judgement, seed: int) -> None:
         self._judgement, self.random = judgement, np.random.default_rng(seed)
+        self._all = _worlds(judgement, judgement.evidence.examples, judgement.votes)
         reliabilities, logs = judgement.fit.draws(CANDIDATES, self.random)
         candidates = list(zip(reliabilities, self.random.normal(0, SPREADS, (CANDIDATES, 2)), strict=True))
         if judgement.dev_is_alike:
@@ -52,21 +54,20 @@ class PosteriorSamples:
     def draw(self, number: int) -> tuple[Reliability, Ints]:
         """The reliabilities, and a true class for every example."""
         reliability, factors = self._chosen[number]
-        belief = _belief(reliability, factors, self._judgement.evidence.examples, self._judgement.votes)
-        return reliability, sample_classes(belief, self.random)
+        return reliability, self._all.truth(reliability, factors, self.random)
 
     def _fit_with_dev(self, candidates: list[tuple[Reliability, Floats]]) -> Floats:
         examples, trusted = self._judgement.evidence.examples, self._judgement.evidence.trusted
         rows = np.sort(self.random.permutation(len(examples))[:SAMPLE])
-        evidence, votes = examples[rows], self._judgement.votes.among(rows)
-        picks = np.arange(len(rows)), evidence.teachers.argmax(axis=1)
-        accuracy = [_belief(*candidate, evidence, votes)[picks].mean() for candidate in candidates]
+        worlds = _worlds(self._judgement, examples[rows], self._judgement.votes.among(rows))
+        accuracy = [worlds.teachers_right(*candidate) / len(rows) for candidate in candidates]
         right = (trusted.teachers.argmax(axis=1) == trusted.given).sum()
         return np.asarray(stats.binom.logpmf(right, len(trusted), accuracy))
 
 
 def sample_classes(probabilities: Floats, random: np.random.Generator) -> Ints:
-    edges = np.array(list(accumulate(probabilities.T)))
+    columns = probabilities.T
+    edges = columns.cumsum(axis=0) if len(columns) > FEW_CLASSES else np.array(list(accumulate(columns)))
     return np.asarray((random.random(len(probabilities)) * edges[-1] > edges).sum(axis=0))
 
 
@@ -76,11 +77,60 @@ def at_least(values: Floats) -> tuple[float, float]:
     return float(middle), float(low)
 
 
-def _belief(reliability: Reliability, factors: Floats, evidence: Evidence, votes: Votes) -> Floats:
-    belief = reliability.belief(evidence, votes)
-    unseen: Mask = evidence.teachers.argmax(axis=1) == evidence.given
-    unseen[votes.example] = False
-    belief[np.arange(len(evidence)), evidence.given] *= np.exp(factors[0] + factors[1] * unseen)
+class _Worlds:
+    """The truth of some examples under a setting of the weights and of the two factors."""
+
+    def __init__(self, evidence: Evidence, votes: Votes) -> None:
+        self._evidence, self._votes = evidence, votes
+        self._rows, self._picks = np.arange(len(evidence)), evidence.teachers.argmax(axis=1)
+        self._unseen: Mask = self._picks == evidence.given
+        self._unseen[votes.example] = False
+
+    def truth(self, reliability: Reliability, factors: Floats, random: np.random.Generator) -> Ints:
+        return sample_classes(self._belief(reliability, factors), random)
+
+    def teachers_right(self, reliability: Reliability, factors: Floats) -> float:
+        """The expected count."""
+        return float(self._belief(reliability, factors)[self._rows, self._picks].sum())
+
+    def _belief(self, reliability: Reliability, factors: Floats) -> Floats:
+        belief = reliability.belief(self._evidence, self._votes)
+        return _leaning(belief, self._evidence.given, factors[0] + factors[1] * self._unseen)
+
+
+class _ShortlistedWorlds:
+    """The same, with only the voted examples weighed in full."""
+
+    def __init__(self, evidence: Evidence, votes: Votes, fitted: Reliability) -> None:
+        self._is_voted, voted = np.isin(np.arange(len(evidence)), votes.example), np.unique(votes.example)
+        self._voted, others = _Worlds(evidence[voted], votes.among(voted)), evidence[~self._is_voted]
+        self._list = Shortlist(others, fitted)
+        self._picks = (self._list.classes == others.teachers.argmax(axis=1)[:, None]).argmax(axis=1)
+
+    def truth(self, reliability: Reliability, factors: Floats, random: np.random.Generator) -> Ints:
+        truth = np.empty(len(self._is_voted), dtype=np.int64)
+        truth[self._is_voted] = self._voted.truth(reliability, factors, random)
+        truth[~self._is_voted] = self._list.named(
+            sample_classes(self._belief(reliability, factors), random), random
+        )
+        return truth
+
+    def teachers_right(self, reliability: Reliability, factors: Floats) -> float:
+        unvoted = self._belief(reliability, factors)[np.arange(len(self._picks)), self._picks].sum()
+        return float(unvoted + self._voted.teachers_right(reliability, factors))
+
+    def _belief(self, reliability: Reliability, factors: Floats) -> Floats:
+        return _leaning(self._list.belief(reliability), 0, factors[0] + factors[1] * (self._picks == 0))
+
+
+def _worlds(judgement: Judgement, evidence: Evidence, votes: Votes) -> _Worlds | _ShortlistedWorlds:
+    if len(judgement.known.mix) > 4 * KEPT:
+        return _ShortlistedWorlds(evidence, votes, judgement.reliability)
+    return _Worlds(evidence, votes)
+
+
+def _leaning(belief: Floats, given: Ints | int, log_factors: Floats) -> Floats:
+    belief[np.arange(len(belief)), given] *= np.exp(log_factors)
     return np.asarray(belief / belief.sum(axis=1, keepdims=True))
 
 

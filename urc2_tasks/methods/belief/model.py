@@ -16,7 +16,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, softmax
 
 from urc2_tasks.methods.aggregation.votes import Votes
-from urc2_tasks.methods.arrays import Floats, normalised, rows_of, sums_by
+from urc2_tasks.methods.arrays import Floats, normalised, rows_of, sums_by, sums_of_others
 from urc2_tasks.methods.belief.evidence import REGION, TEACHERS, Evidence
 from urc2_tasks.methods.belief.habits import Habits, find_habits
 
@@ -189,8 +189,8 @@ class _Votes:
         self._evidence, self._votes, self._mix = evidence, votes, reliability.mix
         self.answers, self.classes = (np.arange(len(votes)), votes.answer), len(reliability.mix)
         self._tempted, near = reliability.bias(evidence), reliability.nearness
-        self._elsewhere = 1 - np.eye(self.classes) if near is None else near
-        self._others = (self._elsewhere @ self._tempted.T).T
+        self._elsewhere = sums_of_others if near is None else lambda values: (near @ values.T).T
+        self._others = self._elsewhere(self._tempted)
         slip = (1 - reliability.accuracy) * self._tempted[votes.example, votes.answer]
         self.careful = slip[:, None] / rows_of(self._others, votes.example)
         if near is not None:
@@ -211,7 +211,7 @@ class _Votes:
         evidence, votes = self._evidence, self._votes
         each = slips.sum(axis=1)
         shares = sums_by(votes.example, slips, len(evidence)) / self._others
-        usual = (self._elsewhere @ shares.T).T * self._tempted
+        usual = self._elsewhere(shares) * self._tempted
         pull = evidence.teachers - np.log(self._mix)
         yield each @ pull[votes.example, votes.answer] - (usual * pull).sum()
         to_label = votes.answer == evidence.given[votes.example]

@@ -21,7 +21,7 @@ FITTED, DRAWS = 5000, 20
 PLOTTED = 3
 """With more classes there is no plot of the tallies, and the bootstrap would take minutes."""
 FEWEST = 20
-"""Examples with several votes. On fewer, the fit is its prior."""
+"""Examples with several votes. On fewer, or on fewer than there are classes, the fit is its prior."""
 
 
 def vote_analyses(run: Run) -> Rows:
@@ -31,7 +31,7 @@ def vote_analyses(run: Run) -> Rows:
     agreed = agreement(tally)
     if agreed.pairwise is not None:
         yield row("vote_agreement", x=agreed.pairwise, value=agreed.alpha, examples=agreed.examples)
-    if agreed.examples < FEWEST or run.dataset.task.is_multi_label:
+    if agreed.examples < max(FEWEST, len(classes)) or run.dataset.task.is_multi_label:
         return
     tally = np.random.default_rng(run.settings.seed).permutation(tally)[:FITTED]
     mixture = fit_mixture(tally, run.settings.seed)
