@@ -66,7 +66,7 @@ class TrainingSettings(Section):
 
 class ScoringSettings(Section):
     token_budget: PositiveInt = 4096
-    precision: Precision | Literal["auto"] = "auto"
+    precision: Precision | Literal["int8", "auto"] = "auto"
     min_agreement: Share = 0.995
     shard_size: PositiveInt = 50_000
 

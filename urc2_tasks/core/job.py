@@ -40,6 +40,11 @@ class Job(BaseModel):
     def needs_models(self) -> bool:
         return True
 
+    @property
+    def model_key(self) -> str:
+        """Neighbouring jobs with the same key use one model, which a process may keep loaded between them."""
+        return self.output
+
     def execute(self, store: Store, track: Track) -> None:
         store.make(self.output, partial(self.fill, store, track))
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from importlib.util import find_spec
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from urc2_tasks.core.workspace import Run, Workspace
 from urc2_tasks.errors import DamagedError, InputError, RunEndedError
 from urc2_tasks.ledger import datasets, runs
 from urc2_tasks.ledger.results.curations import Release
+from urc2_tasks.models.kept import keeping_models
 from urc2_tasks.runner import run_lock, unfinished, worker
 from urc2_tasks.runner.pipeline import CERTIFY, CURATE, LABEL, PIPELINES, Pipeline, Step
 from urc2_tasks.runner.repair import Repairer
@@ -171,8 +173,11 @@ def claim(run: Run) -> bool:
 
 def run_steps(repairer: Repairer, pipeline: Pipeline, steps: Sequence[Step]) -> None:
     def work(step: Step) -> None:
-        for job in step.jobs(repairer.workspace.run(repairer.run_id)):
-            repairer.execute(job)
+        jobs = step.jobs(repairer.workspace.run(repairer.run_id))
+        for _, alike in groupby(jobs, lambda job: job.model_key):
+            with keeping_models():
+                for job in alike:
+                    repairer.execute(job)
 
     for step in steps:
         repairer.after(pipeline.up_to(step.name), partial(work, step))

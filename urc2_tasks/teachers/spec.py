@@ -72,6 +72,8 @@ class ScoreRequest:
     name: str = ""
     ids: Sequence[str] | None = None
     """In a prediction, the teacher's name and any ids that the rows have."""
+    total: int = 0
+    """The rows of all the shards, if there are shards."""
 
     @property
     def is_prediction(self) -> bool:

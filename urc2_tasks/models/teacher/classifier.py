@@ -18,6 +18,7 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 from urc2_tasks.config import Device
 from urc2_tasks.errors import InputError, Urc2Error, some
 from urc2_tasks.methods.logistic import SHARPNESS
+from urc2_tasks.models import int8
 from urc2_tasks.models.checkpoint import Checkpoint, window
 from urc2_tasks.models.device import ATTENTION_KERNELS, BatchSizeLimit, memory_advice, pick_device
 from urc2_tasks.models.teacher import fast_forward
@@ -42,6 +43,7 @@ class Classifier:
         self.room = BatchSizeLimit()
         """For scoring, in tokens."""
         self._recomputes = False
+        self._quantised: dict[bytes, Any] = {}
         tokenizer = _load_tokenizer(checkpoint)
         self.model = _load_model(checkpoint, new_outputs)
         self.model.config.pad_token_id = tokenizer.pad_token_id
@@ -99,6 +101,23 @@ class Classifier:
         """A copy with its weights in fp16, which spares a GPU every cast."""
         twin = copy(self)
         twin.model = deepcopy(self.model).half()
+        return twin
+
+    @property
+    def takes_int8(self) -> bool:
+        return self.device.type == "cpu" and self.takes_shortcut and int8.is_available()
+
+    def quantised(self, rows: Sequence[Tokens]) -> "Classifier":
+        """A copy in int8, fitted to these rows. The last layer does little work, and stays in fp32.
+
+        The fit takes seconds, and is kept while the rows are the same. So the weights must not change.
+        """
+        inputs = self.encoder.pad(rows, self.device)
+        if (key := inputs["input_ids"].numpy().tobytes()) not in self._quantised:
+            layers = self.model.eval().base_model.encoder.layer[:-1]
+            self._quantised = {key: int8.quantised(self.model, layers, lambda: self._forward(inputs))}
+        twin = copy(self)
+        twin.model = self._quantised[key]
         return twin
 
     def select_outputs(self, outputs: Sequence[int], names: Sequence[str]) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import Literal
 
 import numpy as np
 import torch
@@ -18,15 +19,35 @@ from urc2_tasks.task import Progress
 BLOCK_ROWS = 4096
 MEAN_DRIFT, MAX_DRIFT = 0.01, 0.1
 """How far a low precision may move a row's most changed probability: on average, and at worst."""
+INT8_LEAST_ROWS = 4000
+"""With fewer, fitting int8 and checking it would cost much of what it saves."""
+FITTED_ROWS, FITTED_TOKENS = 48, 6144
+"""The most of a sample to which int8 is fitted. It is checked on the rest."""
+CLOSE_CALL = 0.1
+"""Where int8 puts the best two logits nearer than this, the row is scored again in fp32."""
+MOST_CLOSE_CALLS = 0.2
+"""As a share of the rows. With more, int8 saves too little."""
+INT8_TOKENS = 1024
+"""In a batch. int8 makes more passes over its activations, which should stay in the processor's cache."""
+
+ScoringPrecision = Precision | Literal["int8"]
+Scored = tuple[np.ndarray, list[Tokens], np.ndarray]
+"""Some rows' numbers, tokens and logits."""
 
 
-def choose_precision(classifier: Classifier, sample: Texts, settings: ScoringSettings) -> Precision:
-    """Candidates are tried in the device's fixed order and never timed, so the answer is repeatable."""
+def choose_precision(
+    classifier: Classifier, sample: Texts, settings: ScoringSettings, total: int = 0
+) -> ScoringPrecision:
+    """Candidates are tried in the device's fixed order and never timed, so the answer is repeatable.
+
+    `total` is the number of rows that are to be scored.
+    """
     if settings.precision != "auto":
-        return settings.precision
+        return "fp32" if settings.precision == "int8" and not classifier.takes_int8 else settings.precision
     # fp16 first: it is as fast as bf16, and rounds an eighth as much.
     candidates = sorted(native_low_precisions(classifier.device), reverse=True)
-    if not candidates or not len(sample[0]):
+    tries_int8 = total >= INT8_LEAST_ROWS and len(sample[0]) > FITTED_ROWS and classifier.takes_int8
+    if not (candidates or tries_int8) or not len(sample[0]):
         return "fp32"
     rows = classifier.encoder.encode(sample)
     exact = predict(classifier, rows, "fp32", settings.token_budget)
@@ -34,25 +55,31 @@ def choose_precision(classifier: Classifier, sample: Texts, settings: ScoringSet
         logits = predict(_cast(classifier, candidate), rows, candidate, settings.token_budget)
         if _matches(logits, exact, settings, classifier.multi_label):
             return candidate
-    return "fp32"
+    return "int8" if tries_int8 and _int8_matches(classifier, rows, exact, settings) else "fp32"
 
 
 def score(
     classifier: Classifier,
     head: tuple[int, ...],
     texts: Texts,
-    precision: Precision,
+    precision: ScoringPrecision,
     budget: int,
     progress: Progress,
+    sample: Texts = (),
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's probabilities in the task's class order, and whether a part of it was not read."""
-    quick, total, done = _cast(classifier, precision), len(texts[0]), 0
+    """Each row's probabilities in the task's class order, and whether a part of it was not read.
+
+    int8 is fitted to the `sample` that it was chosen on, or else to the first texts.
+    """
+    total, done = len(texts[0]), 0
     probabilities, truncated = np.empty((total, len(head)), np.float32), np.zeros(total, bool)
-    for positions, rows in _batches(classifier, texts, budget):
-        logits = _logits(quick, rows, precision)
-        if not np.isfinite(logits).all():
-            # A text unlike any in the checked sample can still overflow.
-            logits = _logits(classifier, rows, "fp32")
+    if precision != "int8":
+        scored = _in_floats(classifier, texts, precision, budget)
+    elif total and classifier.takes_int8:
+        scored = _in_int8(classifier, head, texts, budget, sample if sample and len(sample[0]) else texts)
+    else:  # Shards can run on unlike machines.
+        scored = _in_floats(classifier, texts, "fp32", budget)
+    for positions, rows, logits in scored:
         if not np.isfinite(logits).all():
             raise Urc2Error(
                 f"{classifier.checkpoint.source} gives scores that are not numbers, even in fp32."
@@ -72,8 +99,73 @@ def predict(classifier: Classifier, rows: Sequence[Tokens], precision: Precision
     return logits
 
 
-def _batches(classifier: Classifier, texts: Texts, budget: int) -> Iterator[tuple[np.ndarray, list[Tokens]]]:
-    """Each block is tokenised while the model reads the one before."""
+def _in_floats(classifier: Classifier, texts: Texts, precision: Precision, budget: int) -> Iterator[Scored]:
+    quick = _cast(classifier, precision)
+    for start, block in _blocks(classifier, texts):
+        for batch in batches_within(block, budget):
+            logits = _logits(quick, rows := [block[row] for row in batch], precision)
+            if not np.isfinite(logits).all():
+                # A text unlike any in the checked sample can still overflow.
+                logits = _logits(classifier, rows, "fp32")
+            yield start + batch, rows, logits
+
+
+def _in_int8(
+    classifier: Classifier, head: tuple[int, ...], texts: Texts, budget: int, sample: Texts
+) -> Iterator[Scored]:
+    first = classifier.encoder.encode([column[:FITTED_ROWS] for column in sample])
+    quick = classifier.quantised(_fitted(first))
+    for start, block in _blocks(classifier, texts):
+        again: list[int] = []
+        for batch, logits in _int8_batches(quick, block, budget):
+            is_close = _close_calls(logits[:, head], classifier.multi_label)
+            again += batch[is_close].tolist()
+            yield start + batch[~is_close], [block[row] for row in batch[~is_close]], logits[~is_close]
+        for batch in batches_within([block[row] for row in again], budget):
+            positions = np.array(again)[batch]
+            rows = [block[row] for row in positions]
+            yield start + positions, rows, _logits(classifier, rows, "fp32")
+
+
+def _int8_batches(
+    quick: Classifier, rows: Sequence[Tokens], budget: int
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Without padding. It moves attention's last bits, and rounding would make the score follow its batch."""
+    for batch in batches_within(rows, min(budget, INT8_TOKENS), pads=False):
+        yield batch, _logits(quick, [rows[row] for row in batch], "fp32")
+
+
+def _fitted(rows: Sequence[Tokens]) -> Sequence[Tokens]:
+    within = np.cumsum([len(row) for row in rows[:FITTED_ROWS]]) <= FITTED_TOKENS
+    return rows[: max(1, int(within.sum()))]
+
+
+def _close_calls(logits: np.ndarray, multi_label: bool) -> np.ndarray:
+    """They include the rows whose logits are not numbers."""
+    gaps = np.abs(logits) if multi_label else np.diff(np.sort(logits, axis=1)[:, -2:], axis=1)
+    return np.asarray((gaps < CLOSE_CALL).any(axis=1) | ~np.isfinite(logits).all(axis=1))
+
+
+def _int8_matches(
+    classifier: Classifier, rows: Sequence[Tokens], exact: np.ndarray, settings: ScoringSettings
+) -> bool:
+    """With its close calls put right, as in scoring, and on the rows that it was not fitted to."""
+    if _close_calls(exact, classifier.multi_label).mean() > MOST_CLOSE_CALLS:
+        return False
+    fitted = _fitted(rows)
+    quick, rows, exact = classifier.quantised(fitted), rows[len(fitted) :], exact[len(fitted) :]
+    logits = np.empty_like(exact)
+    for batch, found in _int8_batches(quick, rows, settings.token_budget):
+        logits[batch] = found
+    is_close = _close_calls(logits, classifier.multi_label)
+    logits[is_close] = exact[is_close]
+    return bool(is_close.mean() <= MOST_CLOSE_CALLS) and _matches(
+        logits, exact, settings, classifier.multi_label
+    )
+
+
+def _blocks(classifier: Classifier, texts: Texts) -> Iterator[tuple[int, list[Tokens]]]:
+    """Each block and its first row's number. It is tokenised while the model reads the one before."""
 
     def block(start: int) -> list[Tokens]:
         return classifier.encoder.encode([column[start : start + BLOCK_ROWS] for column in texts])
@@ -82,8 +174,7 @@ def _batches(classifier: Classifier, texts: Texts, budget: int) -> Iterator[tupl
         ahead = tokeniser.submit(block, 0)
         for start in range(0, len(texts[0]), BLOCK_ROWS):
             rows, ahead = ahead.result(), tokeniser.submit(block, start + BLOCK_ROWS)
-            for batch in batches_within(rows, budget):
-                yield start + batch, [rows[row] for row in batch]
+            yield start, rows
 
 
 def _cast(classifier: Classifier, precision: Precision) -> Classifier:

@@ -127,11 +127,13 @@ class TextEncoder:
         return int(next(token for token in named if token is not None))
 
 
-def batches_within(rows: Sequence[Tokens], token_budget: int) -> Iterator[np.ndarray]:
+def batches_within(rows: Sequence[Tokens], token_budget: int, *, pads: bool = True) -> Iterator[np.ndarray]:
     """Row numbers, longest first so that a lack of memory shows at once. The budget includes padding."""
     order = np.argsort([-len(row) for row in rows], kind="stable")
     start = 0
     while start < len(order):
         size = max(1, token_budget // max(1, len(rows[order[start]])))
+        if not pads:
+            size = sum(len(rows[row]) == len(rows[order[start]]) for row in order[start : start + size])
         yield order[start : start + size]
         start += size

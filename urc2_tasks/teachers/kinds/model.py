@@ -16,6 +16,7 @@ from urc2_tasks.errors import InputError
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.methods.arrays import Floats, Mask
 from urc2_tasks.models.checkpoint import Checkpoint
+from urc2_tasks.models.kept import kept
 from urc2_tasks.models.teacher.data import Texts, TrainingResult
 from urc2_tasks.models.teacher.heads import match_head
 from urc2_tasks.models.teacher.preference import both_orders, in_both_orders, mirrored
@@ -69,25 +70,32 @@ class FineTunedTeacher(Teacher):
             )
 
     def score(self, request: ScoreRequest) -> tuple[Floats, Mask]:
-        from urc2_tasks.models.teacher.classifier import loaded
+        from urc2_tasks.models.device import memory_advice, pick_device
+        from urc2_tasks.models.teacher.classifier import Classifier
         from urc2_tasks.models.teacher.score import choose_precision, score
 
         store, settings, key, task = request.store, request.settings, request.precision_key, request.task
         texts = in_both_orders(request.texts) if task.kind == "preference" else request.texts
-        with (
-            self._weights(store, len(task.classes)) as (checkpoint, head),
-            loaded(
-                checkpoint, request.max_length, request.device, multi_label=task.is_multi_label
-            ) as classifier,
-        ):
+
+        def load() -> tuple[Classifier, tuple[int, ...]]:
+            device, window = pick_device(request.device), request.max_length
+            with self._weights(store, len(task.classes)) as (checkpoint, head):
+                return Classifier(checkpoint, window, device, multi_label=task.is_multi_label), head
+
+        with memory_advice(self.base):
+            classifier, head = kept((self.fingerprint, request.max_length, request.device), load)
 
             def choose(*_: object) -> Facts:
-                return {"precision": choose_precision(classifier, request.sample(), settings)}
+                total = request.total or len(request.texts[0])
+                return {"precision": choose_precision(classifier, request.sample(), settings, total)}
 
             precision = (store.make(key, choose).facts if key else choose())["precision"]
+            sample = request.sample() if precision == "int8" else ()
             size = 0 if request.is_prediction else tokens(texts, request.max_length)
             with timed(store, "score", self.base, request.device, size, request.progress) as progress:
-                chances, cut = score(classifier, head, texts, precision, settings.token_budget, progress)
+                chances, cut = score(
+                    classifier, head, texts, precision, settings.token_budget, progress, sample
+                )
         if task.kind != "preference":
             return chances, cut
         given, other = np.split(chances, 2)
