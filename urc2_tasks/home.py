@@ -13,7 +13,7 @@ DEFAULT = "~/.urc2"
 IN_HOME = ("airflow", "artifacts", "desk*", "huggingface", "inbox", "ledger.db*", "refused")
 IN_ARTIFACT_ROOT = ("_doctor", "_models", "_rates", "_restored")
 """Beside a folder for each dataset."""
-INBOX_ARCHIVES = ("_accepted", "_refused")
+INBOX_ARCHIVES = ("_accepted", "_refused", "_uploads")
 
 
 def home() -> Path:

@@ -106,9 +106,10 @@ def test_in_a_root_with_other_files_only_our_folders_are_closed(urc2, home, monk
 
 def test_a_vendor_who_was_let_into_the_inbox_still_delivers_and_reads_nothing_else(urc2, home):
     shutil.unpack_archive(OPEN_HOME, ".")
-    for name in ("crowd", "_accepted/crowd"):
+    for name in ("crowd", "_accepted/crowd", "_uploads/crowd"):
         (home / "inbox" / name).mkdir(parents=True)
     shutil.copy("first.csv", home / "inbox/_accepted/crowd")
+    shutil.copy("first.csv", home / "inbox/_uploads/crowd")
     os.chown(home / "inbox/crowd", STRANGER, STRANGER)
     urc2("status")
     assert run_as(STRANGER, "cp", "second.csv", home / "inbox/crowd").returncode == 0

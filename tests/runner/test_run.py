@@ -92,7 +92,7 @@ def test_leaks_conflicts_and_gaps_each_get_their_reason(loaded, urc2, home):
         with Path(name).open("a") as file:
             file.writelines(f"0.9,0.05,0.05,{key}\n" for key in ("leak", "twin", "bare"))
     assert (
-        "no score for 1 examples: new"
+        "no score for 1 example: new"
         in urc2(*RUN, "--replay-votes", toy.write_votes("v.csv", {"twin": "red"})).err
     )
     labels = urc2.labels()

@@ -57,11 +57,11 @@ def truncated(urc2):
 
 def test_only_texts_with_a_part_unread_are_counted_also_from_vectors_that_were_kept(urc2, home):
     ingest(urc2, with_long_texts())
-    assert "1 examples were too long for a teacher's windows" in run(urc2, folder := encoder("plain")).err
+    assert "A teacher read only a part of 1 example, too long" in run(urc2, folder := encoder("plain")).err
     assert truncated(urc2) == ["x2"]
     kept = (store := Store(str(home / "artifacts"))).keys("toy/vectors")
     shutil.rmtree(home / "artifacts/toy/scores")
-    assert "1 examples were too long" in run(urc2, folder).err
+    assert "a part of 1 example, too long" in run(urc2, folder).err
     assert (truncated(urc2), store.keys("toy/vectors")) == (["x2"], kept)
 
 
@@ -93,7 +93,9 @@ def test_erasing_a_long_text_blanks_all_its_windows(urc2, home):
 def test_a_labelling_counts_them_too(urc2):
     rows = with_long_texts()
     ingest(urc2, rows.assign(label=rows["label"].where(rows.index > 9, "")))
-    assert "1 examples were too long" in run(urc2, encoder("plain"), "label.budget=0", command="label").err
+    assert (
+        "a part of 1 example, too long" in run(urc2, encoder("plain"), "label.budget=0", command="label").err
+    )
     assert "read whole: 1 example." in Path(urc2("report", "toy").out.strip()).read_text()
 
 

@@ -27,6 +27,7 @@ from urc2_tasks.ledger import datasets, erasures, examples
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.ledger.db.database import Connection
 from urc2_tasks.ledger.deliveries import trained_on
+from urc2_tasks.report.words import counted
 from urc2_tasks.task import Task
 
 log = logging.getLogger(__name__)
@@ -66,7 +67,7 @@ class Ingested:
         if self.unlabelled and "train" in self.added and not self.dataset.task.is_multi_label:
             yield f"To label those from seeds: urc2 label {self.dataset.name}"
         if self.votes:
-            yield f"Took {self.votes:,} votes that came with {self.voted:,} examples."
+            yield f"Took {counted(self.votes, 'vote')} that came with {counted(self.voted, 'example')}."
         if self.erased:
             yield f"{ERASED_ROWS}: {self.erased:,}."
         if self.known:

@@ -26,7 +26,7 @@ def stored(event_id=None):
 def test_a_later_file_adds_only_the_votes_that_are_new(workspace, urc2):
     first, more = write("1.jsonl", ["cat", "dog", "cat"]), write("2.jsonl", ["cat"] * 4 + ["dog"])
     assert "Took 4 votes that came with 2 examples" in urc2("ingest", "pets", first).out
-    assert "Took 2 votes that came with 1 examples" in urc2("ingest", "pets", more).out
+    assert "Took 2 votes that came with 1 example." in urc2("ingest", "pets", more).out
     assert "nothing changed" in urc2("ingest", "pets", first, first).out
     assert stored() == [[1, 0, 4], [1, 1, 1], [2, 1, 1]]
     assert stored(event_id=1) == [[1, 0, 2], [1, 1, 1], [2, 1, 1]]

@@ -34,7 +34,7 @@ def route(run: Run) -> list[Job]:
     audit_texts(run)
     routing = run.store.table(run.key("routing"), columns=["reason", "truncated"])
     if cut := routing["truncated"].sum():
-        log.warning("%d examples were too long for a teacher's windows, and were read in part.", cut)
+        log.warning("A teacher read only a part of %s, too long for its windows.", counted(cut, "example"))
     if seen := (routing["reason"] == Reason.IN_SAMPLE).sum():
         log.warning("%d labels are not judged, because a teacher has trained on their texts.", seen)
     return _llm_jobs(run, TRIAL, policy_of(run).plan_trial)
@@ -106,5 +106,8 @@ def _name_missing(rows: pd.DataFrame, names: list[str], missing: Mask) -> None:
             )
         if len(ids := rows.loc[lacks & ~rows["erased"], "id"]):
             log.warning(
-                "The teacher %s has no score for %d examples: %s", name, len(ids), some(ids, len(ids))
+                "The teacher %s has no score for %s: %s",
+                name,
+                counted(len(ids), "example"),
+                some(ids, len(ids)),
             )

@@ -14,6 +14,7 @@ from urc2_tasks.core.job import Job, Track
 from urc2_tasks.methods.few_shot.embedding_space import LANDMARKS, Space
 from urc2_tasks.methods.few_shot.seeds import at_random
 from urc2_tasks.models.checkpoint import Checkpoint
+from urc2_tasks.report.words import counted
 from urc2_tasks.teachers.embedding_cache import EmbeddingCache
 
 log = logging.getLogger(__name__)
@@ -52,7 +53,9 @@ class EmbedJob(Job):
         save_table(folder, pd.DataFrame({"row": sample, "x": places[:, 0], "y": places[:, 1]}), "sample")
         save_table(folder, rows.loc[truncated, ["example_id"]], "truncated")
         if count := truncated.sum():
-            log.warning("%d examples were too long for an encoder's windows, and were read in part.", count)
+            log.warning(
+                "An encoder read only a part of %s, too long for its windows.", counted(count, "example")
+            )
 
     def _names(self) -> list[str]:
         """Each as a text of its class. A name says nothing of how two texts relate."""
