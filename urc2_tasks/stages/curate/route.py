@@ -15,7 +15,7 @@ from urc2_tasks.errors import InputError, some
 from urc2_tasks.methods.arrays import Mask
 from urc2_tasks.methods.routing import Reason
 from urc2_tasks.methods.uncertainty import decompose
-from urc2_tasks.report.words import llm_trial
+from urc2_tasks.report.words import counted, llm_trial
 from urc2_tasks.stages.curate.evidence import load_routed
 from urc2_tasks.stages.curate.issues import audit_texts
 from urc2_tasks.stages.curate.llm.job import adjudication_jobs
