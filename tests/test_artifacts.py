@@ -1,8 +1,11 @@
+import hashlib
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from urc2_tasks.artifacts import Store, save_table
+from urc2_tasks.artifacts import Store, save_table, table_fingerprint
 from urc2_tasks.errors import Urc2Error
 
 ROWS = pd.DataFrame({"id": ["007", "b"], "weight": [1.0, 0.3]})
@@ -57,12 +60,12 @@ def test_a_damaged_file_is_never_read(store):
         store.table(key)
 
 
-@pytest.mark.parametrize("positions", [[], [0], [2, 3, 4, 9]])
-def test_some_rows_are_read_across_row_groups(tmp_path, monkeypatch, positions):
+@pytest.mark.parametrize("size", [0, 3, 10])
+def test_a_fingerprint_is_that_of_each_whole_column(monkeypatch, size):
     monkeypatch.setattr("urc2_tasks.artifacts.ROW_GROUP", 3)
-    store, rows = Store(str(tmp_path)), pd.DataFrame({"text": list("abcdefghij"), "number": range(10)})
-    found = store.rows_of(store.put_table("t", rows), ["text"], np.array(positions, dtype=int))
-    assert found.to_dict("list") == {"text": rows["text"][positions].tolist()}
+    rows = pd.DataFrame({"text": list("abcdéfghij"), "number": np.arange(10) / 3})[:size]
+    whole = "".join(json.dumps([name, rows[name].tolist()]) for name in rows)
+    assert table_fingerprint(rows) == hashlib.sha256(whole.encode()).hexdigest()[:24]
 
 
 def test_many_artifacts_are_listed_in_one_request(s3):

@@ -18,7 +18,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -28,13 +27,14 @@ from pydantic_core import to_jsonable_python
 
 from urc2_tasks.errors import DamagedError, Urc2Error
 from urc2_tasks.home import private_folder
-from urc2_tasks.methods.arrays import Ints
+from urc2_tasks.memory import give_back
 from urc2_tasks.storage import Credentials, fetched, open_url
 
 CODE_VERSION = version("urc2")
 FORMAT = 1
 MANIFEST = "manifest.json"
 ROW_GROUP = 100_000
+RISING = ["example_id", "revision_id", "position"]
 
 Facts = dict[str, Any]
 
@@ -68,8 +68,12 @@ def fingerprint(*parts: object) -> str:
 def table_fingerprint(table: pd.DataFrame) -> str:
     """Depends on the values alone, not on the version of pandas or Arrow that holds them."""
     digest = hashlib.sha256()
-    for name in table.columns:
-        digest.update(json.dumps([name, table[name].tolist()], default=list).encode())
+    for name in table.columns:  # The JSON of [name, values], a part at a time.
+        digest.update(f"[{json.dumps(name)}, [".encode())
+        for start in range(0, len(table), ROW_GROUP):
+            values = json.dumps(table[name].iloc[start : start + ROW_GROUP].tolist(), default=list)
+            digest.update((", " * bool(start) + values[1:-1]).encode())
+        digest.update(b"]]")
     return digest.hexdigest()[:24]
 
 
@@ -195,17 +199,10 @@ class Store:
     ) -> pd.DataFrame:
         with self._parquet(key, name) as file:
             wanted = file.schema_arrow.names if columns is None else columns
-            return _frame(file.read([column for column in wanted if column not in without]))
-
-    def rows_of(self, key: str, columns: Sequence[str], positions: Ints) -> pd.DataFrame:
-        """Those at these rising positions. The others are never all in memory."""
-        with self._parquet(key, "rows") as file:
-            parts, start = [pa.schema(map(file.schema_arrow.field, columns)).empty_table()], 0
-            for batch in file.iter_batches(ROW_GROUP, columns=columns, use_threads=False):
-                first, last = np.searchsorted(positions, [start, start + len(batch)])
-                parts.append(pa.table(batch).take(positions[first:last] - start))
-                start += len(batch)
-            return _frame(pa.concat_tables(parts))
+            give_back(size := file.metadata.num_rows)
+            frame = _frame(file, [column for column in wanted if column not in without])
+        give_back(size)
+        return frame
 
     def batches(self, key: str, name: str, size: int) -> Iterator[pd.DataFrame]:
         with self._parquet(key, name) as file:
@@ -379,15 +376,32 @@ class Store:
             raise
 
 
-def save_table(
-    folder: Path, table: pd.DataFrame, name: str = "rows", schema: pa.Schema | None = None
-) -> None:
-    path = folder / f"{name}.parquet"
-    table.to_parquet(path, index=False, compression="zstd", row_group_size=ROW_GROUP, schema=schema)
+def save_table(folder: Path, table: pd.DataFrame, name: str = "rows") -> None:
+    """Ids are kept as their differences. A dictionary would only add to those, and to measures."""
+    ids = table.select_dtypes("int64").columns.intersection(RISING)
+    table.to_parquet(
+        folder / f"{name}.parquet",
+        index=False,
+        compression="zstd",
+        row_group_size=ROW_GROUP,
+        use_dictionary=table.select_dtypes(exclude="number").columns.tolist(),
+        column_encoding=dict.fromkeys(ids, "DELTA_BINARY_PACKED") or None,
+    )
 
 
-def _frame(table: pa.Table) -> pd.DataFrame:
-    frame: pd.DataFrame = table.to_pandas()
+def _frame(file: pq.ParquetFile, columns: list[str]) -> pd.DataFrame:
+    """Where a column goes on as it was, such as the round's name, its groups of rows share their memory."""
+    table = file.read(columns) if file.num_row_groups < 2 or not columns else file.read_row_group(0, columns)
+    parts = [table]
+    for group in range(1, file.num_row_groups if columns else 0):
+        pairs = zip(
+            parts[-1].columns, file.read_row_group(group, columns, use_threads=False).columns, strict=True
+        )
+        its = [
+            last if pa.types.is_large_string(last.type) and last.equals(new) else new for last, new in pairs
+        ]
+        parts.append(pa.table(its, schema=table.schema))
+    frame: pd.DataFrame = pa.concat_tables(parts).to_pandas()
     return frame
 
 

@@ -9,6 +9,9 @@ from benchmarks.speed.large import ANLI_SIZE, new_ledger, urc2, write_round
 from benchmarks.speed.measure import Cost, show
 from urc2_tasks.ledger.db.database import Ledger
 
+NO_AUDIT = "--set=audit.enabled=false"
+"""The audit holds every text and its vector, and has a benchmark of its own."""
+
 
 def scale(data: Path, database: str | None) -> None:
     servers = {"SQLite": None} | ({"PostgreSQL": database} if database else {})
@@ -29,7 +32,7 @@ def scale(data: Path, database: str | None) -> None:
 def _commands(folder: Path, server: str | None) -> tuple[Cost, str]:
     commands: dict[str, list[str | Path]] = {
         "ingest": [folder / "round.jsonl"],
-        "run": ["--config", folder / "settings.toml", "--replay-votes", folder / "votes.csv"],
+        "run": ["--config", folder / "settings.toml", "--replay-votes", folder / "votes.csv", NO_AUDIT],
         "export": [folder / "labels.parquet"],
         "report": [],
     }

@@ -54,3 +54,37 @@ def test_files_are_joined_and_rounding_is_undone(file):
 def test_what_is_no_probability_is_refused(file, content, message):
     with pytest.raises(InputError, match=message):
         read_posteriors([file("p.csv", content)], NLI.task)
+
+
+@pytest.mark.parametrize(
+    ("content", "is_plain"),
+    [
+        (HEADER + "007,0.7,0.2,1e-1\nNA,.333333,0.333333,+0.333333\n", True),
+        ("Contradiction,neutral,ID,p_entailment\n0.1,0.2,a,0.7", True),
+        (HEADER + "a,0.7,0.2,0.1\na,0.1,0.2,0.7\n", True),
+        (HEADER + "a,0.7,0.2,0.1\n\nb,0.7,0.2,0.1\n", False),
+        (HEADER + "a,0.7,0.2,0.1\n" + HEADER, False),
+        (HEADER + "'-a ,0.7,0.2,0.1\n", False),
+        (HEADER + "a,0.7,0.2,0.3\n", False),
+        (HEADER + "a,0.7,nan,0.3\n", False),
+        (HEADER + "a,0.7,0.3\n", False),
+        (HEADER + ",0.7,0.2,0.1\n", False),
+        (HEADER, False),
+        ("scores\n" + HEADER + "a,0.7,0.2,0.1\n", False),
+    ],
+)
+def test_a_large_file_is_read_as_a_small_one_is(file, monkeypatch, caplog, content, is_plain):
+    def outcome():
+        caplog.clear()
+        try:
+            ids, probabilities = read_posteriors([file("p.csv", content)], NLI.task)
+        except InputError as error:
+            return str(error)
+        return ids, probabilities.tolist(), caplog.messages
+
+    caplog.set_level("INFO")
+    small = outcome()
+    monkeypatch.setattr("urc2_tasks.formats.probabilities.LARGE", 0)
+    if is_plain:
+        monkeypatch.delattr("urc2_tasks.formats.probabilities.read_table")
+    assert outcome() == small

@@ -47,3 +47,10 @@ def test_each_fault_names_its_ids():
         "negative soft label: minus",
         "soft label without a number for each class: short",
     }
+
+
+def test_faults_are_found_in_each_part_and_across_parts():
+    rows = pd.DataFrame([GOOD, GOOD | {"id": "b", "text": " "}, GOOD, GOOD | {"id": "c", "text": ""}])
+    with pytest.raises(Urc2Error) as error:
+        validate_release(rows.drop(columns="text"), TASK, parts=[rows[:2], rows[2:]])
+    assert set(str(error.value).splitlines()[1:]) == {"repeated id: a, a", "blank text: b", "no text: c"}

@@ -13,6 +13,7 @@ from urc2_tasks.methods.arrays import Ints
 from urc2_tasks.task import fold, text_columns_among
 
 BLOCK = 10_000
+FEW = 10
 
 
 def text_hash(*texts: str) -> str:
@@ -33,6 +34,9 @@ def with_hashes(rows: pd.DataFrame) -> pd.DataFrame:
 def places(keys: "pd.Series[str]", among: "pd.Series[str]") -> Ints:
     """Where each key first stands among the others, or -1. `isin` would make an object of each of those."""
     wanted, known = (pa.array(one, pa.large_string(), from_pandas=True) for one in (keys, among))
+    if len(wanted) * FEW < len(known):  # Then only the few are hashed into a table.
+        kept = np.flatnonzero(is_wanted := pc.is_in(known, wanted))
+        return np.append(kept, -1)[np.asarray(pc.index_in(wanted, known.filter(is_wanted)).fill_null(-1))]
     return np.asarray(pc.index_in(wanted, known).fill_null(-1), dtype=np.int64)
 
 

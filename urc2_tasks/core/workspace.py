@@ -7,13 +7,14 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Self, TypeVar
 
+import pandas as pd
 from pydantic import BaseModel
 
 from urc2_tasks import home
 from urc2_tasks.artifacts import Store
 from urc2_tasks.config import Settings
 from urc2_tasks.errors import RunEndedError
-from urc2_tasks.ledger import datasets, erasures, runs
+from urc2_tasks.ledger import datasets, erasures, examples, runs
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.ledger.db.database import Connection, Ledger
 from urc2_tasks.ledger.db.migrate import open_ledger
@@ -81,6 +82,12 @@ class Run:
         """The dataset's erased examples. An erasure does not wait for a run, so its files may have them."""
         with self.ledger.read() as connection:
             return erasures.ids(connection, self.dataset)
+
+    def texts(self, revision_ids: "pd.Series[int]") -> pd.DataFrame:
+        """Under the same index. They come from the ledger, so that a run keeps no copy of them."""
+        with self.ledger.read() as connection:
+            found = examples.texts_of(connection, self.dataset, revision_ids.tolist())
+        return found.set_axis(revision_ids.index)
 
     def use_sets(self, sets: Iterable[Members | None] = ()) -> Task:
         """In a multi-label task, learn of the sets that have come into use since, and add these."""

@@ -40,7 +40,10 @@ def as_examples(
     columns["key"] = keys if has_ids else [_content_id(row) for row in zip(*columns.values(), strict=True)]
     columns["extra"] = _extras(table, layout.used)
     tallies, problems = count_votes(table, layout.votes, task, order)
-    rows = pd.DataFrame(columns, dtype="str").assign(line=table.lines, has_id=has_ids)
+    # The texts stay the table's own objects, as a copy would double what a large round takes.
+    kinds = {name: object if name in task.stored_columns else "str" for name in columns}
+    typed = {name: pd.Series(columns.pop(name), dtype=kind) for name, kind in kinds.items()}
+    rows = pd.DataFrame(typed, copy=False).assign(line=table.lines, has_id=has_ids)
     rows["tally"] = pd.Series(tallies, dtype=object)
     rows["cause"] = list(map(dict(problems).get, table.lines, repeat("")))
     for label in set(rows["label"].dropna()) - set(task.labels):

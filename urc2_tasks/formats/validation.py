@@ -1,7 +1,7 @@
 """What every round and release must meet, and the record of how it did with that and with its own suite."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from importlib.metadata import version
 from typing import Any
 
@@ -98,13 +98,22 @@ def summarise(rows: pd.DataFrame, checks: Sequence[Result], own: Sequence[Result
     } | ({"suite": suite} if suite else {})
 
 
-def validate_release(rows: pd.DataFrame, task: Task, own: Sequence[Result] = ()) -> dict[str, Any]:
-    """`own` are the results of the dataset's suites. A set of classes is still one name here."""
+def validate_release(
+    rows: pd.DataFrame, task: Task, own: Sequence[Result] = (), parts: Iterable[pd.DataFrame] | None = None
+) -> dict[str, Any]:
+    """`own` are the results of the dataset's suites. A set of classes is still one name here.
+
+    With `parts`, which hold all the rows between them, `rows` need no texts.
+    """
 
     def ids(result: Result) -> str:
         return some(rows.loc[result.rows, "id"], len(result.rows))
 
-    checks = run_suite(_with_measures(rows, task), _release_checks(task))
+    suite = _release_checks(task)
+    found = [run_suite(_with_measures(part, task), suite) for part in ([rows] if parts is None else parts)]
+    checks = list(map(_joined, zip(*found, strict=True)))
+    if len(repeats := rows.index[_UNEXPECTED[UNIQUE](rows["id"])]):  # They may be in different parts.
+        checks = [Result(one[0], False, repeats) if one.expectation.type == UNIQUE else one for one in checks]
     if faults := [f"{one.expectation.description}: {ids(one)}" for one in checks if one.blocks]:
         raise Urc2Error("\n".join(["The release failed validation and was not published.", *faults]))
     if faults := [one.title + f", for the ids {ids(one)}" * bool(len(one.rows)) for one in own if one.blocks]:
@@ -116,6 +125,11 @@ def validate_release(rows: pd.DataFrame, task: Task, own: Sequence[Result] = ())
     for one in (one for one in own if not one.success):
         log.warning("%s", one.warning("the release"))
     return summarise(rows, checks, own)
+
+
+def _joined(results: Sequence[Result]) -> Result:
+    rows = results[0].rows.append([one.rows for one in results[1:]])
+    return results[0]._replace(success=all(one.success for one in results), rows=rows)
 
 
 def _release_checks(task: Task) -> list[Expectation]:

@@ -182,6 +182,20 @@ def texts(
     return {key: its for rows in found for key, *its in rows}
 
 
+def texts_of(connection: Connection, dataset: Dataset, revision_ids: Sequence[int]) -> pd.DataFrame:
+    """In this order. Only an erasure changes a revision's texts, which it leaves empty."""
+    names = dataset.task.stored_columns
+    query = select(revisions.c.id, *selected(names)).join_from(revisions, contents)
+    parts = [pd.DataFrame(columns=names, dtype="str")]
+    for some in batches(revision_ids):
+        first, last = min(some), max(some)
+        are_close = last - first < 2 * len(some)
+        among = revisions.c.id.between(first, last) if are_close else revisions.c.id.in_(some)
+        found = {row[0]: row[1:] for row in connection.execute(query.where(among)).all()}
+        parts.append(pd.DataFrame([found[one] for one in some], columns=names, dtype="str"))
+    return pd.concat(parts[1:] or parts, ignore_index=True)
+
+
 def delivered_votes(connection: Connection, dataset: Dataset, event_id: int | None = None) -> pd.DataFrame:
     """example_id, label (a class's position) and votes: all that came with rounds, or all up to an event."""
     query = _delivered(dataset, event_id or latest_event(connection, dataset))

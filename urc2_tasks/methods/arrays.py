@@ -8,6 +8,12 @@ Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 FEW_CLASSES = 32
 """Up to so many, work that grows with their square is still the quickest."""
+BLOCK = 100_000
+"""Examples at a time, where the working arrays of all would take many times the result's memory."""
+
+
+def blocks(size: int) -> list[slice]:
+    return [slice(start, start + BLOCK) for start in range(0, max(size, 1), BLOCK)]
 
 
 def by_class(values: Floats) -> Floats:

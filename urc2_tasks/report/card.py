@@ -45,9 +45,8 @@ def data_card(name: str, task: Task, rows: pd.DataFrame, export: Path, moment: s
     changed = (rows["label"] != rows["original_label"]).fillna(False)
     # A record with this outcome names the voters who were outweighed.
     origin = rows["decided_by"].mask(rows["outcome"].isin(["upheld"]), "belief")
-    labelled = rows.assign(decided_by=origin, changed=changed, dropped=rows["weight"] == 0)[
-        rows["label"].notna()
-    ]
+    about = {"decided_by": origin, "changed": changed, "dropped": rows["weight"] == 0}
+    labelled = pd.DataFrame(about)[rows["label"].notna()]
     by = (
         labelled.groupby("decided_by")[["changed", "dropped"]]
         .agg("sum")

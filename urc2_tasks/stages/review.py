@@ -19,6 +19,7 @@ from urc2_tasks.ledger import examples, runs
 from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.ledger.db.database import Connection, Ledger
 from urc2_tasks.ledger.review import queue, votes
+from urc2_tasks.memory import give_back
 from urc2_tasks.stages.checks import with_checks
 from urc2_tasks.stages.review_state import ReviewBatch, ReviewState, next_votes
 
@@ -105,6 +106,7 @@ class Planner(ABC):
         waiting = review.unanswered[~review.unanswered["reason"].isin(queue.CHECKS)]
         if (waiting["run_id"] == self.run.id).any():  # Another command has just asked.
             return True
+        give_back(len(self.rows))
         wave = self._whole_wave(review, recorded)
         return not self._put(review.waves + 1, wave, review) or len(wave.requests) > 0
 

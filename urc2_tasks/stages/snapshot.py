@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from urc2_tasks.artifacts import save_table
@@ -16,6 +15,7 @@ from urc2_tasks.ledger import datasets, examples, schedule
 from urc2_tasks.ledger.db.database import Connection
 from urc2_tasks.ledger.results import labellings, teachers
 from urc2_tasks.ledger.schedule import Refresh, Start
+from urc2_tasks.memory import give_back
 from urc2_tasks.stages.holdout import adjust_holdout, as_if_adjusted
 from urc2_tasks.task import text_columns_among
 from urc2_tasks.teachers.resolve import Member, ResolvedModels
@@ -23,8 +23,9 @@ from urc2_tasks.teachers.spec import Teacher
 
 log = logging.getLogger(__name__)
 
+IDS = ["example_id", "revision_id"]
 COLUMNS = [
-    *("example_id", "revision_id", "id", "round", "split", "held_out"),
+    *(*IDS, "id", "round", "split", "held_out"),
     *("text_hash", "twin", "verified", "decided_in", "decided_at"),
     *("original_label", "label", "weight", "soft_label", "decided_by", "reason", "outcome", "run_id"),
 ]
@@ -40,10 +41,9 @@ def load_snapshot(run: Run, *, texts: bool = True) -> pd.DataFrame:
     Where no label was `delivered`, the `original_label` is the one that a labelling gave.
     In a verified set it is the verified one. An example that was `erased` since keeps its place, at weight 0.
     """
-    return with_erasures(
-        run.store.table(run.key("snapshot"), without=() if texts else run.dataset.task.stored_columns),
-        run.erased(),
-    )
+    # A snapshot of schema 0007 has the texts.
+    rows = run.store.table(run.key("snapshot"), without=run.dataset.task.stored_columns)
+    return with_erasures(with_texts(run, rows) if texts else rows, run.erased())
 
 
 def with_erasures(rows: pd.DataFrame, erased: Sequence[int]) -> pd.DataFrame:
@@ -56,12 +56,15 @@ def with_erasures(rows: pd.DataFrame, erased: Sequence[int]) -> pd.DataFrame:
 
 def with_texts(run: Run, rows: pd.DataFrame, only: "pd.Series[int] | None" = None) -> pd.DataFrame:
     """Adds the texts to rows of the snapshot, or `only` to the examples with these ids."""
-    ids = run.store.table(key := run.key("snapshot"), columns=["example_id"])["example_id"]
-    positions = np.flatnonzero(ids.isin(rows["example_id"] if only is None else only))
-    texts = run.store.rows_of(key, run.dataset.task.stored_columns, positions).set_axis(
-        ids.to_numpy()[positions]
-    )
-    return pd.concat([rows, texts.reindex(rows["example_id"].to_numpy()).set_axis(rows.index)], axis=1)
+    wanted = rows if only is None else rows.loc[rows["example_id"].isin(only), rows.columns.intersection(IDS)]
+    if "revision_id" not in wanted:
+        known = run.store.table(run.key("snapshot"), columns=IDS).set_index("example_id")["revision_id"]
+        wanted = wanted.assign(revision_id=wanted["example_id"].map(known))
+    texts = run.texts(wanted["revision_id"])
+    if only is not None:
+        texts = texts.set_axis(wanted["example_id"])
+        texts = texts[~texts.index.duplicated()].reindex(rows["example_id"].to_numpy()).set_axis(rows.index)
+    return pd.concat([rows, texts], axis=1)
 
 
 def start(run: Run) -> Start:
@@ -105,9 +108,9 @@ def _save(run: Run, folder: Path) -> None:
     if run.erased():  # These know the rows by their places, which an erasure since the start would shift.
         run.store.forget(run.key("routing"))
     with run.ledger.read() as connection:
-        rows = examples.states(
-            connection, run.dataset, COLUMNS + run.dataset.task.stored_columns, event_id
-        ).rename(columns={"reason": "last_reason", "run_id": "last_run"})
+        rows = examples.states(connection, run.dataset, COLUMNS, event_id).rename(
+            columns={"reason": "last_reason", "run_id": "last_run"}
+        )
         first = labellings.first_labels(connection, run.dataset, event_id)
         if run.record.kind == "certify" or (run.settings.dry_run and run.record.kind == "curate"):
             rows = as_if_adjusted(connection, run, rows, event_id)
@@ -121,6 +124,7 @@ def _save(run: Run, folder: Path) -> None:
     if run.dataset.class_versions:
         soft = zip(rows["soft_label"], rows["decided_in"].fillna(0), rows["decided_at"], strict=True)
         rows["soft_label"] = [one and run.dataset.shares(one, int(run_id), at) for one, run_id, at in soft]
+    give_back(len(rows))
     save_table(folder, with_flags(rows))
 
 

@@ -12,6 +12,7 @@ from urc2_tasks.config import Device, ScoringSettings
 from urc2_tasks.core.job import Job, Track
 from urc2_tasks.core.text_hashes import places, with_hashes
 from urc2_tasks.core.workspace import Run
+from urc2_tasks.memory import give_back
 from urc2_tasks.methods.arrays import Floats, Mask
 from urc2_tasks.task import Task
 from urc2_tasks.teachers.spec import Ensemble, Fold, ScoreRequest, Teacher, probability_columns
@@ -31,6 +32,12 @@ class ScoreJob(Job):
     max_length: int
     device: Device
     by_fold: bool = False
+    total: int = 0
+    """The rows of all the shards."""
+
+    @property
+    def model_key(self) -> str:
+        return self.precision_key
 
     @property
     def needs_models(self) -> bool:
@@ -46,6 +53,7 @@ class ScoreJob(Job):
         request = ScoreRequest(
             *(store, self.task, self.texts(rows), self.settings, self.max_length, self.device),
             *(track(self.title), sample, self.precision_key, self.by_fold),
+            total=self.total,
         )
         probabilities, truncated = self.teacher.score(request)
         table = pd.DataFrame(probabilities, columns=probability_columns(len(self.task.classes)))
@@ -88,7 +96,12 @@ class Scoring(BaseModel):
             if "truncated" in found:
                 truncated |= found["truncated"].isin([True]).to_numpy()
             unseen &= _out_of_sample(store, teacher, rows, found)
-        return stack if task.is_multi_label else stack / stack.sum(axis=2, keepdims=True), truncated, unseen
+            size = len(table)
+            del table, found
+            give_back(size)
+        if not task.is_multi_label:
+            stack /= stack.sum(axis=2, keepdims=True)
+        return stack, truncated, unseen
 
 
 def judging_scores(run: Run, rows: pd.DataFrame) -> tuple[Floats, Mask, Mask]:
@@ -123,9 +136,9 @@ def plan_scoring(run: Run, ensemble: Ensemble, texts: pd.DataFrame | None = None
 
 
 def distinct_texts(run: Run) -> pd.DataFrame:
-    columns = ["example_id", "text_hash", *run.dataset.task.stored_columns]
-    rows = run.store.table(run.key("snapshot"), columns=columns)
-    return rows[~rows.pop("example_id").isin(run.erased()) & ~rows["text_hash"].duplicated()]
+    rows = run.store.table(run.key("snapshot"), columns=["example_id", "revision_id", "text_hash"])
+    rows = rows[~rows["example_id"].isin(run.erased()) & ~rows["text_hash"].duplicated()]
+    return pd.concat([rows[["text_hash"]], run.texts(rows["revision_id"])], axis=1)
 
 
 def unscored(run: Run, teacher: Teacher, texts: pd.DataFrame) -> pd.DataFrame:
@@ -162,6 +175,7 @@ def _plan(
             max_length=settings.max_length,
             device=settings.device,
             by_fold=by_fold,
+            total=len(texts),
         )
         plan.jobs.append(job)
         parts.append(job.output)

@@ -35,6 +35,20 @@ MAX_CLASSES = 10_000
 MAX_VOTES = 1_000_000
 """For one class on one example."""
 MAX_NESTING = 100
+_REMEMBERED = 200_000
+
+
+class SharedTexts:
+    """Labels, splits and premises repeat. Each then takes memory once, or once in many rows."""
+
+    def __init__(self) -> None:
+        self._known: dict[str, str] = {}
+
+    def row(self, cells: Iterable[tuple[str, object]]) -> dict[str, object]:
+        if len(self._known) > _REMEMBERED:
+            self._known.clear()
+        once = self._known.setdefault
+        return {once(name, name): once(cell, cell) if type(cell) is str else cell for name, cell in cells}
 
 
 @dataclass

@@ -2,7 +2,6 @@
 
 import json
 import re
-import sys
 from collections.abc import Collection, Iterable
 from itertools import chain
 from typing import Any, ClassVar
@@ -11,7 +10,7 @@ from urc2_tasks.errors import InputError
 from urc2_tasks.formats.io.cells import fold_name
 from urc2_tasks.formats.io.chat import as_chat
 from urc2_tasks.formats.io.files import read_lines
-from urc2_tasks.formats.io.table import MAX_BYTES, MAX_NESTING, Table
+from urc2_tasks.formats.io.table import MAX_BYTES, MAX_NESTING, SharedTexts, Table
 from urc2_tasks.formats.read import Reader
 
 TOO_DEEP = f"JSON nested more than {MAX_NESTING} levels deep"
@@ -43,7 +42,7 @@ class JsonReader(Reader):
         return table.with_columns_of_rows()
 
     def _read_by_line(self) -> Table:
-        table = Table(str(self.source))
+        table, shared = Table(str(self.source)), SharedTexts()
         for number, line in enumerate(read_lines(self.source, encoding=self.options.encoding), 1):
             if not line.strip():
                 continue
@@ -55,7 +54,7 @@ class JsonReader(Reader):
             if cause:
                 table.add_broken(number, cause, line)
             else:
-                table.add(number, {sys.intern(name): value for name, value in item.items()})
+                table.add(number, shared.row(item.items()))
         return table.with_columns_of_rows()
 
     @staticmethod

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import softmax
 
 from urc2_tasks.methods.aggregation.votes import Votes
-from urc2_tasks.methods.arrays import Floats, Ints, Mask
+from urc2_tasks.methods.arrays import Floats, Ints, Mask, blocks
 from urc2_tasks.methods.belief.decision_rule import Decisions, Rules
 from urc2_tasks.methods.belief.evidence import GROUPS, REGION, Evidence, EvidenceSet, TaughtEvidence
 from urc2_tasks.methods.belief.gate import (
@@ -90,8 +90,12 @@ class Judgement:
         return self.reliability.before_votes(self.evidence.examples[rows])
 
     def vote_value(self, standing: Ints, room: Ints) -> Floats:
-        bias = self.reliability.bias(self.evidence.examples)
-        return self.decisions.vote_value(standing, bias, self.reliability.accuracy, room)
+        def of(some: slice) -> Floats:
+            decisions = self._decided(self.decisions.belief[some], self.given[some], Votes())
+            bias = self.reliability.bias(self.evidence.examples[some])
+            return decisions.vote_value(standing[some], bias, self.reliability.accuracy, room[some])
+
+        return np.concatenate([of(some) for some in blocks(len(room))])
 
     @cached_property
     def doubt(self) -> Floats:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize
 
-from urc2_tasks.methods.arrays import Floats, Ints, normalised
+from urc2_tasks.methods.arrays import Floats, Ints, blocks, normalised
 
 LEAST = 1e-6
 """A probability file may round to 0, and one teacher must not veto a class."""
@@ -22,7 +22,9 @@ class Pool:
 
     def apply(self, teachers: Floats) -> Floats:
         """`teachers` is (teachers, examples, classes)."""
-        return normalised(np.tensordot(self.weights, _features(teachers), 1).T + self.bias)[0]
+        features = (_features(teachers[:, some]) for some in blocks(teachers.shape[1]))
+        logits = np.hstack([np.tensordot(self.weights, its, 1) for its in features])
+        return normalised(logits.T + self.bias)[0]
 
 
 def fit_pool(teachers: Floats, labels: Ints) -> Pool:

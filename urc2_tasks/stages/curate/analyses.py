@@ -109,12 +109,13 @@ class Comparison:
                     yield row("quadrant", subject=name, value=share, **about)
                 for name, cut in zip(("aleatoric", "epistemic"), cuts, strict=True):
                     yield row("quadrant_cut", subject=name, value=cut, **about)
-        for round_name, positions in phase.rows[phase.scored].groupby("round", sort=False).indices.items():
+        rounds = phase.rows[["round"]][phase.scored]
+        for round_name, positions in rounds.groupby("round", sort=False).indices.items():
             for measure in ("aleatoric", "epistemic"):
                 values = getattr(phase.uncertainty, measure)[phase.scored][positions]
                 yield row("round_mean", subject=measure, item=round_name, **_mean(values))
-        editable = phase.examples[~phase.examples["trusted"] & (phase.examples["weight"] > 0)]
-        sizes = class_sizes(self.task, editable["label"])
+        editable = phase.examples["label"][~phase.examples["trusted"] & (phase.examples["weight"] > 0)]
+        sizes = class_sizes(self.task, editable)
         for name, size in zip(self.task.classes, sizes, strict=True):
             yield row("class_size", item=name, examples=size)
 

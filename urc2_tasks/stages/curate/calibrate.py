@@ -10,6 +10,7 @@ from urc2_tasks.artifacts import Facts, Store, save_table
 from urc2_tasks.core.job import Job, Track
 from urc2_tasks.core.workspace import Run
 from urc2_tasks.ledger.results.analyses import as_table
+from urc2_tasks.memory import give_back
 from urc2_tasks.methods.arrays import Floats
 from urc2_tasks.methods.calibration.pooling import as_binary
 from urc2_tasks.stages.curate.analyses import Comparison
@@ -59,6 +60,8 @@ class CalibrateJob(Job):
         decisions, names = store.table(self.decisions), list(self.before.teachers)
         rows = curated(given, decisions[~decisions["example_id"].isin(self.erased)])
         before, after, verdicts = self._choose(store, rows)
+        given, rows = (one.drop(columns=["id", "text_hash", "twin"]) for one in (given, rows))
+        give_back(len(rows))
         was, now = (
             Phase(names, *one, self.high_e, self.seed, self.task) for one in [(before, given), (after, rows)]
         )

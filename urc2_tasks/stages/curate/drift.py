@@ -23,7 +23,11 @@ Measure = tuple[str, int, float, float | None, float | None]
 
 def record_differences(connection: Connection, run: Run, rows: pd.DataFrame) -> None:
     """A and E are compared under this run's teachers, with earlier examples that are as new to them."""
-    rows = rows[~rows["trusted"] & (rows["original_label"] >= 0) & rows["aleatoric"].notna()]
+    measured = ~rows["trusted"] & (rows["original_label"] >= 0) & rows["aleatoric"].notna()
+    rows = rows[
+        ["example_id", "round", "original_label", "weight", "out_of_sample", "aleatoric", "epistemic"]
+    ]
+    rows = rows[measured]
     is_new = ~rows["example_id"].isin(curations.measured_before(connection, run.dataset))
     # Where a teacher has trained on the others, dropped examples would stand for all.
     unseen = rows["out_of_sample"] & ((rows["weight"] > 0) | bool(rows["out_of_sample"].all()))

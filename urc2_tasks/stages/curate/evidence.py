@@ -13,6 +13,7 @@ from urc2_tasks.config import Settings
 from urc2_tasks.core.label_sets import RunSets
 from urc2_tasks.core.vote_counts import VoteCounts
 from urc2_tasks.core.workspace import Run
+from urc2_tasks.memory import give_back
 from urc2_tasks.methods.aggregation.votes import DROP, KEEP_HARD, SKIP, Votes
 from urc2_tasks.methods.arrays import Floats, Ints, Mask, by_class
 from urc2_tasks.methods.belief.decision_rule import Rules
@@ -30,12 +31,13 @@ from urc2_tasks.stages.curate.llm.run_llm import STAGES
 from urc2_tasks.stages.curate.llm.verdicts import asked, load_verdicts
 from urc2_tasks.stages.curate.sources.delivered_votes import delivered
 from urc2_tasks.stages.review_state import ReviewState
-from urc2_tasks.stages.snapshot import load_snapshot
+from urc2_tasks.stages.snapshot import IDS, load_snapshot
 from urc2_tasks.task import ACTIONS as ACTION_NAMES
 
 SIDES = ("examples", "trusted")
 ACTIONS = dict(zip(ACTION_NAMES, (KEEP_HARD, DROP, SKIP), strict=True))
 EXPECTED, GROUP = "expected", "group"
+LONG_STRETCH = 5000
 GATE, LLM = "gate", "llm"
 """The kinds of audit."""
 AUDIT = "issues"
@@ -51,6 +53,7 @@ def freeze_evidence(
 ) -> EvidenceSet:
     """What the teachers and the given labels say of the rounds under judgement and of trusted dev."""
     task, seed, given = run.dataset.task, run.settings.seed, rows["original_label"].to_numpy()
+    give_back(len(rows))
     if task.is_multi_label:
         both = np.append(judged, dev)
         known = build_set_evidence(teachers[:, both], given[both], np.isin(both, dev), RunSets(run))
@@ -60,7 +63,7 @@ def freeze_evidence(
         tally[votes["row"], votes["label"]] = votes["votes"]
         sets = teachers[:, judged], given[judged], teachers[:, dev], given[dev]
         known = with_delivered(build_evidence(*sets, seed, _nearness(run)), tally[judged], tally[dev], seed)
-    columns = source_columns(run, rows.iloc[judged])
+    columns = source_columns(run, rows[["round", *IDS]].iloc[judged])
     own = {"fixed": known.fixed} | {f"{GROUP}{n}": groups for n, groups in enumerate(columns)}
     sides = (known.examples, known.trusted), (judged, dev), np.split(known.expected, [len(judged)])
     for side, evidence, where, expected in zip(SIDES, *sides, strict=True):
@@ -68,7 +71,9 @@ def freeze_evidence(
         values = {f"{name}{n}": one for name, table in tables.items() for n, one in enumerate(table.T)}
         table = pd.DataFrame({"position": where, "given": evidence.given, **values})
         save_table(folder, table.assign(**own) if evidence is known.examples else table, side)
-    return replace(known, features=text_features(run, rows.iloc[np.append(judged, dev)]), columns=columns)
+    return replace(
+        known, features=text_features(run, rows[IDS].iloc[np.append(judged, dev)]), columns=columns
+    )
 
 
 def judgement_on(run: Run, known: EvidenceSet, rules: Rules, editable: Mask, **more: Any) -> Judgement:
@@ -110,7 +115,7 @@ class RunEvidence:
     @cached_property
     def rows(self) -> pd.DataFrame:
         """Those that the belief judges, in the order of its arrays."""
-        return self.routed.iloc[self._positions("examples")].reset_index(drop=True)
+        return _rows_at(self.routed, self._positions("examples")).reset_index(drop=True)
 
     @cached_property
     def dev(self) -> pd.DataFrame:
@@ -128,7 +133,7 @@ class RunEvidence:
             *(examples, trusted, class_mix(examples.given, self.classes)),
             np.vstack([self._table(table, expected) for table in tables]),
             fixed.to_numpy(bool),
-            text_features(self.run, pd.concat([self.rows, self.dev])),
+            text_features(self.run, pd.concat([self.rows[IDS], self.dev[IDS]])),
             tuple(own[name].to_numpy() for name in own.columns if name.startswith(GROUP)),
             _nearness(self.run),
         )
@@ -167,6 +172,7 @@ class RunEvidence:
         rows, earlier, settings = self.rows, self._drawn(review.audited_earlier), self.run.settings
         heard = earlier.loc[review.answers(earlier["example_id"]) > 0, "run_id"]
         votes, checks, _ = self.votes(review)
+        give_back(len(self.arrays.examples))
         return judgement_on(
             *(self.run, self.arrays),
             replace(rules_of(settings), waves=review.most_waves(settings.review.waves, settings.review)),
@@ -215,7 +221,7 @@ class RunEvidence:
         teachers, label = self._table(table, TEACHERS), self._table(table, "label")
         evidence = Evidence(table["given"].to_numpy(), label, {TEACHERS: teachers})
         for source in self._sources:
-            answers = source.probabilities(self.routed.iloc[table["position"]])
+            answers = source.probabilities(_rows_at(self.routed, table["position"].to_numpy()))
             evidence = evidence.with_source(
                 source.name, answers, multi_label=self.run.dataset.task.is_multi_label
             )
@@ -228,6 +234,15 @@ def votes_on(rows: pd.DataFrame, votes: pd.DataFrame) -> tuple[Votes, list[str]]
     voters, names = pd.factorize(votes["voter"])
     answers = votes["answer"].map(ACTIONS).fillna(votes["label"]).to_numpy().astype(int)
     return Votes(_positions(rows, votes["example_id"]), voters.astype(int), answers), list(names)
+
+
+def _rows_at(rows: pd.DataFrame, positions: Ints) -> pd.DataFrame:
+    """Rounds lie in long stretches, which can share their memory with the whole."""
+    stretches = np.flatnonzero(np.diff(positions) != 1) + 1
+    if len(stretches) >= len(positions) / LONG_STRETCH:
+        return rows.iloc[positions]
+    parts = [rows.iloc[some[0] : some[-1] + 1] for some in np.split(positions, stretches)]
+    return parts[0] if len(parts) == 1 else pd.concat(parts)
 
 
 def _positions(rows: pd.DataFrame, example_ids: "pd.Series[int]") -> Ints:
