@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: install demo test drill containers lint
+.PHONY: install demo test drill containers gpu-check lint
 
 install: $(INSTALLED)
 
@@ -24,6 +24,9 @@ drill: install
 
 containers: install
 	$(BIN)/pytest -m containers --verbose
+
+gpu-check: install
+	$(BIN)/python -m benchmarks.gpu_check $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

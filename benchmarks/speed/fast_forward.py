@@ -26,7 +26,7 @@ STEPS = {"cpu": 6, "cuda": 60}
 
 
 def fast_forward(subjects: Subjects) -> None:
-    count = PAIRS[subjects.target.type]
+    count = subjects.some(PAIRS[subjects.target.type])
     sick = read_splits(subjects.data / "sick/SICK.txt", subjects.settings.seed)[0]
     precisions: list[Precision] = ["fp32", *native_low_precisions(subjects.target)[:1]]
     for name in subjects.teachers:
@@ -45,7 +45,7 @@ def _gains(
 ) -> tuple[float, float]:
     settings, target = subjects.settings, subjects.target
     classifier, budget = Classifier(checkpoint, settings.max_length, target), settings.scoring.token_budget
-    tokens = classifier.encoder.encode([column[: PAIRS[target.type]] for column in rows.texts])
+    tokens = classifier.encoder.encode([column[: subjects.some(PAIRS[target.type])] for column in rows.texts])
     scoring = _gain(
         classifier,
         batches_within(tokens, budget),
@@ -54,7 +54,8 @@ def _gains(
     with accelerated(target, precision) as accelerator:
         recipe = Recipe(classifier, rows, settings.training, accelerator)
         batches = shuffled_batches(np.array([len(row) for row in recipe.rows]), settings.training, 0)
-        training = _gain(classifier, islice(batches, STEPS[target.type]), lambda batch: recipe.step(1, batch))
+        steps = islice(batches, subjects.some(STEPS[target.type]))
+        training = _gain(classifier, steps, lambda batch: recipe.step(1, batch))
     return scoring, training
 
 

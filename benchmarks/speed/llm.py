@@ -5,8 +5,8 @@ from itertools import repeat
 
 from torch.nn.attention import sdpa_kernel
 
-from benchmarks.speed.measure import Cost, measured, show, show_peer
-from benchmarks.speed.subjects import LLM, SHAPES, Subjects
+from benchmarks.speed.measure import Cost, show, show_peer
+from benchmarks.speed.subjects import SHAPES, Subjects
 from urc2_tasks.config import Anchor, LlmSettings
 from urc2_tasks.models.checkpoint import Checkpoint
 from urc2_tasks.models.device import ATTENTION_KERNELS
@@ -23,11 +23,11 @@ Cases = Sequence[tuple[tuple[str, ...], list[Anchor]]]
 
 
 def llm(subjects: Subjects) -> None:
-    for name in subjects.models or [LLM if subjects.paper_sizes else subjects.settings.llm.model]:
+    for name in subjects.llms:
         default = subjects.settings.llm.under("belief")
         settings = default.model_copy(update={"rotations": min(default.rotations, 1)})
         size = AT_ONCE[subjects.target.type]
-        cases = _cases(subjects, PAIRS[subjects.target.type] + size, settings)
+        cases = made_cases(subjects, subjects.some(PAIRS[subjects.target.type], size) + size, settings)
         warm_up, cases = cases[:size], cases[size:]
         with subjects.model(name) as checkpoint:
             ours, tokens = _ours(subjects, checkpoint, settings, warm_up, cases)
@@ -44,7 +44,7 @@ def llm(subjects: Subjects) -> None:
                 show(f"URC², with the options in {default.rotations} orders", cost, note)
 
 
-def _cases(subjects: Subjects, count: int, settings: LlmSettings) -> Cases:
+def made_cases(subjects: Subjects, count: int, settings: LlmSettings) -> Cases:
     """Each has the anchors, and demonstrations of its own."""
     each = settings.demonstrations + 1
     rows = subjects.anli(count * each)
@@ -60,7 +60,7 @@ def _ours(
 ) -> tuple[Cost, int]:
     lane = Adjudicator(checkpoint, NLI.task, settings, device=subjects.device, seed=0, gives_up=False)
     for some in (warm_up, cases):
-        with measured() as cost:
+        with subjects.measured() as cost:
             verdicts = lane.judge([texts for texts, _ in some], [shots for _, shots in some])
     return cost, sum(verdict.prompt_tokens for verdict in verdicts)
 
@@ -71,6 +71,7 @@ class _Peer:
     ) -> None:
         """A model with random weights never ends its answer, so it is cut off where a right one would end."""
         self._llm, self._settings = LocalLlm(model, settings, device=subjects.device, seed=0), settings
+        self._measured = subjects.measured
         self._template = PromptTemplate(settings, NLI.task)
         right = min(len(self._llm.encode_reply(reply)) for reply in self._template.replies)
         self._most = right if never_stops else settings.max_new_tokens
@@ -78,7 +79,7 @@ class _Peer:
     @sdpa_kernel(ATTENTION_KERNELS)
     def cost(self, warm_up: Cases, cases: Cases, size: int, tries: int) -> Cost:
         for some in (warm_up, cases):
-            with measured() as cost:
+            with self._measured() as cost:
                 prompts = sorted((self._llm.encode(self._template.prompt(*case)) for case in some), key=len)
                 for start in range(0, len(prompts), size):
                     for ids, mask in repeat(self._llm.pad(prompts[start : start + size]), tries):

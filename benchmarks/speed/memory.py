@@ -13,7 +13,7 @@ def memory(subjects: Subjects) -> None:
     with subjects.model("tiny") as checkpoint:
         classifier = Classifier(checkpoint, subjects.settings.max_length, subjects.target)
         budget = subjects.settings.scoring.token_budget
-        for texts in [subjects.anli(size).texts for size in SIZES]:
+        for texts in [subjects.anli(subjects.some(size)).texts for size in SIZES]:
             with measured() as cost:
                 score(classifier, (0, 1, 2), texts, "fp32", budget, lambda done, total: None)
             show(f"{len(texts[0]):,} pairs", cost)

@@ -29,7 +29,8 @@ def training(subjects: Subjects) -> None:
     for name in subjects.teachers if subjects.paper_sizes else subjects.teachers[:1]:
         settings = subjects.settings.training
         if name in SHAPES:
-            train, dev = subjects.anli(RANDOM_TRAIN), subjects.anli(RANDOM_DEV, start=RANDOM_TRAIN)
+            train = subjects.anli(subjects.some(RANDOM_TRAIN, 2 * settings.batch_size))
+            dev = subjects.anli(subjects.some(RANDOM_DEV), start=RANDOM_TRAIN)
             # Most steps of a real training come after the embeddings are thawed.
             once = {"epochs": 1, "evaluations_per_epoch": 1, "freeze_embeddings_steps": 0}
             settings = settings.model_copy(update=once)

@@ -6,6 +6,7 @@ import torch
 from bitsandbytes.nn import Linear8bitLt
 from transformers import Qwen2Config, T5Config
 
+from tests.models.gpu import GPU
 from tests.tiny_llms import tiny_llm
 from urc2_tasks.config import LlmSettings
 from urc2_tasks.errors import InputError
@@ -16,7 +17,6 @@ from urc2_tasks.models.llm.prompts import Prompt
 
 pytestmark = pytest.mark.models
 
-GPU = pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU"))
 PROMPTS = [Prompt(("Hi",)), Prompt(("A much longer question?", "Yes.", "And another?")), Prompt(("Why so?",))]
 
 

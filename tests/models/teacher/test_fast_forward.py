@@ -1,6 +1,7 @@
 import pytest
 import torch
 
+from tests.models.gpu import GPU
 from tests.tiny_teachers import ARCHITECTURES, COLOURS, WINDOW, WORDS, tiny_teacher
 from urc2_tasks.models.checkpoint import resolve
 from urc2_tasks.models.teacher import fast_forward
@@ -8,7 +9,7 @@ from urc2_tasks.models.teacher.classifier import Classifier
 
 pytestmark = pytest.mark.models
 
-DEVICES = ["cpu", *(["cuda"] if torch.cuda.is_available() else [])]
+DEVICES = ["cpu", GPU]
 
 
 def load(folder, device="cpu"):

@@ -3,6 +3,7 @@ import pytest
 import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
+from tests.models.gpu import GPU
 from tests.tiny_teachers import ARCHITECTURES, COLOURS, WINDOW, WORDS, colour_rows, tiny_teacher
 from urc2_tasks.config import ScoringSettings
 from urc2_tasks.errors import InputError, Urc2Error
@@ -196,9 +197,9 @@ def test_a_real_teacher_reads_entailment_neutral_and_contradiction():
     assert (score(real, texts, match_head(real, task, {}))[0].diagonal() > 0.8).all()
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="torch sees no CUDA device")
-def test_a_gpu_matches_the_cpu(checkpoint):
-    exact, precision = score(checkpoint)[0], choose(checkpoint, "cuda", min_agreement=0.9)
+@pytest.mark.parametrize("device", [GPU])
+def test_a_gpu_matches_the_cpu(checkpoint, device):
+    exact, precision = score(checkpoint)[0], choose(checkpoint, device, min_agreement=0.9)
     assert precision != "fp32"
-    np.testing.assert_allclose(score(checkpoint, device="cuda")[0], exact, atol=1e-4)
-    np.testing.assert_allclose(score(checkpoint, device="cuda", precision=precision)[0], exact, atol=0.02)
+    np.testing.assert_allclose(score(checkpoint, device=device)[0], exact, atol=1e-4)
+    np.testing.assert_allclose(score(checkpoint, device=device, precision=precision)[0], exact, atol=0.02)

@@ -12,6 +12,7 @@ import torch
 from safetensors.torch import load_file
 from transformers import AutoModel
 
+from tests.models.gpu import GPU, NEEDS_GPU
 from tests.models.teacher.fitting import DEV, TRAIN, fit, probabilities, weights
 from tests.tiny_teachers import ARCHITECTURES, COLOURS, colour_rows, tiny_teacher
 from urc2_tasks.errors import InputError
@@ -19,7 +20,6 @@ from urc2_tasks.models.checkpoint import resolve
 from urc2_tasks.models.teacher.data import LabelledRows
 
 pytestmark = pytest.mark.models
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="torch sees no CUDA device")
 
 WHOLE_RECIPE = {"epochs": 6, "batch_size": 16, "freeze_embeddings_steps": 3, "patience": 6}
 
@@ -44,8 +44,8 @@ def train(base, tmp_path):
     ("device", "precision"),
     [
         ("cpu", "bf16"),
-        pytest.param("cuda", "bf16", marks=needs_gpu),
-        pytest.param("cuda", "fp16", marks=needs_gpu),
+        pytest.param("cuda", "bf16", marks=NEEDS_GPU),
+        pytest.param("cuda", "fp16", marks=NEEDS_GPU),
     ],
 )
 @pytest.mark.parametrize("architecture", [*ARCHITECTURES, "bart"])
@@ -164,7 +164,7 @@ def test_a_half_precision_checkpoint_trains_in_fp32_and_so_does_fp16_on_a_cpu(tr
     assert {tensor.dtype for tensor in load_file(folder / "model.safetensors").values()} == {torch.float32}
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
+@pytest.mark.parametrize("device", ["cpu", GPU])
 def test_a_seed_fixes_the_weights_whatever_ran_before(train, device):
     _, first = train(device=device)
     _, low_precision = train(device=device, precision="bf16")

@@ -1,0 +1,1 @@
+"""Everything that needs a GPU, on random weights and made-up texts."""
