@@ -53,12 +53,17 @@ class Driver:
         from urc2_tasks.runner.worker import save_job
 
         file = save_job(self.run.store, self.run.key("jobs"), job)
-        return {"title": job.title, "file": file, "output": job.output, "models": job.needs_models}
+        about = {"title": job.title, "file": file, "output": job.output}
+        return about | {"models": job.needs_models, "short": job.is_short}
 
     def launch(self, job: dict[str, Any]) -> None:
         """Run a saved job to its end, or until the run is cancelled."""
         self.run.require_active()
         if "output" in job and self.run.store.find(job["output"]):
+            return
+        options = self.deployment.options
+        if job.get("short") and options.runner == "local" and not options.python:
+            self._do_here(job)
             return
         ended: list[RunEndedError] = []
 
@@ -66,13 +71,21 @@ class Driver:
             ended.append(error)
             self.stop()
 
-        self._runner = runner_class(self.deployment.options.runner)(self.deployment, self.context, job)
+        self._runner = runner_class(options.runner)(self.deployment, self.context, job)
         try:
             with self.run.heartbeat(give_up):
                 self._runner.run()
         finally:
             if ended:
                 raise ended[0]
+
+    def _do_here(self, job: dict[str, Any]) -> None:
+        from urc2_tasks.core.job import log_progress
+        from urc2_tasks.runner.worker import execute, load_job
+
+        with self.run.heartbeat(lambda _: None):
+            execute(load_job(self.run.store, job["file"]), self.run.store, log_progress)
+        self.run.require_active()
 
     def stop(self) -> None:
         if self._runner:

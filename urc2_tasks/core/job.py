@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import ClassVar
 
 import pandas as pd
 from huggingface_hub.utils.tqdm import disable_progress_bars
@@ -35,6 +36,8 @@ class Job(BaseModel):
     output: str
     """The key of the artifact whose manifest marks the job as done."""
     task: Task
+    is_short: ClassVar[bool] = False
+    """Starting a process for it would take longer than it does."""
 
     @property
     def needs_models(self) -> bool:

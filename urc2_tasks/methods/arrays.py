@@ -8,6 +8,8 @@ Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 FEW_CLASSES = 32
 """Up to so many, work that grows with their square is still the quickest."""
+MANY_CLASSES = 96
+"""Above so many, fits take short cuts that change their results a little."""
 BLOCK = 100_000
 """Examples at a time, where the working arrays of all would take many times the result's memory."""
 

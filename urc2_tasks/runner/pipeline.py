@@ -58,6 +58,12 @@ class Pipeline:
     def steps(self) -> tuple[Step, ...]:
         return self.before_review + self.after_review
 
+    def load(self) -> None:
+        """Import its code now."""
+        steps = (f"{step.module}:{step.name}" for step in self.steps)
+        for name in filter(None, [*steps, self.planner, self.previewer, self.publisher, self.approver]):
+            _load(name)
+
     def up_to(self, task_id: str) -> tuple[Step, ...]:
         """The steps as far as the one that has this name, or whose stage has."""
         last = next(n for n, step in enumerate(self.steps) if task_id in (step.name, step.stage))

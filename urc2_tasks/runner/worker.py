@@ -42,7 +42,7 @@ def main(name: str) -> int:
         let_group_write()
         with ca_bundles.unpacked():
             store = Store(home.artifact_root())
-            execute(_load_job(store, name), store, log_progress)
+            execute(load_job(store, name), store, log_progress)
     except Urc2Error as error:
         log.error("%s", error)
         return error.job_code if isinstance(error, DamagedError) else error.exit_code
@@ -59,7 +59,7 @@ def _check_surroundings() -> None:
             raise InputError(f"A GPU was requested for this container, and {problem}")
 
 
-def _load_job(store: Store, name: str) -> Job:
+def load_job(store: Store, name: str) -> Job:
     """The run plans a step again if it cannot read one of its jobs."""
     try:
         saved = json.loads(store.read(name))

@@ -86,7 +86,7 @@ def test_many_classes_get_the_estimate_that_weighing_them_all_gives(monkeypatch)
         return np.mean([world.given != worlds.draw(n)[1] for n in range(len(worlds))], axis=0)
 
     short = wrong()
-    monkeypatch.setattr("urc2_tasks.methods.belief.error_estimate.KEPT", 100)
+    monkeypatch.setattr("urc2_tasks.methods.belief.error_estimate.MANY_CLASSES", 100)
     whole = wrong()
     assert short.sum() == pytest.approx(whole.sum(), rel=0.05)
     assert np.abs(short - whole).max() < 0.2

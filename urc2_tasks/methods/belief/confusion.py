@@ -12,7 +12,7 @@ from scipy import sparse
 from scipy.special import softmax
 
 from urc2_tasks.methods.arrays import Floats, Ints, sums_by
-from urc2_tasks.methods.belief.label_noise import class_mix
+from urc2_tasks.methods.belief.label_noise import class_mix, has_settled
 from urc2_tasks.methods.belief.ordinal import towards_neighbours
 
 CONCENTRATIONS = (2.0, 8.0, 32.0, 1e4)
@@ -67,12 +67,14 @@ def _fit(
     answered = sparse.csr_array((np.ones(size), (answers, np.arange(size))), shape=(classes, size))
     mix = class_mix(answers, classes)
     prior, likelihood = np.ascontiguousarray(prior), np.ascontiguousarray(likelihood)
+    errors = np.inf
     for sweep in range(sweeps):
         own = prior * likelihood
         own /= (own @ np.ones(classes))[:, None]
         counts = np.asarray(answered @ own).T
+        errors, before = size - np.trace(counts), errors
         # With no pattern, a wrong answer is a blind draw from the mix, which spares rare classes.
-        blind = min((size - np.trace(counts) + 1) / (counts.sum(axis=1) @ (1 - mix) + 2), 1.0)
+        blind = min((errors + 1) / (counts.sum(axis=1) @ (1 - mix) + 2), 1.0)
         usual = (
             towards_neighbours((1 - blind) * np.eye(classes) + blind * mix, near)
             if centre is None
@@ -81,9 +83,10 @@ def _fit(
         counts += weight * usual / (1 - np.trace(usual) / classes)
         totals = counts.sum(axis=1)
         matrix = counts / totals[:, None]
-        is_last = sweep == sweeps - 1
-        likelihood = (counts.T[answers] - own) / (totals - own) if is_last else matrix.T[answers]
-    likelihood = np.maximum(likelihood, 1e-9)
+        if sweep == sweeps - 1 or has_settled(errors, before, classes):
+            break
+        likelihood = matrix.T[answers]
+    likelihood = np.maximum((counts.T[answers] - own) / (totals - own), 1e-9)
     return Confusion(matrix, likelihood, evidence_of(prior, likelihood), weight)
 
 

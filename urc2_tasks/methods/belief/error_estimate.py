@@ -13,12 +13,12 @@ from scipy import stats
 from scipy.special import softmax
 
 from urc2_tasks.methods.aggregation.votes import Votes
-from urc2_tasks.methods.arrays import FEW_CLASSES, Floats, Ints, Mask
+from urc2_tasks.methods.arrays import FEW_CLASSES, MANY_CLASSES, Floats, Ints, Mask
 from urc2_tasks.methods.belief.decision_rule import Decisions
 from urc2_tasks.methods.belief.evidence import Evidence
 from urc2_tasks.methods.belief.model import Reliability
 from urc2_tasks.methods.belief.policy import Judgement
-from urc2_tasks.methods.belief.shortlist import KEPT, Shortlist
+from urc2_tasks.methods.belief.shortlist import Shortlist
 from urc2_tasks.methods.routing import top
 
 CANDIDATES, TRUTHS = 600, 300
@@ -124,7 +124,7 @@ class _ShortlistedWorlds:
 
 
 def _worlds(judgement: Judgement, evidence: Evidence, votes: Votes) -> _Worlds | _ShortlistedWorlds:
-    if len(judgement.known.mix) > 4 * KEPT:
+    if len(judgement.known.mix) > MANY_CLASSES:
         return _ShortlistedWorlds(evidence, votes, judgement.reliability)
     return _Worlds(evidence, votes)
 

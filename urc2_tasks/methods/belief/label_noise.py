@@ -13,7 +13,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from urc2_tasks.methods.arrays import Floats, Ints, by_class, normalised, rows_of
+from urc2_tasks.methods.arrays import MANY_CLASSES, Floats, Ints, by_class, normalised, rows_of
 from urc2_tasks.methods.belief.ordinal import towards_neighbours
 
 CONCENTRATIONS = (1.0, 4.0, 16.0, 64.0, 256.0, 1e9)
@@ -21,6 +21,8 @@ CONCENTRATIONS = (1.0, 4.0, 16.0, 64.0, 256.0, 1e9)
 SAMPLE, SAMPLE_PER_CLASS = 10_000, 200
 """In a round more than twice as large, it is chosen on a sample of this size."""
 SWEEPS = 12
+SETTLED = 0.002
+"""The share by which the count of errors still moves in a sweep."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,11 @@ class Noise:
 
 def class_mix(given: Ints, classes: int) -> Floats:
     return (np.bincount(given, minlength=classes) + 1) / (len(given) + classes)
+
+
+def has_settled(errors: float, before: float, classes: int) -> bool:
+    """Only with many classes does a sweep cost enough to stop early."""
+    return classes > MANY_CLASSES and abs(errors - before) < SETTLED * (errors + 1)
 
 
 def fit_noise(logits: Floats, given: Ints, *, calibrated: bool, nearness: Floats | None = None) -> Noise:
@@ -108,7 +115,7 @@ class _Labels:
         counts, owns = np.zeros((classes, classes)), [np.zeros_like(prior) for prior in self._priors]
         for _ in range(SWEEPS if classes > 2 else 1):
             wrong, seen, totals = rate * (1 - mix), counts + expected, counts.sum(axis=1) + weight
-            likelihoods, chances = [], []
+            likelihoods, chances, before = [], [], counts.sum()
             for label, (prior, own) in enumerate(zip(self._priors, owns, strict=True)):
                 likelihood = seen[:, label, None] - own
                 likelihood /= np.subtract(totals[:, None], own, out=own)
@@ -120,6 +127,8 @@ class _Labels:
                 counts[:, label] = own.sum(axis=1)
                 likelihoods.append(likelihood)
             rate = min((counts.sum() + 1) / (len(self.prior) * (1 - mix @ mix) + 2), 1.0) if refit else rate
+            if has_settled(counts.sum(), before, classes):
+                break
         shares = (counts + expected) / (counts.sum(axis=1, keepdims=True) + weight)
         evidence = float(np.log(np.concatenate(chances)).sum())
         return _Fit(weight, evidence, np.diag(1 - wrong) + wrong[:, None] * shares, likelihoods)

@@ -49,6 +49,7 @@ class CalibrateJob(Job):
     only_if_no_worse: bool = False
     seed: int = 0
     erased: tuple[int, ...] = ()
+    is_short = True
 
     @property
     def needs_models(self) -> bool:
