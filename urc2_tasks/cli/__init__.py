@@ -22,6 +22,7 @@ from urc2_tasks.cli import (
     predict,
     review,
     runs,
+    sample,
     votes,
 )
 from urc2_tasks.cli.output import printable, say, show_log, stderr
@@ -52,6 +53,7 @@ def _options(
 
 for command in (
     audit.audit,
+    sample.sample,
     airflow.demo,
     airflow.up,
     data.ingest,
