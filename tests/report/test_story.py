@@ -50,5 +50,5 @@ def test_a_held_edit_and_its_acceptance_are_told(urc2):
         told,
         "Chance that the label is wrong",
         f"The gate held back an edit to {label}",
-        "accepted by an operator",
+        "accepted by a person",
     )

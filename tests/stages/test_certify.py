@@ -227,7 +227,7 @@ def test_a_target_out_of_reach_is_told_early_and_its_release_can_be_held(workspa
     )
     said = " ".join(urc2(*RUN, *strict, *TRUTH).out.split())
     assert "misses the target of 0.1%" in said
-    assert "Another chain would need about" in said
+    assert "A new run would need about" in said
     assert (
         urc2.sql("SELECT stop_reason FROM run_summary ORDER BY run_id")["stop_reason"].iloc[-1]
         == "target_missed"

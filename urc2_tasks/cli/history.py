@@ -12,7 +12,7 @@ from urc2_tasks.errors import InputError
 def explain(
     dataset: DatasetName, key: Annotated[str, Argument(metavar="ID", help="The example's id.")]
 ) -> None:
-    """Tell one example's whole story: why it has its label, and all that was said of it."""
+    """Tell one example's whole story: why it has its label, with every vote and decision."""
     from urc2_tasks.ledger.example_history import example_id
     from urc2_tasks.report.story import tell
 

@@ -25,13 +25,13 @@ def label(
     overrides: Overrides = None,
     person: Annotated[
         str | None,
-        Option(metavar="NAME", help="Take only this person's votes as seeds, for a labelling of theirs."),
+        Option(metavar="NAME", help="Use only this person's votes as seeds, and keep the result apart."),
     ] = None,
     adopt: Annotated[
-        bool, Option("--adopt", help="Make the labels the dataset's, even one person's or a weak labeller's.")
+        bool, Option("--adopt", help="Add the labels to the dataset, even if weak or from --person.")
     ] = False,
     no_wait: Annotated[
-        bool, Option("--no-wait", help="Publish at once. The least sure stay in the queue for the next time.")
+        bool, Option("--no-wait", help="Publish at once. Requests for votes stay in the queue.")
     ] = False,
     replay_votes: ReplayVotes = None,
     dry_run: DryRun = False,

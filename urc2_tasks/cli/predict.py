@@ -23,7 +23,7 @@ def predict(
     no_header: NoHeader = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Write calibrated probabilities, a label, A and E for each row, by the latest release's teachers."""
+    """Write calibrated probabilities, a label and uncertainty for each row, by the latest release."""
     from urc2_tasks.api.predict import load_ensemble
     from urc2_tasks.formats.io.overwrite import Outputs
     from urc2_tasks.formats.io.write import check_destination, write_table

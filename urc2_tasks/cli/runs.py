@@ -58,7 +58,7 @@ def run(
 
 def certify(
     dataset: DatasetName,
-    votes: Annotated[int | None, Option(min=10, help="The most to ask for. By default 400.")] = None,
+    votes: Annotated[int | None, Option(min=10, help="The most votes to ask for. By default 400.")] = None,
     round_name: Annotated[
         str | None, Option("--round", metavar="NAME", help="Only this round, such as a vendor's delivery.")
     ] = None,

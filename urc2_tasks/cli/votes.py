@@ -27,7 +27,7 @@ def votes(
         Argument(metavar="[OUT]", help="For labels and probabilities: .csv, .tsv, .jsonl, .xlsx, .parquet."),
     ] = None,
     labels: Annotated[
-        str, Option(metavar="A,B,C", help="The classes, in the order of any bare counts.")
+        str, Option(metavar="A,B,C", help="The classes, in the order of any list of counts.")
     ] = "",
     column: Annotated[
         list[str] | None,
@@ -45,7 +45,7 @@ def votes(
     target: Annotated[
         float, Option(min=0.5, max=0.999, help="The share of right labels that the advice aims at.")
     ] = 0.95,
-    draws: Annotated[int, Option(min=0, help="Of the bootstrap. 0 leaves it and the advice out.")] = 50,
+    draws: Annotated[int, Option(min=0, help="Bootstrap samples. 0 skips them and the advice.")] = 50,
     encoding: Encoding = "utf-8",
     missing: Missing = None,
     no_header: NoHeader = None,

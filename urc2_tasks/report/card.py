@@ -21,7 +21,7 @@ ORIGINS = {
     "belief": "**Models**, which outweighed the votes on the example",
     "labeller": "**Models**: labelled from seeds, with a weight that follows the confidence",
     "llm": "**A model**: the LLM alone",
-    "operator": "**Models**: edits that the gate held back and an operator accepted",
+    "operator": "**Models**: edits that the gate held back and a person accepted",
     "rule": "A rule: weight 0 for a text that is in dev or test too, and a lower one for tied votes",
 }
 MODELS = ["model", "belief", "llm", "labeller"]

@@ -116,4 +116,4 @@ def as_facts(certificate: Certificate) -> dict[str, Any]:
 
 
 def another_try(votes: float) -> str:
-    return f"Another chain would need {votes_needed(votes)} to reach the target and show it."
+    return f"A new run would need {votes_needed(votes)} to reach the target and show it."

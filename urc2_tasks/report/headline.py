@@ -47,7 +47,7 @@ class Headline:
         if found := [f"{size:,} {what}" for what, size in others.items() if size]:
             yield f"Besides: {', '.join(found)}."
         if accepted := where(facts.proposals, state="accepted")["examples"].sum():
-            yield f"An operator has since accepted {accepted:,} of the held edits."
+            yield f"Someone has since accepted {accepted:,} of the held edits."
         refused = len(where(facts.views["teacher_history"], phase="refused"))
         if facts.retrained:
             yield f"Retrained and promoted: {counted(len(facts.retrained), 'teacher')}."
@@ -165,7 +165,10 @@ class Headline:
                 f"urc2 ingest {name} FILE --split test",
             )
         if facts.release.stop_reason is None:
-            yield "Another pass follows by itself.", ""
+            yield "The next run of the chain starts by itself.", ""
         else:
             why = STOPS[facts.release.stop_reason]
-            yield f"No pass follows: {why}. To train on these labels:", f"urc2 export {name} labels.parquet"
+            yield (
+                f"No further run follows: {why}. To train on these labels:",
+                f"urc2 export {name} labels.parquet",
+            )

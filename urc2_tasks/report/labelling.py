@@ -31,7 +31,7 @@ def lines(summary: Labelling, analyses: pd.DataFrame) -> Iterator[str]:
         yield "No example was labelled."
     if summary.expected_accuracy is not None:
         yield (
-            f"By the seeds, about {summary.expected_accuracy:.0%} of the machine's labels are right; "
+            f"Judging by the seeds, about {summary.expected_accuracy:.0%} of the machine's labels are right; "
             f"always naming the commonest class would get {summary.chance:.0%}."
         )
     if len(outliers := where(analyses, analysis="stray")):
