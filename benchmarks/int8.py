@@ -1,6 +1,6 @@
-"""python -m benchmarks.int8 DATA [--model NAME]... [--pairs N]
+"""python -m benchmarks.int8 DATA [--model NAME]... [--only NAME]... [--pairs N] [--prompts N]
 
-Scoring in int8 beside URC²'s own fp32, and whether `scoring.precision = "auto"` would take it.
+The teachers and the LLM in int8 beside URC²'s own fp32, and whether the precision `auto` would take it.
 The check and the fit see other pairs than those that are compared.
 """
 
@@ -12,11 +12,18 @@ import numpy as np
 import pandas as pd
 import typer
 
+from benchmarks.speed.llm import made_cases
 from benchmarks.speed.subjects import Subjects
 from benchmarks.training import read_splits
+from urc2_tasks.models.checkpoint import resolve
+from urc2_tasks.models.llm.hf_generate import LocalLlm
+from urc2_tasks.models.llm.hf_logprobs import LabelScorer
+from urc2_tasks.models.llm.int8_reading import CHECKED, FITTED, Int8Reader, shares_of
+from urc2_tasks.models.llm.prompts import PromptTemplate
 from urc2_tasks.models.teacher.classifier import Classifier
 from urc2_tasks.models.teacher.data import Texts
 from urc2_tasks.models.teacher.score import ScoringPrecision, choose_precision, score
+from urc2_tasks.presets import NLI
 from urc2_tasks.teachers.score import PRECISION_SAMPLE
 
 AFTER_THE_SPEED_ROW = 512
@@ -25,12 +32,16 @@ AFTER_THE_SPEED_ROW = 512
 def main(
     data: Annotated[Path, typer.Argument(exists=True, file_okay=False)],
     model: Annotated[list[str] | None, typer.Option(help="In place of the cpu profile's.")] = None,
-    only: Annotated[list[str] | None, typer.Option(help="ANLI, SNLI or SICK.")] = None,
+    only: Annotated[list[str] | None, typer.Option(help="ANLI, SNLI, SICK or LLM.")] = None,
     pairs: int = 1000,
+    prompts: int = 48,
 ) -> None:
     subjects = Subjects(data, "cpu", False, model or [])
     print(subjects.hardware)
-    for name in subjects.teachers:
+    if not only or "LLM" in only:
+        found = _compare_llm(subjects, prompts)
+        print(f"{subjects.settings.llm.model}, {prompts} prompts: {found}", flush=True)
+    for name in subjects.teachers if only != ["LLM"] else ():
         with subjects.model(name) as checkpoint:
             classifier = Classifier(checkpoint, subjects.settings.max_length, subjects.target)
         for title, texts in _data_sets(subjects, pairs + PRECISION_SAMPLE):
@@ -62,10 +73,33 @@ def _compare(subjects: Subjects, classifier: Classifier, texts: Texts) -> str:
     run("int8", slice(1))  # The fit, if the check has not made it.
     exact, slow = run("fp32", slice(PRECISION_SAMPLE, None))
     found, quick = run("int8", slice(PRECISION_SAMPLE, None))
+    return f"auto takes {chosen}; {_difference(found, exact, slow / quick)}"
+
+
+def _compare_llm(subjects: Subjects, count: int) -> str:
+    settings = subjects.settings.llm.under("belief").model_copy(update={"precision": "fp32"})
+    llm = LocalLlm(resolve(settings.model), settings, device="cpu", seed=0)
+    template = PromptTemplate(settings, NLI.task)
+    cases = made_cases(subjects, count + FITTED + CHECKED, settings)
+    prompts = [llm.encode(template.prompt(*case)) for case in cases]
+    reader = Int8Reader(plain := LabelScorer(llm, template.spellings()))
+    reader.read(prompts[count:])
+    with subjects.measured() as check:
+        if not (plain.takes_int8 and reader.try_int8()):
+            return "auto takes fp32"
+    with subjects.measured() as slow:
+        exact = shares_of(plain.read(prompts[:count]))
+    with subjects.measured() as quick:
+        found = shares_of(reader.read(prompts[:count]))
+    gain = slow.seconds / quick.seconds
+    return f"auto takes int8 in {check.seconds:.0f} s; {_difference(found, exact, gain)}"
+
+
+def _difference(found: np.ndarray, exact: np.ndarray, gain: float) -> str:
     drift = np.abs(found - exact).max(axis=1)
     agreement = np.mean(found.argmax(axis=1) == exact.argmax(axis=1))
     return (
-        f"auto takes {chosen}; int8 is {slow / quick:.2f}× as fast, with the same class on {agreement:.1%}; "
+        f"int8 is {gain:.2f}× as fast, with the same class on {agreement:.1%}; "
         f"drift {drift.mean():.4f}, at most {drift.max():.3f}"
     )
 

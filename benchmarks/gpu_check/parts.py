@@ -19,6 +19,7 @@ from benchmarks.speed.subjects import LLM, RETRIEVER, Subjects
 from urc2_tasks.models.checkpoint import Checkpoint
 from urc2_tasks.models.llm.hf_generate import LocalLlm
 from urc2_tasks.models.llm.hf_logprobs import LabelScorer
+from urc2_tasks.models.llm.int8_reading import shares_of
 from urc2_tasks.models.llm.prompts import PromptTemplate
 from urc2_tasks.presets import NLI
 
@@ -111,7 +112,7 @@ def _read(subjects: Subjects, quantised: bool) -> np.ndarray:
     with subjects.measured() as cost:
         readings = reader.read(encoded)
     show("In 8 bits" if quantised else "Unquantised", cost, f"{len(prompts) / cost.seconds:.2f} prompts/s")
-    return np.array([list(reading.shares.values()) for reading in readings])
+    return shares_of(readings)
 
 
 def _kept(subjects: Subjects, name: str) -> Checkpoint:

@@ -19,6 +19,8 @@ from urc2_tasks.models.nvidia import nvidia_smi
 log = logging.getLogger(__name__)
 
 DTYPES: dict[Precision, torch.dtype] = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+MEAN_DRIFT, MAX_DRIFT = 0.01, 0.1
+"""How far a low precision may move a row's most changed probability: on average, and at worst."""
 ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 """Not cuDNN's, which plans anew for each shape of batch."""
 LEAST_DRIVER = {"12": 525, "13": 580}

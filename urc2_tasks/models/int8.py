@@ -14,6 +14,10 @@ import torch
 from scipy.linalg import hadamard
 from torch import Tensor, nn
 
+CLOSE_CALL = 0.1
+"""Where int8 puts the best two logits nearer than this, the row is scored again in fp32."""
+MOST_CLOSE_CALLS = 0.2
+"""As a share of the rows. With more, int8 saves too little."""
 LARGEST = 127
 """For a weight, and for the sum of two neighbours: AVX2 adds their products in 16 bits, and would clip."""
 HEADROOM = 2

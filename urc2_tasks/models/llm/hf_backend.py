@@ -9,6 +9,7 @@ from urc2_tasks.errors import InputError
 from urc2_tasks.models.checkpoint import Checkpoint
 from urc2_tasks.models.llm.hf_generate import LocalLlm
 from urc2_tasks.models.llm.hf_logprobs import LabelScorer
+from urc2_tasks.models.llm.int8_reading import Int8Reader
 from urc2_tasks.models.llm.prompts import Prompt, PromptTemplate
 from urc2_tasks.models.llm.types import PROMPT_TOO_LONG, Keep, LlmRequest, LlmResponse, Usage
 
@@ -77,8 +78,9 @@ class LocalBackend:
         ]
 
     @cached_property
-    def _reader(self) -> LabelScorer:
-        return LabelScorer(self._llm, self._template.spellings())
+    def _reader(self) -> LabelScorer | Int8Reader:
+        reader = LabelScorer(self._llm, self._template.spellings())
+        return Int8Reader(reader) if self._settings.precision == "auto" else reader
 
     def _read(self, prompts: list[Prompt]) -> list[LlmResponse]:
         encoded = [self._llm.encode(prompt) for prompt in prompts]

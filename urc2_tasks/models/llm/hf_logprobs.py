@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from copy import deepcopy
+from copy import copy, deepcopy
 from dataclasses import dataclass
 from os.path import commonprefix
 from typing import Any
@@ -15,6 +15,7 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers.modeling_outputs import BaseModelOutput
 
 from urc2_tasks.errors import InputError
+from urc2_tasks.models import int8
 from urc2_tasks.models.device import ATTENTION_KERNELS, BatchSizeLimit
 from urc2_tasks.models.llm import t5_forward
 from urc2_tasks.models.llm.hf_generate import BATCH_TOKENS, NOT_FINITE, LocalLlm
@@ -96,6 +97,18 @@ class LabelScorer:
         is_padded = is_t5_on_cpu and not self._takes_shortcut
         self._pass_tokens = ENCODER_TOKENS if is_padded else self._memory.limit
         self._starts: dict[Tokens, Any] = {}
+
+    @property
+    def takes_int8(self) -> bool:
+        return self._takes_shortcut and int8.is_available()
+
+    def quantised(self, prompts: Sequence[list[int]]) -> "LabelScorer":
+        """A copy whose encoder is in int8, fitted to the ends of these prompts. The decoder does little."""
+        length, encoder = min(ENCODER_TOKENS, *map(len, prompts)), self._model.encoder
+        ids = torch.tensor([prompt[-length:] for prompt in prompts])
+        twin = copy(self)
+        twin._model = int8.quantised(self._model, encoder.block, lambda: encoder(input_ids=ids))
+        return twin
 
     def read(self, prompts: Sequence[list[int]]) -> list[Reading]:
         waiting = sorted(range(len(prompts)), key=lambda n: -len(prompts[n]))

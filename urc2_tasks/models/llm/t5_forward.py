@@ -86,11 +86,10 @@ def _look_up(part: Any, states: Tensor, encoded: Sequence[Tensor]) -> Tensor:
 
 def _feed(part: Any, states: Tensor) -> Tensor:
     if not hasattr(part, "wi_0"):
-        fed: Tensor = part(states)
-        return fed
+        return torch.as_tensor(part(states))
     gate = part.wi_0(states)
     # The library spells this activation out in eight passes.
     is_gelu = type(part.act).__name__ == "NewGELUActivation"
     gate = functional.gelu(gate, approximate="tanh") if is_gelu else part.act(gate)
-    fed = part.wo(gate.mul_(part.wi_1(states)))
+    fed: Tensor = part.wo(gate.mul_(part.wi_1(states)))
     return fed

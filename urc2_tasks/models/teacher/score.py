@@ -10,23 +10,18 @@ from scipy.special import expit, softmax
 
 from urc2_tasks.config import Precision, ScoringSettings
 from urc2_tasks.errors import Urc2Error
-from urc2_tasks.models.device import DTYPES, native_low_precisions
+from urc2_tasks.models.device import DTYPES, MAX_DRIFT, MEAN_DRIFT, native_low_precisions
+from urc2_tasks.models.int8 import CLOSE_CALL, MOST_CLOSE_CALLS
 from urc2_tasks.models.teacher.classifier import Classifier
 from urc2_tasks.models.teacher.data import Texts
 from urc2_tasks.models.teacher.tokenize import Tokens, batches_within
 from urc2_tasks.task import Progress
 
 BLOCK_ROWS = 4096
-MEAN_DRIFT, MAX_DRIFT = 0.01, 0.1
-"""How far a low precision may move a row's most changed probability: on average, and at worst."""
 INT8_LEAST_ROWS = 4000
 """With fewer, fitting int8 and checking it would cost much of what it saves."""
 FITTED_ROWS, FITTED_TOKENS = 48, 6144
 """The most of a sample to which int8 is fitted. It is checked on the rest."""
-CLOSE_CALL = 0.1
-"""Where int8 puts the best two logits nearer than this, the row is scored again in fp32."""
-MOST_CLOSE_CALLS = 0.2
-"""As a share of the rows. With more, int8 saves too little."""
 INT8_TOKENS = 1024
 """In a batch. int8 makes more passes over its activations, which should stay in the processor's cache."""
 
@@ -130,7 +125,7 @@ def _in_int8(
 def _int8_batches(
     quick: Classifier, rows: Sequence[Tokens], budget: int
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Without padding. It moves attention's last bits, and rounding would make the score follow its batch."""
+    """No padding: it moves attention's last bits, and rounding would then tie a score to its batch."""
     for batch in batches_within(rows, min(budget, INT8_TOKENS), pads=False):
         yield batch, _logits(quick, [rows[row] for row in batch], "fp32")
 
