@@ -1,3 +1,17 @@
+/*
+One row per delivery of an example, move between splits, decision, or undo of a decision. Order by `event_id`.
+
+- id: The example.
+- event_id, event, created_at, run_id: The event, as in [`dataset_events`](#dataset_events).
+- split: The example's split at that time.
+- previous_label, label, weight: The label before the event, and the label and weight after it.
+- lane, reason, outcome: Those of the decision. A row that is no decision has the reason `delivered`,
+  `held_out`, `returned`, `undone`, `withdrawn` or `verified`. For a corrected delivery, the reason says what
+  changed: `text`, `label`, `split`, `votes`, `columns` or `restored`.
+- decided_by, decider: [Who decided](#who-decided). For a delivery the decider is its file. An undo is decided
+  by `operator`.
+- revoked: Whether the decision has since been undone.
+*/
 -- Each delivery, move between splits, decision and undo on an example. Order by event_id.
 SELECT
     ds.name AS dataset,

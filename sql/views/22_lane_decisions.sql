@@ -1,3 +1,22 @@
+/*
+One row per run and example, whether or not the run decided it. Filter on `run_id` or `id`.
+
+- run_id, id, round, split: The run, the example, its round and its split.
+- lane, reason: Who was asked about the example, and why.
+- total, aleatoric, epistemic, epistemic_share: The teachers' [uncertainty](method.md#measure) in nats, its
+  two parts, and the epistemic part's share of the total.
+- truncated: Whether the text was too long for a teacher to read whole.
+- out_of_sample: Whether it was scored only by teachers that had not trained on it.
+- doubt: The probability that the label is wrong, before any answer from the LLM or any vote.
+- outcome: The decision's outcome. With no decision, `held` for a held proposal, or [the LLM's
+  outcome](llm.md#outcomes).
+- previous_label, label, weight, decided_by, decider: The decision, if there is one, as in
+  [`decision_log`](#decision_log).
+- soft_label: The decision's probabilities, as JSON in the order of the classes.
+- prompt_hash, llm_answers, llm_probabilities: A hash of the LLM's prompt, its answers and its probabilities.
+  If several LLMs answered, this is the first in the settings; [`llm_history`](#llm_history) has all.
+- revoked: Whether the decision has since been undone.
+*/
 -- One row per run and example: what was measured, where the example went, and what came of it.
 SELECT
     ds.name AS dataset,

@@ -1,3 +1,37 @@
+/*
+One row per run. Its counts are fixed when the run publishes, and are those that the report and the terminal
+show.
+
+- run_id, chain_id, iteration: The run, its chain, and its number within the chain.
+- kind: `curate`, `label` for a [labelling](labelling.md), or `certify` for a [certificate](certificates.md).
+  Only `curate` has a release. A ledger from before schema 0008 may also have `reopen` or `verify`.
+- state, note: `running`, `waiting`, `published`, `failed` or `cancelled`, and the cause of a failure or a
+  cancellation.
+- runner: `cli` or `airflow`.
+- profile, settings, code_version: The profile, the full settings and the version of URC² that it ran with.
+- started_at, ended_at, review_deadline: When it started and ended, and when it stops waiting for votes.
+- examples: The number of examples that it looked at. For a labelling, those that it labelled; for a
+  certificate, those that it covers.
+- llm_lane, human_lane: The number of examples in each lane.
+- votes: The votes, skips included, that were cast after the last published run's review ended and still stood
+  when this run's review ended. So a late vote, or one from a run that did not publish, counts for the next
+  run.
+- unanswered: The requests for votes that it left open.
+- relabelled, down_weighted, dropped: The labels that it changed, kept with a lower weight, and gave weight 0.
+  Proposals that you accepted later are not counted; [`decision_log`](#decision_log) has them.
+- held: The proposals that the gate held back.
+- calibrator, temperature: The release's [calibration method](teachers.md#calibration), and the temperature
+  fitted to the teachers' mean.
+- dev_accuracy_before, dev_accuracy_after, dev_nll_before, dev_nll_after: The ensemble's accuracy and negative
+  log-likelihood on dev, before and after the run, with that calibration.
+- llm_tokens, llm_cost: The tokens and the money that its LLMs used.
+- stop_reason: Why the chain ends with this run, if it does.
+- release, event_id: The path of its release under the artifact root, and the event at which it published.
+- approved_by, review_closed_by: Who approved it, and who closed its review early.
+- undone: `whole` or `part` if it was undone, and otherwise empty.
+- pruned: Whether [`urc2 prune --history`](maintenance.md#pruning) has removed its release and its repeated
+  rows of `lane_decisions`.
+*/
 -- One row per run. The dev figures are the ensemble's, under the run's calibrator.
 SELECT
     ds.name AS dataset,

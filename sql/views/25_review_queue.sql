@@ -1,3 +1,16 @@
+/*
+One row per example that waits for a vote. Order by `priority`, highest first.
+
+- run_id, wave, asked_at, reason: The run and wave that asked, when, and why.
+- id, text_a, text_b: The example, and its first two texts.
+- further_texts: Any texts after the second, as a JSON list.
+- priority: How much a vote on it is worth.
+- belief: The probability of each class so far.
+- votes_wanted: The number of votes that it should have in all.
+- sampling_chance: The probability with which it was picked. It is below 1 in a random sample: the gate's
+  audit, a spot check or a certificate.
+- event_id: The [edit](editing-datasets.md) that asked for the vote, if no run did.
+*/
 -- The examples that wait for a vote. Order by priority, highest first.
 SELECT
     ds.name AS dataset,

@@ -1,3 +1,15 @@
+/*
+One row per voter, computed from the votes that count.
+
+- voter, last_vote_at: The voter, and the time of their last vote.
+- votes: The number of their votes.
+- class_votes, keep_hard, drops, skips: The number of each kind.
+- replayed: The number that came from a file of recorded votes.
+- agreement_with_given, agreement_with_others: How often their votes for a class agree with the given label,
+  and with other voters.
+- reliability, reliability_low, reliability_high: [How often they name the true class](reviewing.md#leading),
+  with a 95% interval, as the latest wave or run estimated it.
+*/
 -- One row per voter. Agreement is over class votes, and NULL where there is nothing to compare with.
 -- Reliability, with its 95 per cent interval, is from the latest wave or run that measured the voter.
 SELECT

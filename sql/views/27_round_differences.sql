@@ -1,3 +1,11 @@
+/*
+One row per round and measure on which it is [compared with the earlier rounds](inbox.md#how-a-round-differs).
+
+- run_id, round, examples: The run that first measured the round, the round and its size.
+- measure, class: What is compared: the share of a class, or the mean aleatoric or epistemic uncertainty.
+- value, earlier, p_value: The figure for this round, that for the earlier rounds, and the p-value of their
+  difference.
+*/
 -- Each round's training examples beside those of the rounds before it, as of the run that first measured them.
 SELECT
     ds.name AS dataset,

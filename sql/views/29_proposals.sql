@@ -1,3 +1,15 @@
+/*
+One row per run and edit that [the gate](method.md#the-gate) held back.
+
+- run_id, id, text_a, text_b: The run, the example and its texts.
+- example_id: The example's number at the desk.
+- original_label, proposed_label, probability: The label before and after the edit, and the belief in the
+  proposed label.
+- reason: Why the label is doubtful.
+- held_for: `no_evidence`, `audit_failed`, `class_collapse` or `not_audited`. The last means that the gate's
+  audit passed, but was drawn from other proposals.
+- state: `open`, `accepted`, `superseded` by a later run, or `undone`.
+*/
 -- The edits that the gate held back. One is open until it is accepted, or a later run judges its example.
 SELECT
     ds.name AS dataset,

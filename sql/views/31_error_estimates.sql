@@ -1,3 +1,13 @@
+/*
+One row per run, round and estimate of its wrong labels.
+
+- run_id, round, examples: The run, the round and its size. The round is empty for `saved_by_100_votes`.
+- measure: `wrong_before` the run, `wrong_after` it, or `saved_by_100_votes`, which is how many 100 more votes
+  would remove.
+- value, low, high: A number of labels, and its interval. `saved_by_100_votes` has no interval.
+- certified: Whether the figures come from [a certificate](certificates.md). If not, `value` is [the models'
+  estimate](method.md#the-estimate), which is often too low, and `high` is the number of all labels.
+*/
 -- Wrong labels in each round before and after a run, and how many 100 more votes would save in all of them.
 SELECT
     ds.name AS dataset, e.run_id, rd.name AS round, e.measure, e.examples, e.value, e.low, e.high, e.certified

@@ -1,3 +1,17 @@
+/*
+One row per vote, correction of a vote, or ruling. Order by `vote_id`.
+
+- vote_id, id, voter, created_at: The vote's number, the example, who voted, and when.
+- answer, comment: A class, `keep-hard`, `drop` or `skip`, and what the voter wrote.
+- source: How the vote arrived. `ruling` is a lead's decision. `undo` is the skip with which a reviewer takes
+  a vote back at the desk.
+- run_id: The run whose request it answers, if any.
+- supersedes_id: The earlier vote that it corrects.
+- counts: Whether it counts as evidence now. A ruling never does.
+- undone_at_event: The `urc2 undo` that took it back, if any.
+- part_of_run: The run whose undo would take it back. That is the first run that decided with it or, until one
+  has, the run that asked for it.
+*/
 -- Every vote, correction, undo and ruling, with who cast it and when. Order by vote_id.
 SELECT
     ds.name AS dataset,

@@ -1,3 +1,17 @@
+/*
+One row per run and version of a teacher that the run began with, ended with, or trained and did not promote.
+
+- run_id, teacher, phase: The run, the teacher's name, and `before`, `after` or `refused`.
+- version_id, parent_id: The version, and the untrained version from which it was trained.
+- kind: `model`, `embedding`, `ngrams` or `posteriors`.
+- source, source_revision: The model or file, and its hub commit or hash.
+- trained_in_run: The first run that had this version.
+- training_set_id: Its training set in [`training_examples`](#training_examples).
+- promoted, verdict, revoked: Whether it was [promoted](teachers.md#promotion), why or why not, and whether
+  that was undone.
+- spec, training_result: As JSON, its settings and seed; and its training steps and negative log-likelihood on
+  dev.
+*/
 -- The teacher versions that each run began with, ended with, or trained and refused.
 SELECT
     ds.name AS dataset,

@@ -1,3 +1,9 @@
+/*
+One row per training set and example. Filter on `training_set_id`.
+
+- training_set_id, id, round: The training set, the example and its round.
+- label, weight: The label and weight on which the teachers were trained.
+*/
 -- The rows that a teacher version was trained on. Filter on training_set_id.
 SELECT ds.name AS dataset, tr.training_set_id, ex.key AS id, rd.name AS round, cl.name AS label, tr.weight
 FROM training_members tr

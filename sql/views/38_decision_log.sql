@@ -1,3 +1,13 @@
+/*
+One row per decision. It is the quickest view for counting edits.
+
+- run_id, event_id: The run that made the decision, and the event at which it became current.
+- id, round: The example and its round.
+- lane, reason, outcome: Who was asked about the example, why, and what was decided.
+- previous_label, label, weight: The label before the decision, if any, and the label and weight after it.
+- decided_by, decider: [Who decided](#who-decided).
+- undone_at_event: The undo that took the decision back, or the corrected delivery that replaced it.
+*/
 -- Every published decision. It reads no routing, so it stays quick however many examples there are.
 SELECT
     ds.name AS dataset,

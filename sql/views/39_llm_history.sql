@@ -1,3 +1,14 @@
+/*
+One row per run, LLM and example that it was asked about, including the dev examples that measure it.
+
+- run_id, id: The run and the example.
+- source, model, model_revision: The LLM that answered. `source` is `llm`, or its name under `[[sources]]`.
+- trial: Whether the example was in [the LLM's trial](llm.md#which-examples-it-is-asked-about).
+- reason: The reason that the LLM gave, if any.
+- outcome, label, probabilities: [The outcome](llm.md#outcomes), the class if it named one, and its
+  probability for each class.
+- tokens, cost: For the prompt and the answer together.
+*/
 -- Every question that was put to an LLM.
 SELECT
     ds.name AS dataset,

@@ -1,3 +1,18 @@
+/*
+One row per published [labelling](labelling.md).
+
+- run_id, event_id: The run, and the event at which it published.
+- person: The person whose votes were its seeds, if it used only one person's.
+- adopted: Whether its machine labels became the dataset's labels.
+- method, labeller: `best` or `paper`, and the labeller that it chose.
+- seeds, examples: The number of seeds that it used, votes included, and of examples that it labelled.
+- expected_accuracy: The mean confidence of its machine labels.
+- chance: The accuracy of always guessing the commonest class, on the seeds used for validation.
+- cai, cai_witness: [The CAI ratio](labelling.md#the-cai-ratio), and the model that gave the second opinion
+  for it.
+- warnings: Its warnings, as a JSON list of sentences.
+- undone: Whether it has been undone.
+*/
 -- One row per published labelling. The CAI ratio is the first one in its analyses.
 SELECT
     ds.name AS dataset,

@@ -1,3 +1,10 @@
+/*
+One row per class that the dataset has or had.
+
+- class, state: Its name, and `active`, `merged` or `retired`.
+- counts_as, label_index: The class that its labels and votes count as, and the index of that class in a
+  release.
+*/
 -- Every class that a dataset has or had.
 SELECT
     ds.name AS dataset,

@@ -1,3 +1,13 @@
+/*
+One row per round, and per value of each of [your columns that says who
+labelled](editing-datasets.md#quality-by-source).
+
+- attribute, source: `round` or the name of your column, and its value.
+- examples, wrong: The number of examples that were judged, and how many are estimated to have come with a
+  wrong label.
+- error_rate, low, high: `wrong` over `examples`, and its lower bound. `high` is 1, because only
+  [`certificates`](#certificates) has an upper bound.
+*/
 -- Wrong labels as delivered, each round by the latest run that judged it. Rounds share the model's errors, so
 -- the ends of their intervals add up.
 WITH latest AS (

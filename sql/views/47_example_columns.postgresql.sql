@@ -1,3 +1,9 @@
+/*
+One row per example and column of your own, such as a supplier. Join it to other views on `dataset` and `id`.
+
+- id: The example.
+- name, value: The column's name, and its value as text. Cast the value to compare numbers.
+*/
 -- One row for each example and each of the user's own columns.
 SELECT l.dataset, l.id, cell.key AS name, cell.value
 FROM labels l

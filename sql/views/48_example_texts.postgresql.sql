@@ -1,3 +1,9 @@
+/*
+One row per example and text field.
+
+- id: The example.
+- position, field, text: The field's position from 0, its name, and the text.
+*/
 -- One row for each example and each of its text fields.
 SELECT
     l.dataset, l.id, f.n - 1 AS position, f.name AS field,

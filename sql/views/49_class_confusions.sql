@@ -1,3 +1,12 @@
+/*
+One row per cell of a confusion matrix that is not empty. Here and in `run_analyses`, classes have the names
+that they had during the run.
+
+- run_id, phase, split: The run, `before` or `after`, and `dev` or `test`.
+- subject: A teacher's name, or `ensemble` for the teachers as calibrated in the release.
+- label, predicted: The examples' label, and the class that the subject finds likeliest.
+- examples, share: The number of such examples, and their share of all with that label.
+*/
 -- One row per cell of a teacher's confusion matrix that is not empty.
 SELECT
     ds.name AS dataset,

@@ -1,3 +1,12 @@
+/*
+One row per run and label that was drawn for its certificate.
+
+- run_id, position, stage: The run, the order of drawing, and the stage of the review.
+- id, label: The example, and its label at that time.
+- chance: The probability of drawing it, among the labels that were left at that draw.
+- overturned: Whether reviewers overturned the label. Empty until the run has published, and if the review
+  left it open.
+*/
 -- The labels that were drawn for each certificate, in order. `overturned` is NULL until the run has published,
 -- and where the review left it open.
 SELECT ds.name AS dataset, d.run_id, d.position, ex.key AS id, cl.name AS label, d.stage, d.chance, o.overturned

@@ -1,3 +1,12 @@
+/*
+One row per vote on a [check](reviewing.md#trusted-examples), which is a dev example mixed into the review
+queue.
+
+- run_id, id, voter: The run that asked, the example and the voter.
+- answer, trusted_label, correct: The class that the voter named, the trusted label, and whether they agree.
+- recheck: Whether it was asked because someone else had got it wrong. These are harder, so leave them out of
+  an accuracy.
+*/
 -- Reviewers' answers on the trusted examples that were mixed into their queue. A `recheck` is of one that
 -- someone else had got wrong, so it is harder than the rest.
 SELECT

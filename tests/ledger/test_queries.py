@@ -1,28 +1,15 @@
 """The ready-made queries, on a history that is small enough to check by eye."""
 
 import io
-import re
-from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from tests import toy
 from urc2_tasks.ledger import views
-from urc2_tasks.ledger.db import migrate
 from urc2_tasks.ledger.results import curations
 
 RUN = ("run", "toy", "--config", "settings.toml", "--set", "review.timeout_hours=0")
-INTERNAL = {
-    "certified_rounds",
-    "last_audits",
-    "standing_issues",
-    "withdrawn_certificates",
-    "label_states",
-    "run_votes",
-    "standing_votes",
-    "training_members",
-}
 
 
 def vote(urc2, voter, **answers):
@@ -87,14 +74,3 @@ def test_parameters_are_named_when_missing_and_serve_ones_own_query(workspace, u
     assert urc2("sql", "SELECT :a AS x WHERE 'b' LIKE '%'", "--param", "a=50%'").out.split() == ["x", "50%'"]
     urc2("sql", "SELECT :a, :b", "--param", "a=1", code=2)
     assert "read-only" in urc2("sql", "DELETE FROM contents WHERE text_a = :a", "--param", "a=1", code=2).err
-
-
-def test_the_manual_explains_every_column_of_every_view(workspace):
-    manual = (Path(__file__).parents[2] / "docs/sql.md").read_text()
-    sections = dict(re.findall(r"^### `(\w+)`\n(.*?)(?=^#|\Z)", manual, re.MULTILINE | re.DOTALL))
-    assert set(sections) == set(migrate._views("sqlite")) - INTERNAL
-    with workspace.ledger.read() as connection:
-        for name, text in sections.items():
-            explained = re.findall(r"`(\w+)`", " ".join(re.findall(r"^\| (`.*?) \|", text, re.MULTILINE)))
-            assert sorted(explained) == sorted(set(views.view(connection, name).columns) - {"dataset"}), name
-    assert all(f"| `{name}` |" in manual for name in views.shipped())

@@ -9,7 +9,7 @@ from urc2_tasks.cli.output import Config, Overrides, open_workspace, say
 from urc2_tasks.errors import Urc2Error, some
 
 Place = Annotated[str, Argument(metavar="PLACE", help="A folder or an object-store URL.")]
-AnyDataset = Annotated[str | None, Argument(metavar="[DATASET]")]
+AnyDataset = Annotated[str | None, Argument(metavar="[DATASET]", help="Only this dataset.")]
 
 
 def doctor(
@@ -32,7 +32,7 @@ def prune(
     dataset: AnyDataset = None,
     keep_runs: Annotated[int, Option(min=1, help="Keep the teachers of this many published runs.")] = 3,
     history: Annotated[
-        bool, Option("--history", help="Also earlier runs' releases, working files and repeated routings.")
+        bool, Option("--history", help="Also remove earlier runs' releases, working files and repeated rows.")
     ] = False,
     yes: Annotated[bool, Option("--yes", help="Remove. Without this, only list.")] = False,
 ) -> None:

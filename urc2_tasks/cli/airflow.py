@@ -25,7 +25,9 @@ log = logging.getLogger(__name__)
 
 
 def up(
-    port: Annotated[int, Option(min=0, max=65535, help="On loopback only; 0 picks a free one.")] = 8080,
+    port: Annotated[
+        int, Option(min=0, max=65535, help="The port, on this machine only. 0 picks a free one.")
+    ] = 8080,
 ) -> None:
     """Run Airflow with the URC² DAGs until Ctrl-C."""
     from urc2_tasks.launcher import server, settings

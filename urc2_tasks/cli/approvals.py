@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 SHOWN = 10
 
-Note = Annotated[str, Option(help="Why, for the record.")]
+Note = Annotated[str, Option(help="Your reason, which the ledger keeps.")]
 Yes = Annotated[bool, Option("--yes", help="Do it without asking.")]
 ChangesFile = Annotated[
     Path | None,

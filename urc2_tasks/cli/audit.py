@@ -37,7 +37,7 @@ Columns = Annotated[
 def audit(
     sources: Annotated[
         list[str],
-        Argument(metavar="FILE...|DATASET", help="Such as train.csv test.csv, or a dataset's name."),
+        Argument(metavar="FILE...|DATASET", help="Files, such as train.csv test.csv, or a dataset's name."),
     ],
     out: Annotated[
         Path | None,
@@ -50,12 +50,14 @@ def audit(
         Option(metavar="MODEL", help="A sentence encoder, or none. By default one that suits the texts."),
     ] = None,
     embeddings: Annotated[
-        Path | None, Option(metavar="FILE.npy", help="Your own, with a row for each of the files' rows.")
+        Path | None, Option(metavar="FILE.npy", help="Your own embeddings, one for each row of the files.")
     ] = None,
     probabilities: Annotated[
-        list[Path] | None, Option(metavar="FILE", help="A model's, out of sample. They judge the labels.")
+        list[Path] | None, Option(metavar="FILE", help="A model's out-of-sample probabilities, to judge by.")
     ] = None,
-    labels: Annotated[str, Option(metavar="A,B,C", help="The classes. Or as-typed.")] = "",
+    labels: Annotated[
+        str, Option(metavar="A,B,C", help="The classes, or as-typed to take every label as one.")
+    ] = "",
     column: Columns = None,
     skip_bad: Annotated[bool, Option("--skip-bad", help="Leave out the rows that cannot be read.")] = False,
     encoding: Encoding = "utf-8",
@@ -133,10 +135,11 @@ def _show(found: "AuditReport") -> None:
 
 def relabel(
     dataset: DatasetName,
-    key: Annotated[str | None, Argument(metavar="[ID]")] = None,
+    key: Annotated[str | None, Argument(metavar="[ID]", help="The example's id.")] = None,
     label: Annotated[str | None, Argument(metavar="[LABEL]", help="A class, keep-hard or drop.")] = None,
     file: Annotated[
-        Path | None, Option(metavar="FILE", help="In their place, a file with id, label and perhaps comment.")
+        Path | None,
+        Option(metavar="FILE", help="Many corrections: a file with id, label and perhaps comment."),
     ] = None,
     column: Columns = None,
     encoding: Encoding = "utf-8",

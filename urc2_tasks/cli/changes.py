@@ -14,7 +14,7 @@ from urc2_tasks.cli.runs import DryRun
 if TYPE_CHECKING:
     from urc2_tasks.changes.base import Change
 
-Class = Annotated[str, Argument(metavar="CLASS")]
+Class = Annotated[str, Argument(metavar="CLASS", help="The class's name.")]
 classes = Typer(help="Rename, add, merge or retire a dataset's classes.", no_args_is_help=True)
 
 
@@ -67,14 +67,15 @@ def change_command(*, lists_rows: bool = False) -> Callable[[Callable[..., "Chan
 @change_command(lists_rows=True)
 def undo(
     run: Annotated[
-        int | None, Argument(metavar="[RUN]", min=1, max=10**15, help="Its number in `urc2 status`.")
+        int | None, Argument(metavar="[RUN]", min=1, max=10**15, help="The run's number in `urc2 status`.")
     ] = None,
     lane: Annotated[
-        Literal["llm", "human", "none"] | None, Option(case_sensitive=False, help="Only this lane's part.")
+        Literal["llm", "human", "none"] | None,
+        Option(case_sensitive=False, help="Only this lane's part: llm, human or none."),
     ] = None,
     reviewer: Annotated[str | None, Option(metavar="NAME", help="Only this reviewer's part.")] = None,
     event: Annotated[
-        int | None, Option(min=1, max=10**15, help="In place of a run, a correction or a reopening.")
+        int | None, Option(min=1, max=10**15, help="Undo this correction or reopening, in place of a run.")
     ] = None,
 ) -> "Change":
     """Take back a run, or a lane's or a reviewer's part in it. On a terminal it asks first."""
@@ -86,7 +87,7 @@ def undo(
 @change_command()
 def accept(
     ids: Annotated[
-        list[str] | None, Argument(metavar="[ID]...", help="Without any, all open proposals.")
+        list[str] | None, Argument(metavar="[ID]...", help="Examples' ids. By default all open proposals.")
     ] = None,
     min_probability: Annotated[
         float, Option(min=0, max=1, help="Only proposals at least this probable.")
@@ -99,7 +100,7 @@ def accept(
 
 
 @change_command()
-def withdraw(round_name: Annotated[str, Argument(metavar="ROUND")]) -> "Change":
+def withdraw(round_name: Annotated[str, Argument(metavar="ROUND", help="The round's name.")]) -> "Change":
     """Take a round out of a dataset. Its history stays, and `ingest --replace` brings it back."""
     from urc2_tasks.changes.replace import Withdraw
 
@@ -108,15 +109,17 @@ def withdraw(round_name: Annotated[str, Argument(metavar="ROUND")]) -> "Change":
 
 @change_command(lists_rows=True)
 def reopen(
-    ids: Annotated[list[str] | None, Argument(metavar="[ID...]")] = None,
+    ids: Annotated[list[str] | None, Argument(metavar="[ID...]", help="The examples' ids.")] = None,
     where: Annotated[
         list[str] | None,
-        Option(metavar="COLUMN=VALUE", help="Such as label=refund, round=week-3, or a column of your own."),
+        Option(
+            metavar="COLUMN=VALUE", help="Only examples that match, such as label=refund. Any column will do."
+        ),
     ] = None,
     contains: Annotated[
         str, Option(metavar="WORDS", help="Only texts with these words, in this order.")
     ] = "",
-    votes: Annotated[int, Option(min=1, max=25, help="New votes on each.")] = 1,
+    votes: Annotated[int, Option(min=1, max=25, help="New votes on each example.")] = 1,
 ) -> "Change":
     """Send examples back to review, as after a change of the guidelines."""
     from urc2_tasks.changes.reopen import Reopen, conditions
@@ -140,7 +143,7 @@ def verify(
 
 
 @change_command()
-def erase(ids: Annotated[list[str], Argument(metavar="ID...")]) -> "Change":
+def erase(ids: Annotated[list[str], Argument(metavar="ID...", help="The examples' ids.")]) -> "Change":
     """Remove examples' content for good, from the ledger and every stored file. A script must say --yes."""
     from urc2_tasks import home
     from urc2_tasks.changes.erase import Erase
@@ -151,7 +154,7 @@ def erase(ids: Annotated[list[str], Argument(metavar="ID...")]) -> "Change":
 
 @classes.command()
 @change_command()
-def rename(old: Class, new: Annotated[str, Argument(metavar="NAME")]) -> "Change":
+def rename(old: Class, new: Annotated[str, Argument(metavar="NAME", help="Its new name.")]) -> "Change":
     """Give a class another name. The old one still works in files."""
     from urc2_tasks.changes.classes import Rename
 
@@ -174,7 +177,9 @@ def add(
 
 @classes.command()
 @change_command()
-def merge(name: Class, into: Annotated[str, Argument(metavar="INTO")]) -> "Change":
+def merge(
+    name: Class, into: Annotated[str, Argument(metavar="INTO", help="The class that remains.")]
+) -> "Change":
     """Make a class's labels and votes count as another's. It cannot be undone."""
     from urc2_tasks.changes.classes import Merge
 

@@ -46,10 +46,13 @@ def ingest(
     ] = None,
     split: Annotated[
         Literal["train", "dev", "test"] | None,
-        Option(case_sensitive=False, help="By default the file's split column or its name, or else train."),
+        Option(
+            case_sensitive=False,
+            help="The rows' split. By default from a column or the file's name, else train.",
+        ),
     ] = None,
     labels: Annotated[
-        str, Option(metavar="A,B,C", help="The classes, if the files lack some. Or as-typed.")
+        str, Option(metavar="A,B,C", help="All classes, or as-typed to take every label as one.")
     ] = "",
     column: Annotated[
         list[str] | None,
@@ -81,11 +84,15 @@ def ingest(
         list[str] | None, _source("NAME", "Only this split of a Hugging Face dataset. Repeatable.")
     ] = None,
     query: Annotated[str | None, _source("SQL", "In place of files, the rows of one SELECT.")] = None,
-    url: Annotated[str | None, _source("URL", "Its database, with no password in the URL.", "--url")] = None,
-    url_env: Annotated[
-        str | None, _source("NAME", "Or the variable that holds the URL. By default URC2_SOURCE_URL.")
+    url: Annotated[
+        str | None, _source("URL", "The query's database, as a URL with no password.", "--url")
     ] = None,
-    connection: Annotated[str | None, _source("ID", "Or an Airflow Connection.")] = None,
+    url_env: Annotated[
+        str | None, _source("NAME", "A variable that holds that URL. By default URC2_SOURCE_URL.")
+    ] = None,
+    connection: Annotated[
+        str | None, _source("ID", "The query's database, as an Airflow Connection.")
+    ] = None,
     poll: Annotated[
         bool, _source("", "Take the new rows of the source in the dataset's settings.", "--poll")
     ] = False,

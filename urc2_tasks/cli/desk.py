@@ -29,7 +29,9 @@ class Role(StrEnum):
 
 
 def desk(
-    port: Annotated[int, Option(min=0, max=65535, help="On loopback only; 0 picks a free one.")] = 8765,
+    port: Annotated[
+        int, Option(min=0, max=65535, help="The port, on this machine only. 0 picks a free one.")
+    ] = 8765,
     voter: Annotated[str | None, Option(metavar="NAME", help="Who votes; by default this account.")] = None,
 ) -> None:
     """Work from the browser with no Airflow, until Ctrl-C: upload, run, review and download."""
@@ -46,7 +48,10 @@ def role(
     login: Annotated[
         str | None, Argument(metavar="[LOGIN]", help="An Airflow user. Without it, list the team.")
     ] = None,
-    new: Annotated[Role, Argument(metavar="[reviewer|lead|none]", case_sensitive=False)] = Role.reviewer,
+    new: Annotated[
+        Role,
+        Argument(metavar="[reviewer|lead|none]", case_sensitive=False, help="The role to give that user."),
+    ] = Role.reviewer,
 ) -> None:
     """Say who may review a dataset at the desk in Airflow, and who leads."""
     from urc2_tasks.ledger import datasets

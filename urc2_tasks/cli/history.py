@@ -33,7 +33,8 @@ def explain(
 def report(
     dataset: DatasetName,
     run: Annotated[
-        int | None, Argument(metavar="[RUN]", max=10**15, help="By default the last that published.")
+        int | None,
+        Argument(metavar="[RUN]", max=10**15, help="The run's number. By default the last published."),
     ] = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="Also write it to this .html file.")] = None,
     overwrite: Overwrite = False,

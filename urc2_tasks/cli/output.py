@@ -26,7 +26,7 @@ Config = Annotated[
     str | None,
     typer.Option(
         metavar="cpu|gpu|paper|FILE.toml",
-        help="By default the dataset's own; else gpu if there is one, else cpu.",
+        help="A profile or a settings file. By default the dataset's stored settings, or else gpu or cpu.",
     ),
 ]
 Overrides = Annotated[
@@ -34,7 +34,7 @@ Overrides = Annotated[
     typer.Option("--set", metavar="KEY=VALUE", help="One setting, such as review.budget=100."),
 ]
 Encoding = Annotated[
-    str, typer.Option(metavar="NAME", help="Of text files that are not UTF-8, such as cp1252 or utf-16.")
+    str, typer.Option(metavar="NAME", help="The encoding of text files, such as cp1252 or utf-16.")
 ]
 Missing = Annotated[
     list[str] | None,

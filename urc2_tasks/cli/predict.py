@@ -18,7 +18,9 @@ def predict(
         list[str] | None,
         Option(metavar="ROLE=NAME", help="The column for id, text or text_pair, or texts=A,B,C."),
     ] = None,
-    device: Annotated[Literal["auto", "cpu", "cuda"], Option(help="Where the models run.")] = "auto",
+    device: Annotated[
+        Literal["auto", "cpu", "cuda"], Option(help="Where the models run: auto, cpu or cuda.")
+    ] = "auto",
     encoding: Encoding = "utf-8",
     no_header: NoHeader = None,
     overwrite: Overwrite = False,

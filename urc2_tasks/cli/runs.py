@@ -64,7 +64,7 @@ def certify(
     ] = None,
     target: Annotated[
         float | None,
-        Option(metavar="RATE", help="Such as 0.05. It stops once that is met or clearly missed."),
+        Option(metavar="RATE", help="An error rate, such as 0.05. Stop once it is met or clearly missed."),
     ] = None,
     config: Config = None,
     overrides: Overrides = None,
@@ -155,7 +155,7 @@ def configure(dataset: DatasetName, config: Config = None, overrides: Overrides 
 
 def status(
     dataset: Annotated[
-        str | None, Argument(metavar="[DATASET]", help="Without it, list the datasets.")
+        str | None, Argument(metavar="[DATASET]", help="The dataset. Without it, list all.")
     ] = None,
 ) -> None:
     """Show a dataset's rounds, runs, queue and latest release."""

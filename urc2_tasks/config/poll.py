@@ -13,11 +13,18 @@ SOURCE_PREFIX = "URC2_SOURCE_"
 
 class PollSettings(Section):
     query: str = ""
+    """One `SELECT` that returns an id column. Without it, nothing is polled."""
     connection: str = ""
+    """The database, as an Airflow Connection whose id starts with `urc2_source_`."""
     url_env: str = ""
+    """In place of `connection`, an environment variable that holds the database's URL. Its name must start
+    with `URC2_SOURCE_`."""
     split: Literal["train", "dev", "test"] | None = None
+    """The split of the new rows. By default their `split` column, or else `train`."""
     every_minutes: NonNegative = 0
+    """The least time between two scheduled polls. With 0, every sweep polls."""
     timeout_seconds: Positive = 120
+    """The time limit for running the query and reading its rows. The sweep waits for it."""
 
     @field_validator("connection")
     @classmethod

@@ -33,8 +33,13 @@ class SourceSettings(Section):
         str,
         StringConstraints(strip_whitespace=True, min_length=1, max_length=100, pattern=r"^[^\x00-\x1f]*$"),
     ]
+    """Its name in the views `source_reliability` and `current_labels`. It must differ from the names of other
+    sources, of teachers, and of the measures in `source_reliability`."""
     labels: tuple[str, ...] = ()
+    """[Files of its labels](files.md#another-labellers-labels). Each chain reads them as it starts, and keeps
+    a copy."""
     llm: LlmSettings | None = None
+    """In place of `labels`, [a further LLM](llm.md#several-llms), as a table with the keys of `[llm]`."""
 
     @field_validator("llm", mode="before")
     @classmethod

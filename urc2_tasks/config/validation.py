@@ -23,9 +23,11 @@ class Expectation(BaseModel, frozen=True):  # type: ignore[no-redef]  # A field 
 
 class ValidationSettings(Section):
     suite: tuple[Expectation, ...] = ()
-    """For rounds and releases alike."""
+    """A suite that checks both rounds and releases."""
     rounds: tuple[Expectation, ...] = ()
+    """A suite that checks only rounds."""
     releases: tuple[Expectation, ...] = ()
+    """A suite that checks only releases."""
 
 
 def read_suite(path: Path) -> list[dict[str, Any]]:

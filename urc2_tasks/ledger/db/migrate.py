@@ -23,6 +23,8 @@ VERSION_TABLE = "urc2_version"
 """Not Alembic's default name, which Airflow uses."""
 TABLES = frozenset(metadata.tables)
 SQL = files("urc2_tasks.sql")
+VIEW_HEADER = re.compile(r"\A/\*\n(.*?)^\*/\n", re.DOTALL | re.MULTILINE)
+"""A view's entry in docs/views.md. It is not installed, so rewording it needs no migration."""
 
 
 def open_ledger(url: str, *, pool: int = 0) -> Ledger:
@@ -109,7 +111,7 @@ def _views(dialect: str) -> dict[str, str]:
         (re.fullmatch(rf"\d+_(\w+)(\.{dialect})?\.sql", file.name), file)
         for file in sorted((SQL / "views").iterdir(), key=str)
     )
-    return {name[1]: file.read_text("utf-8") for name, file in named if name}
+    return {name[1]: VIEW_HEADER.sub("", file.read_text("utf-8")) for name, file in named if name}
 
 
 def _install_views(connection: Connection) -> None:

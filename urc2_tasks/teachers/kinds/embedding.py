@@ -1,4 +1,4 @@
-"""A cross-fitted linear head on a frozen sentence encoder."""
+"""A frozen sentence-transformers model, by its hub name or folder, under a cross-fitted linear head."""
 
 import time
 from collections.abc import Iterator

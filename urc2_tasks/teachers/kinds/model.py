@@ -1,4 +1,4 @@
-"""A Hugging Face classifier, frozen or fine-tuned."""
+"""A Hugging Face classifier, by its hub name or folder. It trains a new head if none fits the classes."""
 
 import math
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""A cross-fitted linear model on character n-grams, which needs no download and suits any language."""
+"""`true` for a cross-fitted linear model on character n-grams. It needs no download and no torch."""
 
 from collections.abc import Iterator
 from itertools import chain

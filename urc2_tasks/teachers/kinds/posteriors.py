@@ -1,4 +1,4 @@
-"""Files of probabilities by id, from a model that ran elsewhere."""
+"""[Files of probabilities](files.md#probabilities) by id, from a model that ran elsewhere."""
 
 from contextlib import ExitStack
 from typing import Self
