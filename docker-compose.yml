@@ -125,7 +125,8 @@ services:
     ports: ["127.0.0.1:${URC2_PORT:-8080}:8080"]
     healthcheck:
       <<: *healthcheck
-      test: [CMD, python, -c, "import httpx; httpx.get('http://127.0.0.1:8080/api/v2/version').raise_for_status()"]
+      # With no space in it, since Podman splits an argument at each one.
+      test: [CMD, python, -c, "__import__('httpx').get('http://127.0.0.1:8080/api/v2/version').raise_for_status()"]
 
   scheduler:
     <<: *airflow
