@@ -17,7 +17,7 @@ from urc2_tasks.inbox.process import Intake
 from urc2_tasks.ledger.db import tables
 from urc2_tasks.ledger.review import team
 from urc2_tasks.runner.local import curate
-from urc2_tasks.stages.curate import publish, refresh
+from urc2_tasks.stages.curate import publish, refresh, release
 from urc2_tasks.task import Task
 
 RUN = ("run", "toy", "--config", "settings.toml")
@@ -210,7 +210,9 @@ def test_a_labelling_goes_on_without_it(urc2, home):
     assert urc2.labels()["label"].count() == len(rows) - 2
 
 
-@pytest.mark.parametrize(("module", "name"), [(refresh, "settle"), (publish, "write_release")])
+@pytest.mark.parametrize(
+    ("module", "name"), [(refresh, "settle"), (release, "excluded"), (publish, "write_release")]
+)
 def test_a_run_at_work_publishes_without_it(workspace, urc2, home, monkeypatch, module, name):
     plant(toy.write(".") / "rows.csv", "hard0")
     urc2("ingest", "toy", "rows.csv")

@@ -125,7 +125,7 @@ def _save(run: Run, folder: Path) -> None:
         soft = zip(rows["soft_label"], rows["decided_in"].fillna(0), rows["decided_at"], strict=True)
         rows["soft_label"] = [one and run.dataset.shares(one, int(run_id), at) for one, run_id, at in soft]
     give_back(len(rows))
-    save_table(folder, with_flags(rows))
+    save_table(folder, with_flags(rows.drop(columns=["decided_in", "decided_at"])))
 
 
 def current_teacher(run: Run, member: Member) -> Teacher:

@@ -95,7 +95,8 @@ class Decisions:
             "unsettled": ~changed & self.split,
             "confirmed": backed,
         }
-        return np.select(list(cases.values()), list(cases), "outweighed")
+        first = np.select(list(cases.values()), list(range(len(cases))), len(cases))
+        return np.array([*cases, "outweighed"], dtype=object).take(first)
 
     def distance(self, labels: Ints, others: Ints) -> Ints:
         return np.asarray(labels != others, dtype=np.int64)

@@ -141,10 +141,10 @@ class Outlook:
         self._decisions, measured = judgement.decisions, judgement.reliability
         self._reliability = replace(measured, attention=np.append(measured.attention, np.inf))
         room = np.where(judgement.editable, judgement.decisions.room, 0)
-        bias = measured.bias(judgement.evidence.examples)
-        value = judgement.decisions.vote_value(judgement.labels, bias, measured.accuracy, room)
+        value = judgement.vote_value(judgement.labels, room)
         self._rows = np.sort(top(value + 1e-6 * judgement.doubt, room > 0, MORE_VOTES))
-        self._evidence, self._bias = judgement.evidence.examples[self._rows], bias[self._rows]
+        self._evidence = judgement.evidence.examples[self._rows]
+        self._bias = measured.bias(self._evidence)
         self._votes, self._labels = judgement.votes.among(self._rows), judgement.labels[self._rows]
 
     def saved(self, real: Reliability, truth: Ints, random: np.random.Generator) -> int:

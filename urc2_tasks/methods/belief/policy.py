@@ -187,7 +187,7 @@ class Judgement:
         """Why the gate holds a proposal back."""
         audit = self.by_audit.get(Group())
         why = "no_evidence" if audit is None else "not_audited" if audit.passes else "audit_failed"
-        return np.where(self.vouched, "class_collapse", why)
+        return np.array([why, "class_collapse"], dtype=object).take(self.vouched)
 
     def _decided(self, belief: Floats, given: Ints, votes: Votes) -> Decisions:
         return (Decisions if self.known.nearness is None else OrdinalDecisions)(

@@ -40,7 +40,9 @@ def make_decisions(evidence: RunEvidence, review: ReviewState, own: Sequence[pd.
     before = rows[["example_id", "revision_id", "lane", "reason"]].assign(
         previous_label=rows["label"], previous_weight=rows["weight"]
     )
-    table = before[~rows["erased"]].merge(table.astype({"example_id": int}))
+    table = before[~rows["erased"] & rows["example_id"].isin(table["example_id"])].merge(
+        table.astype({"example_id": int})
+    )
     by_people, asked = rests_on_votes(table), review.asked_for_decision
     asked_for = table["example_id"].map(asked.drop_duplicates("example_id").set_index("example_id")["reason"])
     return table.assign(
@@ -144,8 +146,10 @@ def _on_withdrawn_votes(evidence: RunEvidence, review: ReviewState) -> pd.DataFr
 
 def _by_leads(evidence: RunEvidence, review: ReviewState) -> pd.DataFrame:
     """The rulings that are not yet in force. Keep-hard and drop leave the given label."""
-    rows = evidence.routed[~evidence.routed["leaked"] & ~evidence.routed["trusted"]]
-    rows = review.rulings.merge(rows, on="example_id", suffixes=("", "_now"))
+    rows = evidence.routed[evidence.routed["example_id"].isin(review.rulings["example_id"])]
+    rows = review.rulings.merge(
+        rows[~rows["leaked"] & ~rows["trusted"]], on="example_id", suffixes=("", "_now")
+    )
     labels = rows["label"].where(rows["label"] >= 0, rows["original_label"])
     cases = [rows["answer"] == DROP, rows["answer"] == KEEP_HARD, labels == rows["original_label"]]
     weights = np.select(cases[:2], [0.0, evidence.run.settings.review.keep_hard_weight], 1.0)

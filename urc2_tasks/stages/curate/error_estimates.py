@@ -12,6 +12,7 @@ from urc2_tasks.core.workspace import Run
 from urc2_tasks.formats.io.cells import as_text
 from urc2_tasks.ledger.db.database import Connection
 from urc2_tasks.ledger.results import findings
+from urc2_tasks.memory import give_back
 from urc2_tasks.methods.arrays import Floats
 from urc2_tasks.methods.belief.error_estimate import Outlook, PosteriorSamples, at_least, wrong_by_group
 from urc2_tasks.methods.belief.evidence import TEACHERS
@@ -115,6 +116,7 @@ def _estimates(
     kept = np.where(editable, ~judgement.decisions.dropped, rows["weight"] > 0)
     rounds, names = pd.factorize(rows["round"])
     outlook = Outlook(judgement)
+    give_back(len(rows))
     before, after, saved, removed = [], [], [], []
     in_use, found_as = rows["weight"].to_numpy() > 0, rows["label"].to_numpy()
     chances = np.zeros(len(rows))

@@ -37,6 +37,7 @@ from urc2_tasks.task import ACTIONS as ACTION_NAMES
 SIDES = ("examples", "trusted")
 ACTIONS = dict(zip(ACTION_NAMES, (KEEP_HARD, DROP, SKIP), strict=True))
 EXPECTED, GROUP = "expected", "group"
+MEASURES = ["total", "aleatoric", "epistemic", "epistemic_share", "support"]
 LONG_STRETCH = 5000
 GATE, LLM = "gate", "llm"
 """The kinds of audit."""
@@ -114,8 +115,9 @@ class RunEvidence:
 
     @cached_property
     def rows(self) -> pd.DataFrame:
-        """Those that the belief judges, in the order of its arrays."""
-        return _rows_at(self.routed, self._positions("examples")).reset_index(drop=True)
+        """Those that the belief judges, in the order of its arrays. They lack the `MEASURES`."""
+        rows = self.routed.drop(columns=MEASURES, errors="ignore")
+        return _rows_at(rows, self._positions("examples")).reset_index(drop=True)
 
     @cached_property
     def dev(self) -> pd.DataFrame:

@@ -10,6 +10,7 @@ from urc2_tasks.changes.erase import finish_erasures_after
 from urc2_tasks.core.releases import move_latest, release_key
 from urc2_tasks.core.reports import report_after_publishing
 from urc2_tasks.core.workspace import Run
+from urc2_tasks.errors import Urc2Error
 from urc2_tasks.ledger import corrections, datasets, erasures, runs
 from urc2_tasks.ledger.db.database import Connection
 from urc2_tasks.ledger.results import curations, eval_sets, teachers
@@ -137,7 +138,13 @@ def _commit(run: Run) -> bool:
     calibration = run.frozen("calibration", Calibration)
     before, after = before_and_after(run)
     found = findings_after(run, decisions)
-    manifest, given = write_release(run, decisions), load_snapshot(run, texts=False)
+    try:
+        manifest = write_release(run, decisions)
+    except Urc2Error:
+        if run.erased() == erased:
+            raise
+        return False  # It met a text that had just been emptied.
+    given = load_snapshot(run, texts=False)
     with run.writing() as connection:
         datasets.lock_history(connection, run.dataset.name)
         if erasures.ids(connection, run.dataset) != erased:

@@ -12,7 +12,7 @@ from urc2_tasks.artifacts import save_table
 from urc2_tasks.core.job import Job
 from urc2_tasks.core.workspace import Run
 from urc2_tasks.errors import InputError, some
-from urc2_tasks.methods.arrays import Mask
+from urc2_tasks.methods.arrays import Floats, Mask
 from urc2_tasks.methods.routing import Reason
 from urc2_tasks.methods.uncertainty import decompose
 from urc2_tasks.report.words import counted, llm_trial
@@ -27,6 +27,8 @@ from urc2_tasks.stages.snapshot import load_snapshot
 from urc2_tasks.teachers.score import Scoring, judging_scores
 
 log = logging.getLogger(__name__)
+
+FOR_ROUTING = ["example_id", "revision_id", "round", "split", "twin", "original_label", "trusted", "leaked"]
 
 
 def route(run: Run) -> list[Job]:
@@ -62,6 +64,15 @@ def _llm_jobs(run: Run, stage: str, choose: Callable[[RunLlm], Plan]) -> list[Jo
 
 
 def _save(run: Run, folder: Path) -> None:
+    rows, teachers, routing, mean = _with_reasons(run)
+    policy_of(run).route(folder, rows, routing, teachers)
+    human = (routing["lane"] == "human").to_numpy()
+    save_table(folder, routing)
+    save_table(folder, routing.loc[human, ["example_id"]].assign(belief=list(mean[human])), "beliefs")
+
+
+def _with_reasons(run: Run) -> tuple[pd.DataFrame, Floats, pd.DataFrame, Floats]:
+    """What routing needs of the snapshot, the teachers' scores, the routing so far, and the mean score."""
     rows = load_snapshot(run, texts=False)
     teachers, truncated, out_of_sample = judging_scores(run, rows)
     _name_missing(rows, list(run.frozen("scores-before", Scoring).teachers), np.isnan(teachers[..., 0]))
@@ -90,11 +101,7 @@ def _save(run: Run, folder: Path) -> None:
         out_of_sample=out_of_sample,
         doubt=np.nan,
     )
-    policy.route(folder, rows, routing, teachers)
-    human = (routing["lane"] == "human").to_numpy()
-    beliefs = routing.loc[human, ["example_id"]].assign(belief=list(measured.mean[human]))
-    save_table(folder, routing)
-    save_table(folder, beliefs, "beliefs")
+    return rows[FOR_ROUTING].copy(), teachers, routing, measured.mean
 
 
 def _name_missing(rows: pd.DataFrame, names: list[str], missing: Mask) -> None:

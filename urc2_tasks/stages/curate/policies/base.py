@@ -12,6 +12,7 @@ from urc2_tasks.core.workspace import Run
 from urc2_tasks.ledger.db.database import Connection
 from urc2_tasks.ledger.results import analyses, curations, findings
 from urc2_tasks.ledger.review import queue
+from urc2_tasks.memory import give_back
 from urc2_tasks.methods.arrays import Floats
 from urc2_tasks.methods.belief.policy import Judgement
 from urc2_tasks.methods.uncertainty import Uncertainty
@@ -66,6 +67,7 @@ class Policy(Planner):
     def conclude(self, review: ReviewState) -> dict[str, pd.DataFrame]:
         """The tables of the run's artifact `decisions`, in which the decisions are `rows`."""
         decisions, judgement = self.decide(review)
+        give_back(len(self.rows))
         tables = {"rows": decisions} | make_findings(self.evidence, review, judgement)
         if judgement:
             rows = curated(self.evidence.rows, decisions)

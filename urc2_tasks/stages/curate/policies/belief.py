@@ -15,6 +15,7 @@ from urc2_tasks.ledger import changes, pruning, runs
 from urc2_tasks.ledger.examples import rests_on_votes
 from urc2_tasks.ledger.results import analyses, curations
 from urc2_tasks.ledger.review import votes
+from urc2_tasks.memory import give_back
 from urc2_tasks.methods.arrays import Floats, Mask
 from urc2_tasks.methods.belief.llm_value import llm_gains
 from urc2_tasks.methods.belief.policy import Judgement, llm_trial
@@ -63,8 +64,8 @@ class Belief(Policy):
         first.give_the_rest(self._why_doubtful(rows, teachers))
 
     def route(self, folder: Path, rows: pd.DataFrame, routing: pd.DataFrame, teachers: Floats) -> None:
-        reasons, editable = routing["reason"].to_numpy(object), routing["reason"].isin(WEIGHED).to_numpy()
-        routing["lane"] = np.where(reasons == Reason.CARRIED_OVER, "human", "none")
+        editable = routing["reason"].isin(WEIGHED).to_numpy()
+        routing.loc[routing["reason"] == Reason.CARRIED_OVER.value, "lane"] = "human"
         if not editable.any():
             return
         sound = routing["out_of_sample"].to_numpy() & (rows["original_label"] >= 0) & ~rows["leaked"]
@@ -76,6 +77,7 @@ class Belief(Policy):
         dev = dev[:: len(dev) // MOST_DEV + 1]
         known = freeze_evidence(self.run, folder, rows, teachers, judged, dev)
         rules, doubt = rules_of(self.run.settings), np.full(len(rows), np.nan)
+        give_back(len(rows))
         doubt[judged] = judgement_on(self.run, known, rules, editable[judged]).doubt
         routing["doubt"] = np.where(editable, doubt, np.nan)
 
@@ -147,6 +149,7 @@ class Belief(Policy):
         evidence, made = self.evidence, list(self._on_late_votes(review))
         if judgement := evidence.judge(review) if evidence.has_belief else None:
             edits, belief = judgement.machine_edits, judgement.decisions.belief
+            give_back(len(edits))
             made.append(_by_voters(evidence, review, judgement, judgement.editable))
             edited = evidence.rows.loc[edits, "example_id"], judgement.labels[edits], 1.0, belief[edits]
             made.append(decisions_on(*edited, "relabelled", "model", evidence.models(edits)))
