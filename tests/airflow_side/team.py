@@ -16,7 +16,7 @@ from aiosmtpd.handlers import Message
 
 from tests import wheel
 from tests.airflow_side.site import Site
-from tests.servers import docker_engine, kubernetes_api
+from tests.servers import kubernetes_api, podman
 from tests.servers.programs import background, free_port, program
 from urc2_tasks.launcher.team import REVIEWER_ROLE
 
@@ -97,7 +97,6 @@ def running(built, programs, folder, postgres, s3):
         "URC2__KUBERNETES": json.dumps(
             {"config_file": str(folder / "kubeconfig"), "in_cluster": False} | SCRATCH
         ),
-        "URC2__DOCKER": json.dumps({"docker_url": f"unix://{folder}/docker.sock", "shm_size": 2**30}),
         "URC2__NOTIFIERS": json.dumps(NOTIFIERS),
         "URC2__RETRY_SECONDS": "2",
         "URC2__SETTLE_SECONDS": "1",
@@ -130,7 +129,10 @@ def running(built, programs, folder, postgres, s3):
         smtp.start()
         stack.callback(smtp.stop)
         team.mail = mailbox.mail
-        team.engine = stack.enter_context(docker_engine.running(folder / "docker.sock", image))
+        team.engine = stack.enter_context(podman.running())
+        docker = team.engine.borrow_host("urc2-tasks:test", programs) | {"shm_size": 2**30}
+        shared["AIRFLOW__URC2__DOCKER"] = json.dumps(docker)
+        shared["AIRFLOW__URC2__DOCKER_NETWORK"] = "host"  # The store listens on loopback.
         team.cluster = stack.enter_context(kubernetes_api.running(folder / "kubeconfig", image))
         start("redis", [program("redis-server"), "--bind", "127.0.0.1", "--port", redis, "--save", ""])
         start("api", [*airflow, "api-server", "--host", "127.0.0.1", "--port", team.port])

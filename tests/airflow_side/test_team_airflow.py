@@ -72,20 +72,22 @@ def test_a_dropped_round_is_curated_in_containers_as_it_is_locally(team):
     for worker in team_site.WORKERS:
         assert list((team.folder / worker).glob("logs/dag_id=urc2_curate/*/*")), f"{worker} ran no task"
         assert not list((team.folder / worker).rglob("*.parquet"))
-    assert len(team.engine.requests) == 5
-    assert not team.engine.containers
-    for request in team.engine.requests:
-        assert (request["Image"], request["HostConfig"]["ShmSize"]) == ("urc2-tasks:test", 2**30)
-        assert [mount["Target"] for mount in request["HostConfig"]["Mounts"]] == ["/urc2/models"]
-        assert f"HF_TOKEN={team.hub_token}" in request["Env"]
-        assert not [entry for entry in request["Env"] if "postgres" in entry or "AIRFLOW" in entry]
+    assert len(team.engine.seen) == 5
+    assert not team.engine.containers()
+    for job in team.engine.seen:
+        assert job["Config"]["Image"].endswith("urc2-tasks:test")
+        assert job["HostConfig"]["ShmSize"] == 2**30
+        assert [mount["Destination"] for mount in job["Mounts"] if mount["RW"]] == ["/urc2/models"]
+        given = [entry for entry in job["Config"]["Env"] if not entry.startswith("URC2_CA_")]
+        assert f"HF_TOKEN={team.hub_token}" in given
+        assert not [entry for entry in given if "postgres" in entry or "AIRFLOW" in entry]
     assert "Train teacher: 150 of 150" in team.log(dag_run, {"task_id": "refresh"})
 
 
 @pytest.mark.parametrize("runner", ["docker", "kubernetes"])
 def test_a_container_with_no_gpu_fails_at_once_and_says_so(team, runner):
     team.configure(runner=runner, gpus=1, model_cache="models")
-    team.engine.image_environment["CUDA_VISIBLE_DEVICES"] = ""
+    team.cluster.image_environment["CUDA_VISIBLE_DEVICES"] = ""
     team.add_toy(runner)
     dag_run = team.trigger(runner, config=f"{team.inputs}/models.toml")
     team.await_end(dag_run, "failed")
@@ -94,10 +96,7 @@ def test_a_container_with_no_gpu_fails_at_once_and_says_so(team, runner):
     assert run["state"] == "failed"
     assert "A GPU was requested for this container" in run["note"]
     assert "A GPU was requested" in mailed(team, f"Run {run['run_id']} of {runner} failed")[0]
-    if runner == "docker":
-        [wanted] = team.engine.requests[-1]["HostConfig"]["DeviceRequests"]
-        assert (wanted["Count"], wanted["Capabilities"]) == (1, [["gpu"]])
-    else:
+    if runner == "kubernetes":
         spec = team.cluster.requests[-1]["spec"]
         assert spec["containers"][0]["resources"]["limits"] == {"nvidia.com/gpu": "1"}
         assert spec["volumes"][0]["persistentVolumeClaim"] == {"claimName": "models"}
@@ -223,7 +222,7 @@ def test_no_secret_is_in_a_log_a_database_an_artifact_a_pod_or_a_command_line(te
     }
     places |= {path: path.read_bytes() for path in team.folder.rglob("*.log")}
     places |= team.s3.fs.cat(team.root, recursive=True, on_error="omit")
-    commands = [request["Cmd"] for request in team.engine.requests]
+    commands = [job["Config"]["Cmd"] for job in team.engine.seen]
     places |= {"commands": f"{lines} {commands}".encode(), "pods": str(team.cluster.requests).encode()}
     assert b"urc2_tasks.runner.worker" in places["commands"]
     assert b"Score with teacher" in places["Airflow"]

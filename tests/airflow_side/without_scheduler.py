@@ -62,6 +62,10 @@ def launch(script):
     return ending.code, ending.output
 
 
+def device_requests():
+    return _runner("")._build().device_requests
+
+
 def pod():
     from kubernetes.client import ApiClient
 

@@ -5,12 +5,10 @@ import subprocess
 import threading
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from http.server import ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
 
 from kubernetes.client import ApiClient, V1Pod, V1Secret
-
-from tests.servers import docker_engine
 
 
 def known_fields(model, body):
@@ -64,7 +62,20 @@ def now():
     return f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}"
 
 
-class Handler(docker_engine.Handler):
+class Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
+    def answer(self, body, status=200):
+        content = body if isinstance(body, bytes) else json.dumps(body).encode()
+        self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(content)))
+        self.end_headers()
+        self.wfile.write(content)
+
+    def log_message(self, *_):
+        pass
+
     def route(self):
         url, cluster = urlsplit(self.path), self.server
         body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "null")
