@@ -78,8 +78,8 @@ def run(subjects: Subjects) -> None:
             urc2.ingest(NAME, rows)
             result = urc2.run(NAME, config="gpu", settings=settings, votes=votes)
         labels = urc2.labels(NAME)
-        answers = urc2.query("SELECT count(*) FROM llm_calls WHERE probabilities IS NOT NULL").iloc[0, 0]
-        cast = urc2.query("SELECT count(*) FROM votes").iloc[0, 0]
+        answers = len(urc2.query("SELECT run_id FROM llm_calls WHERE probabilities IS NOT NULL"))
+        cast = len(urc2.query("SELECT * FROM votes"))
     note = f"{result.state}: {len(labels):,} labels, {answers} LLM answers, {cast} votes"
     show(f"{len(rows):,} pairs, {len(subjects.teachers)} teachers", cost, note)
     if result.state != "published" or len(labels) != len(rows) or not answers:

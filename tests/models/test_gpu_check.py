@@ -1,5 +1,6 @@
 """`make gpu-check`, as far as it runs with no GPU."""
 
+import gc
 import re
 
 import huggingface_hub
@@ -32,6 +33,7 @@ def test_the_small_check_runs_offline_and_goes_on_after_a_failure(capsys, monkey
         raise RuntimeError("CUDA error\nand a long story")
 
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+    monkeypatch.setattr(gc, "collect", lambda: 0)  # Each job and each measurement has a full collection.
     monkeypatch.setitem(check.PARTS, "tests", fails)
     code, out, err = run(capsys, small=True, teacher=["deberta-v3-large"])
     results = dict(re.findall(r"^\| (\w+) \| (passed|FAILED) ", out, re.MULTILINE))

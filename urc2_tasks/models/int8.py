@@ -150,7 +150,7 @@ class _Product:
 
 
 def _rotated(rows: Tensor) -> Tensor:
-    return (rows.reshape(-1, MIXED) @ ROTATION).view(rows.shape)
+    return torch.mm(rows.reshape(-1, MIXED), ROTATION).view(rows.shape)
 
 
 def _floored(sizes: Tensor) -> Tensor:

@@ -32,7 +32,7 @@ class Int8Reader:
                 self._seen += zip(prompts, readings, strict=True)
             return readings
         readings = self._quick.read(prompts)
-        again = np.flatnonzero(_close_calls(shares_of(readings)))
+        again = np.flatnonzero(_close_calls(shares_of(readings))).tolist()
         for n, reading in zip(again, self._exact.read([prompts[n] for n in again]), strict=True):
             readings[n] = reading
         return readings
