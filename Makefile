@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: install demo test drill containers gpu-check lint
+.PHONY: install demo test drill containers gpu-check lint docs
 
 install: $(INSTALLED)
 
@@ -33,3 +33,7 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: install
+	$(BIN)/python -m manual
+	$(BIN)/zensical build --strict

@@ -1,11 +1,13 @@
 import gc
 import os
+from contextlib import ExitStack
 from functools import partial
 
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
 from tests.ledger.schemas import require_current
+from tests.manual.pages import added
 from tests.servers import postgres as postgres_server
 from tests.servers import s3 as s3_server
 from tests.terminal import Terminal
@@ -94,3 +96,10 @@ def workspace(request, home, monkeypatch):
 @pytest.fixture
 def urc2(home, capsys, monkeypatch):
     return Terminal(capsys, monkeypatch)
+
+
+@pytest.fixture
+def add_example(tmp_path, monkeypatch):
+    """Adds one of the worked examples in CONTRIBUTING.md, by its file's name, and returns its module."""
+    with ExitStack() as stack:
+        yield lambda name: stack.enter_context(added(name, tmp_path, monkeypatch))

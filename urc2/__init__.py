@@ -11,12 +11,12 @@ if TYPE_CHECKING:
     from urc2_tasks.api.labels import Relabelled, export, labels, query, relabel
     from urc2_tasks.api.predict import load_ensemble
     from urc2_tasks.api.rounds import Sql, ingest, poll
-    from urc2_tasks.api.runs import RunResult, configure, run
+    from urc2_tasks.api.runs import RunResult, certify, configure, run
     from urc2_tasks.datasets.ingest import Ingested
     from urc2_tasks.formats.readers.hub import HuggingFace
 
 __all__ = ["InputError", "Urc2Error", "audit", "curate", "load_ensemble"]
-__all__ += ["configure", "export", "ingest", "labels", "poll", "query", "relabel", "run"]
+__all__ += ["certify", "configure", "export", "ingest", "labels", "poll", "query", "relabel", "run"]
 __all__ += ["HuggingFace", "Ingested", "Relabelled", "RunResult", "Sql"]
 
 _MODULES = {
@@ -25,7 +25,7 @@ _MODULES = {
     "api.labels": ["Relabelled", "export", "labels", "query", "relabel"],
     "api.predict": ["load_ensemble"],
     "api.rounds": ["Sql", "ingest", "poll"],
-    "api.runs": ["RunResult", "configure", "run"],
+    "api.runs": ["RunResult", "certify", "configure", "run"],
     "datasets.ingest": ["Ingested"],
     "formats.readers.hub": ["HuggingFace"],
 }

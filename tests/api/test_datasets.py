@@ -9,7 +9,7 @@ import pytest
 
 import urc2 as api
 from tests import tagged, toy
-from tests.test_manual import ROOT, blocks
+from tests.manual.pages import ROOT, blocks
 
 
 def test_importing_loads_no_library_and_every_name_is_there():

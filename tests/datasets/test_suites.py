@@ -12,8 +12,8 @@ import pytest
 
 import urc2 as api
 from tests import toy
+from tests.manual.pages import ROOT, blocks
 from tests.suites import saved
-from tests.test_manual import ROOT, blocks
 from urc2_tasks.core.workspace import Workspace
 from urc2_tasks.datasets.inbox_folder import Inbox
 from urc2_tasks.inbox.process import Intake

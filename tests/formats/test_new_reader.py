@@ -1,48 +1,19 @@
 """A new format is one new file."""
 
 import hashlib
-import sys
 from pathlib import Path
 
 import pandas as pd
-import pytest
 
 from tests import toy
 from urc2_tasks.core.workspace import Workspace
 from urc2_tasks.datasets.inbox_folder import Inbox
-from urc2_tasks.formats import readers
 from urc2_tasks.formats.read import read_table
 from urc2_tasks.inbox.process import Intake
 
-READER = """
-from pyarrow import feather
 
-from urc2_tasks.formats.io.files import open_bytes
-from urc2_tasks.formats.io.table import Table
-from urc2_tasks.formats.read import Reader
-
-
-class FeatherReader(Reader):
-    suffixes = (".feather",)
-
-    def read(self):
-        with open_bytes(self.source) as stream:
-            rows = feather.read_table(stream).to_pylist()
-        return Table(str(self.source), "row", [*rows[0]], rows, [*range(1, len(rows) + 1)])
-"""
-
-
-@pytest.fixture
-def _feather(tmp_path, monkeypatch):
-    (folder := tmp_path / "readers").mkdir()
-    (folder / "feather.py").write_text(READER)
-    monkeypatch.setattr(readers, "__path__", [*readers.__path__, str(folder)])
-    yield
-    sys.modules.pop(f"{readers.__name__}.feather", None)
-
-
-@pytest.mark.usefixtures("_feather")
-def test_a_new_reader_serves_every_command(urc2):
+def test_a_new_reader_serves_every_command(urc2, add_example):
+    add_example("feather")
     toy.write(".")
     toy.write_votes("votes.csv", {"hard0": "green", "hard1": "blue"})
     for name in ("rows", "a", "b", "votes"):

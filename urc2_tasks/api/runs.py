@@ -1,4 +1,4 @@
-"""Configuring and curating a lasting dataset."""
+"""Configuring, curating and certifying a lasting dataset."""
 
 from collections.abc import Mapping
 from contextlib import nullcontext
@@ -16,7 +16,7 @@ from urc2_tasks.datasets import settings as kept
 from urc2_tasks.errors import RunEndedError
 from urc2_tasks.formats.readers.frame import frame_path
 from urc2_tasks.runner import local, unfinished
-from urc2_tasks.runner.pipeline import CURATE
+from urc2_tasks.runner.pipeline import CERTIFY, CURATE, Pipeline
 
 State = Literal["published", "waiting_for_votes", "waiting_for_approval", "dry_run"]
 
@@ -43,7 +43,6 @@ def configure(
     )
 
 
-@group_may_write()
 def run(
     dataset: str,
     *,
@@ -59,14 +58,36 @@ def run(
         config: A profile or a settings file. By default the dataset's own settings.
         settings: Single settings, such as `{"review.budget": 100}`.
     """
-    workspace, singles = Workspace.open(), [*overrides(settings), *["dry_run=true"] * dry_run]
+    return _drive(CURATE, dataset, votes, config, [*overrides(settings), *["dry_run=true"] * dry_run])
+
+
+def certify(
+    dataset: str,
+    *,
+    votes: pd.DataFrame | str | Path | None = None,
+    config: str | Path | None = None,
+    settings: Mapping[str, object] | None = None,
+) -> RunResult:
+    """Bound the errors from a random sample, with the arguments of `run`. The view `certificates` has it."""
+    return _drive(CERTIFY, dataset, votes, config, overrides(settings))
+
+
+@group_may_write()
+def _drive(
+    pipeline: Pipeline,
+    dataset: str,
+    votes: pd.DataFrame | str | Path | None,
+    config: str | Path | None,
+    singles: list[str],
+) -> RunResult:
+    workspace = Workspace.open()
     name = workspace.dataset(dataset).name
     chosen = kept.settings_for(workspace, name, None if config is None else str(config), singles)
     with (
         frame_path(votes, "votes") if isinstance(votes, pd.DataFrame) else nullcontext(votes) as replay,
-        unfinished.command(workspace, name, CURATE.kind, chosen) as killed_after,
+        unfinished.command(workspace, name, pipeline.kind, chosen) as killed_after,
     ):
-        outcome = local.drive(CURATE, workspace, name, chosen, replay, killed_after=killed_after)
+        outcome = local.drive(pipeline, workspace, name, chosen, replay, killed_after=killed_after)
     last, published = outcome.run, tuple(release.run_id for release in outcome.published)
     if outcome.preview:
         return RunResult(

@@ -40,7 +40,7 @@ REASONS = {
     "label_supported": "the teachers support its label",
     "ambiguous": "the teachers find it ambiguous",
     "teachers_disagree": "the teachers disagree",
-    "teachers_against_label": "the teachers agree against its label",
+    "teachers_against_label": "no teacher picks its label",
     "conflicting_labels": "the same text has another label",
     "leaked": "the same text is in dev or test",
     "unscored": "a teacher has no score for it",

@@ -1,39 +1,11 @@
 """A source of evidence is one file where the registry looks, and nothing else is edited."""
 
-import sys
-
 import pandas as pd
-import pytest
 
 from tests import crowd
-from urc2_tasks.stages.curate import sources
-
-SOURCE = """
-import numpy as np
-import pandas as pd
-
-from urc2_tasks.stages.curate.sources import Source
 
 
-class OldModel(Source):
-    name = "old_model"
-
-    def probabilities(self, rows):
-        classes = self.run.dataset.task.classes
-        said = rows["id"].map(pd.read_csv("old.csv", index_col="id")["label"]).to_numpy()
-        return np.where(said[:, None] == np.array(classes), 0.9, 0.1 / (len(classes) - 1))
-"""
-
-
-@pytest.fixture
-def add_source(tmp_path, monkeypatch):
-    (folder := tmp_path / "added").mkdir()
-    (folder / "old_model.py").write_text(SOURCE)
-    yield lambda: monkeypatch.setattr(sources, "__path__", [*sources.__path__, str(folder)])
-    sys.modules.pop(f"{sources.__name__}.old_model", None)
-
-
-def test_a_new_source_is_weighed_by_what_it_is_worth(urc2, add_source):
+def test_a_new_source_is_weighed_by_what_it_is_worth(urc2, add_example):
     rows = crowd.load(urc2, misled=0.15)
 
     def curate():
@@ -49,7 +21,7 @@ def test_a_new_source_is_weighed_by_what_it_is_worth(urc2, add_source):
 
     alone, weights, _ = curate()
     assert weights == []
-    add_source()
+    add_example("old_model")
     rows["truth"].rename("label").to_csv("old.csv")
     helped, [weight], deciders = curate()
     assert helped > alone + 5
