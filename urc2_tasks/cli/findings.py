@@ -10,7 +10,7 @@ from urc2_tasks.ledger.results.certificates import Certificate
 from urc2_tasks.report import certificates
 from urc2_tasks.report.checks import Checks
 from urc2_tasks.report.issues import title
-from urc2_tasks.report.words import NOT_CERTIFIED, trial, wrong_in_rounds
+from urc2_tasks.report.words import NOT_CERTIFIED, counted, trial, wrong_in_rounds
 
 
 def describe_findings(connection: Connection, dataset: str, run_id: int) -> Iterator[str]:
@@ -21,7 +21,10 @@ def describe_findings(connection: Connection, dataset: str, run_id: int) -> Iter
     if held := views.counts(connection, "proposals", ["state"], run_id=run_id, state="open")[
         "examples"
     ].sum():
-        yield f"The gate holds back {held:,} edits: see the view `proposals`, or `urc2 accept {dataset}`."
+        yield (
+            f"For lack of evidence, the gate holds back {counted(held, 'edit')}: "
+            f"see the view `proposals`, or `urc2 accept {dataset}`."
+        )
     yield from wrong_in_rounds(views.view(connection, "error_estimates", run_id=run_id))
     yield from _issues(connection, dataset)
 
@@ -29,7 +32,7 @@ def describe_findings(connection: Connection, dataset: str, run_id: int) -> Iter
 def _issues(connection: Connection, dataset: str) -> Iterator[str]:
     found = views.counts(connection, "example_issues", ["issue"], dataset=dataset)
     if len(found):
-        sizes = ", ".join(f"{title(issue).lower()} {size:,}" for issue, size in found.to_numpy())
+        sizes = ", ".join(f"{title(issue).lower()} ({size:,})" for issue, size in found.to_numpy())
         yield f"The audit lists {sizes}. See the view `example_issues`, or Examples at the desk."
 
 

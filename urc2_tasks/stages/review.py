@@ -20,6 +20,7 @@ from urc2_tasks.ledger.datasets import Dataset
 from urc2_tasks.ledger.db.database import Connection, Ledger
 from urc2_tasks.ledger.review import queue, votes
 from urc2_tasks.memory import give_back
+from urc2_tasks.report.words import counted
 from urc2_tasks.stages.checks import with_checks
 from urc2_tasks.stages.review_state import ReviewBatch, ReviewState, next_votes
 
@@ -122,7 +123,11 @@ class Planner(ABC):
             self.ask(connection, number, replace(wave, requests=requests))
         if len(requests):
             more = " more" * (number == seen.waves)
-            log.info("Wave %d of the review asks about %d%s examples.", number, len(requests), more)
+            log.info(
+                "Wave %d of the review asks about %s.",
+                number,
+                counted(len(requests), f"{more} example".strip()),
+            )
         return True
 
 
@@ -146,7 +151,9 @@ def _wait(run: Run, wanted: int) -> bool:
             return False
         deadline = record.review_deadline or datetime.now(UTC) + timedelta(hours=hours)
         runs.update(connection, run.id, state="waiting", review_deadline=deadline)
-    log.info("Run %d waits for %d votes, until %s.", run.id, wanted, f"{deadline:%Y-%m-%d %H:%M} UTC")
+    log.info(
+        "Run %d waits for %s, until %s.", run.id, counted(wanted, "vote"), f"{deadline:%Y-%m-%d %H:%M} UTC"
+    )
     return datetime.now(UTC) < deadline
 
 
@@ -162,7 +169,7 @@ def _replay(run: Run, recorded: pd.DataFrame) -> None:
         votes.record(connection, run.dataset, cast, "replay")
         standing = queue.standing_requests(connection, run.dataset)["example_id"]
         queue.close(connection, asked.loc[~asked["example_id"].isin(standing), "example_id"].tolist())
-    log.info("Replayed %d recorded votes; %d examples had none left.", len(cast), len(asked) - len(cast))
+    log.info("Recorded votes answered %d of %s.", len(cast), counted(len(asked), "request"))
 
 
 def _with_ids(cast: pd.DataFrame, known: pd.DataFrame) -> pd.DataFrame:

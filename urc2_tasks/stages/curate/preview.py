@@ -81,7 +81,7 @@ def preview(policy: Policy, replay: str | Path | None) -> Preview:
     changes = Changes.of(with_texts(run, policy.rows, decisions["example_id"]), decisions, run.dataset.task)
     lines = [f"Run {run.id} is a dry run, and changed nothing.", votes, *changes.lines()]
     if judgement and (held := (judgement.proposals & ~judgement.machine_edits).sum()):
-        lines.append(f"The gate would hold back {held:,} proposed edits.")
+        lines.append(f"The gate would hold back {counted(held, 'proposed edit')}.")
     if judgement and (strays := np.sum(judgement.editable & judgement.strays)):
         lines.append(f"Junk and outliers, for which no class is proposed: {strays:,}.")
     if changes.share > run.settings.approval.max_share:

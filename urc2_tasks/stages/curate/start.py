@@ -29,7 +29,10 @@ def judging_ensemble(run: Run) -> Ensemble:
     name_rare_classes(run, rows)
     current = {member.name: current_teacher(run, member) for member in members}
     if headless := [member for member in members if not current[member.name].can_score]:
-        log.info("With no head for these classes, %s must train first.", ", ".join(m.name for m in headless))
+        log.info(
+            "These teachers first learn the classes from the given labels: %s.",
+            ", ".join(m.name for m in headless),
+        )
         current |= plan_training(run, headless, rows)
     folds = plan_folds(run, current, rows) if run.settings.policy.has_belief else {}
     return Ensemble(teachers=current, folds=folds)
