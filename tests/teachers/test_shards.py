@@ -18,7 +18,8 @@ def test_shards_share_one_loaded_model_and_one_choice_of_int8(home, tmp_path, mo
     monkeypatch.setattr(classifier, "_load_model", lambda *given: loads.append(given) or load(*given))
     monkeypatch.setattr(int8, "quantised", lambda *given: fits.append(1) or fit(*given))
     monkeypatch.setattr(score, "native_low_precisions", lambda device: [])
-    for name, value in {"INT8_LEAST_ROWS": 48, "FITTED_ROWS": 10, "CLOSE_CALL": 0}.items():
+    limits = {"INT8_LEAST_ROWS": 48, "INT8_LEAST_WIDTH": 32, "FITTED_ROWS": 10, "CLOSE_CALL": 0}
+    for name, value in limits.items():
         monkeypatch.setattr(score, name, value)
     colours.load(space, colours.table())
     teachers = [("model", tiny_teacher(tmp_path / name, name, COLOURS)) for name in ("roberta", "bert")]

@@ -21,7 +21,8 @@ MANY = scoring.INT8_LEAST_ROWS
 
 
 @pytest.fixture(autouse=True)
-def _without_bf16(monkeypatch):
+def _narrow_and_without_bf16(monkeypatch):
+    monkeypatch.setattr(scoring, "INT8_LEAST_WIDTH", 32)
     monkeypatch.setattr(scoring, "native_low_precisions", lambda device: [])
 
 
@@ -96,6 +97,12 @@ def test_auto_takes_int8_only_for_many_rows_that_match(tmp_path, monkeypatch):
     assert (choose(classifier), choose(classifier, MANY - 1)) == ("int8", "fp32")
     monkeypatch.setattr(int8, "LARGEST", 3)
     assert choose(load(tmp_path, bias=(0, 0, 2), gain=3)) == "fp32"
+
+
+def test_auto_leaves_deberta_and_narrow_models_in_fp32(tmp_path, monkeypatch):
+    assert choose(load(tmp_path / "deberta", "deberta-v3", bias=(0, 0, 2))) == "fp32"
+    monkeypatch.setattr(scoring, "INT8_LEAST_WIDTH", 33)
+    assert choose(load(tmp_path / "roberta", bias=(0, 0, 2))) == "fp32"
 
 
 def test_auto_keeps_fp32_where_most_rows_are_close_calls(tmp_path):

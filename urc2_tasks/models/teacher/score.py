@@ -20,6 +20,8 @@ from urc2_tasks.task import Progress
 BLOCK_ROWS = 4096
 INT8_LEAST_ROWS = 4000
 """With fewer, fitting int8 and checking it would cost much of what it saves."""
+INT8_LEAST_WIDTH = 768
+"""A narrower model spends less of its time in the products, and more in rounding their inputs."""
 FITTED_ROWS, FITTED_TOKENS = 48, 6144
 """The most of a sample to which int8 is fitted. It is checked on the rest."""
 INT8_TOKENS = 1024
@@ -41,7 +43,7 @@ def choose_precision(
         return "fp32" if settings.precision == "int8" and not classifier.takes_int8 else settings.precision
     # fp16 first: it is as fast as bf16, and rounds an eighth as much.
     candidates = sorted(native_low_precisions(classifier.device), reverse=True)
-    tries_int8 = total >= INT8_LEAST_ROWS and len(sample[0]) > FITTED_ROWS and classifier.takes_int8
+    tries_int8 = total >= INT8_LEAST_ROWS and len(sample[0]) > FITTED_ROWS and _suits_int8(classifier)
     if not (candidates or tries_int8) or not len(sample[0]):
         return "fp32"
     rows = classifier.encoder.encode(sample)
@@ -128,6 +130,14 @@ def _int8_batches(
     """No padding: it moves attention's last bits, and rounding would then tie a score to its batch."""
     for batch in batches_within(rows, min(budget, INT8_TOKENS), pads=False):
         yield batch, _logits(quick, [rows[row] for row in batch], "fp32")
+
+
+def _suits_int8(classifier: Classifier) -> bool:
+    """DeBERTa gains about a tenth, and a rare row moves further than a sample would show."""
+    config = classifier.model.config
+    if not classifier.takes_int8 or config.model_type == "deberta-v2":
+        return False
+    return bool(config.hidden_size >= INT8_LEAST_WIDTH)
 
 
 def _fitted(rows: Sequence[Tokens]) -> Sequence[Tokens]:
