@@ -71,7 +71,7 @@ class Engine:
         (root / "tmp").chmod(0o1777)
         system = [Path("/", one) for one in ("bin", "lib", "lib64", "usr") if Path("/", one).exists()]
         variables = f"PATH={programs}:{SYSTEM_PATH}", "HOME=/tmp", "USER=urc2", "OMP_NUM_THREADS=1"
-        self.add_image(name, root, *(f"ENV {one}" for one in variables), "USER 1000")
+        self.add_image(name, root, *(f"ENV {one}" for one in variables))
         lent = dict.fromkeys(map(str, [*system, sys.base_prefix, sys.prefix, programs.parent, *folders]))
         mounts = [{"source": one, "target": one, "type": "bind", "read_only": True} for one in lent]
         return {"docker_url": self.url, "mounts": mounts}
