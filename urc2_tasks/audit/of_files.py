@@ -38,6 +38,7 @@ def audit_files(
     del deliveries
     notes = [note for table in tables for note in table.notes]
     notes += [f"Left out {len(one.broken):,} bad rows of {one.name}." for one in tables if one.broken]
+    rows = rows.astype(dict.fromkeys(task.stored_columns, "str"))
     rows = rows.rename(columns={"key": "id"}).assign(trusted=rows["split"] != "train")
     corpus = Corpus(task, rows, columns=naming_sources(cells_of(rows.pop("extra")), rows.index))
     if embeddings is not None:

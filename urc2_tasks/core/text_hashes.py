@@ -36,7 +36,8 @@ def places(keys: "pd.Series[str]", among: "pd.Series[str]") -> Ints:
     wanted, known = (pa.array(one, pa.large_string(), from_pandas=True) for one in (keys, among))
     if len(wanted) * FEW < len(known):  # Then only the few are hashed into a table.
         kept = np.flatnonzero(is_wanted := pc.is_in(known, wanted))
-        return np.append(kept, -1)[np.asarray(pc.index_in(wanted, known.filter(is_wanted)).fill_null(-1))]
+        found: Ints = np.asarray(pc.index_in(wanted, known.filter(is_wanted)).fill_null(-1), dtype=np.int64)
+        return np.append(kept, -1)[found]
     return np.asarray(pc.index_in(wanted, known).fill_null(-1), dtype=np.int64)
 
 

@@ -76,7 +76,7 @@ def claim(
     return dealt
 
 
-def _answered(connection: Connection, entries: Sequence[Row[Any]]) -> set[tuple[int, int]]:
+def _answered(connection: Connection, entries: Sequence[Any]) -> set[tuple[int, int]]:
     """Pairs of an example and a voter. A skip answers only the request that it was cast on."""
     requests = {entry.example_id: entry.request_id for entry in entries}
     return {
@@ -87,7 +87,7 @@ def _answered(connection: Connection, entries: Sequence[Row[Any]]) -> set[tuple[
 
 
 def _share_out(
-    entries: Sequence[Row[Any]], voter_ids: Sequence[int], answered: set[tuple[int, int]]
+    entries: Sequence[Any], voter_ids: Sequence[int], answered: set[tuple[int, int]]
 ) -> dict[int, int]:
     left, shares = [entry.example_id for entry in entries], {}
     for voter_id in voter_ids:

@@ -44,8 +44,10 @@ def role_of(connection: Connection, dataset: Dataset, login: str) -> Role:
 
 
 def roles_of(connection: Connection, dataset: Dataset, logins: Sequence[str]) -> dict[str, Role]:
-    given = connection.execute(_ROLES, {"dataset": dataset.id, "logins": logins})
-    return dict.fromkeys(logins, "none") | {row.login: row.role for row in given}
+    roles: dict[str, Role] = dict.fromkeys(logins, "none")
+    for row in connection.execute(_ROLES, {"dataset": dataset.id, "logins": logins}):
+        roles[row.login] = row.role
+    return roles
 
 
 def set_role(connection: Connection, dataset: Dataset, login: str, role: Role, actor: str) -> None:
