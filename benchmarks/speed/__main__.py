@@ -29,6 +29,7 @@ class Row(StrEnum):
     waves = auto()
     dag = auto()
     scale = auto()
+    disk = auto()
 
 
 MODEL_ROWS = [Row.scoring, Row.training, Row.fast_forward, Row.llm, Row.memory]
