@@ -44,6 +44,8 @@ class Stack(Site):
         own = {"image": images.BASE, "command": ["python", "-c", SERVE_HUB], "init": True}
         own |= {"volumes": [f"{self.hub}:/hub:ro"], "working_dir": "/hub"}
         quick = {"AIRFLOW__URC2__RETRY_SECONDS": "2", "AIRFLOW__URC2__SETTLE_SECONDS": "3"}
+        # As in the tests' own processes. The number of threads changes how training rounds its sums.
+        quick["AIRFLOW__URC2__DOCKER"] = json.dumps({"environment": {"OMP_NUM_THREADS": "1"}})
         services = {"postgres": {"image": images.POSTGRES}, "hub": own}
         services |= {name: {"environment": quick} for name in ("scheduler", "dag-processor", "triggerer")}
         (checkout / "docker-compose.override.yml").write_text(json.dumps({"services": services}))

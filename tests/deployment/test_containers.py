@@ -3,6 +3,7 @@
 KEEP_IMAGES=folder keeps the layers for the next time. CUDA_IMAGE=1 also builds the image of several GB.
 """
 
+import hashlib
 import os
 import secrets
 import shutil
@@ -52,8 +53,7 @@ def stack(engine, checkout, local, tmp_path_factory):
     stack.variables["HF_TOKEN"] = f"hf_{secrets.token_hex(12)}"
 
     local.models = toy.write_models(toy.write(local.folder / "inputs"))
-    settings = local.models.read_text().replace("epochs = 30", "epochs = 100") + "loop.max_iterations = 1\n"
-    local.models.write_text(settings.replace("patience = 30", "patience = 100"))
+    local.models.write_text(local.models.read_text() + "loop.max_iterations = 1\n")
     shutil.copytree(local.folder / "inputs/teacher", stack.hub / "team/teacher")
     stack.compose("build")
     stack.up()
@@ -79,6 +79,15 @@ def drop_round(stack, local, name):
 
 def vote(stack, name):
     stack.urc2("review", "import", name, f"/urc2/inbox/{name}/_inputs/all.csv")
+
+
+def volume(engine, name):
+    return Path(engine.client.inspect_volume(name)["Mountpoint"])
+
+
+def trained(artifacts):
+    [weights] = artifacts.glob("teachers/*/*/model.safetensors")
+    return hashlib.sha256(weights.read_bytes()).hexdigest()
 
 
 def jobs(engine):
@@ -122,10 +131,11 @@ def test_a_run_survives_a_container_killed_in_training_and_decides_as_a_local_ru
     assert (retried["task_id"], retried["try_number"]) == ("refresh", 2)
     killed = stack.log(dag_run, retried | {"try_number": 1})
     assert "ended with code 137: it was killed" in killed
-    assert "Train teacher: 500 of 500" not in killed
-    assert "Train teacher: 500 of 500" in stack.log(dag_run, retried)
+    assert "Train teacher: 150 of 150" not in killed
+    assert "Train teacher: 150 of 150" in stack.log(dag_run, retried)
     assert {"llm", "human"} <= set(stack.decisions("far")["decided_by"])
     assert_frame_equal(stack.decisions("far"), local.decisions("near"))
+    assert trained(volume(engine, "urc2_artifacts") / "far") == trained(local.home / "artifacts/near")
     assert len(jobs(engine)) == 6
     for job in jobs(engine):
         assert job["Config"]["User"] == "1000:1000"
@@ -152,9 +162,8 @@ def test_no_secret_is_in_a_log_an_artifact_or_a_command_line(stack, engine):
         "logs": stack.printed().encode(),
         "commands": str([one["Args"] for one in engine.seen]).encode(),
     }
-    for volume in ("urc2_home", "urc2_artifacts", "urc2_models"):
-        folder = Path(engine.client.inspect_volume(volume)["Mountpoint"])
-        places |= {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    for name in ("urc2_home", "urc2_artifacts", "urc2_models"):
+        places |= {path: path.read_bytes() for path in volume(engine, name).rglob("*") if path.is_file()}
     assert any(b"Train teacher" in content for content in places.values())
     for secret in [*found, token]:
         assert not [place for place, content in places.items() if secret.encode() in content]
