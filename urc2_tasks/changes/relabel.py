@@ -73,7 +73,7 @@ class Relabel(Change):
             )
             corrections.add(connection, now, event_id, self.actor, made)
 
-        line = f"Rules on {counted(len(rows), 'example')}:{some(moves, len(flows), '')}"
+        line = f"This decides {counted(len(rows), 'example')}:{some(moves, len(flows), '')}"
         return Plan([line], write, shown.reset_index(drop=True), hidden=["revision"])
 
     def _as_they_are(self, connection: Connection, dataset: Dataset) -> pd.DataFrame:

@@ -134,3 +134,6 @@ def progress_bars() -> Iterator["Track"]:
             return lambda done, total: bars.update(bar, completed=done, total=total)
 
         yield track
+        for task in bars.tasks:
+            if task.total is None:  # Its work was all stored already, so it never reported.
+                bars.update(task.id, visible=False)

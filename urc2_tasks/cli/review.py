@@ -53,7 +53,7 @@ def export_queue(
         if size:
             say(f"Export the answers from Label Studio, then: urc2 review import {dataset} FILE")
     elif size:
-        say(f"Fill in voter and label, then: urc2 review import {dataset} {file}")
+        say(f"Fill in the column label, then: urc2 review import {dataset} {file} --voter NAME")
 
 
 @app.command("import")

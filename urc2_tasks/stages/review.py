@@ -124,7 +124,7 @@ class Planner(ABC):
         if len(requests):
             more = " more" * (number == seen.waves)
             log.info(
-                "Wave %d of the review asks about %s.",
+                "Wave %d of the review has %s.",
                 number,
                 counted(len(requests), f"{more} example".strip()),
             )

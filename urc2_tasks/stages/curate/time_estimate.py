@@ -81,14 +81,19 @@ def announce(run: Run) -> None:
     sample = with_texts(run, rows[to_judge(run, rows)].iloc[:: max(1, len(rows) // SAMPLE)].head(SAMPLE))
     for llm in llms if len(sample) else ():
         most, use = llm.settings.max_examples, _use(llm, forecast(llm, sample, Usage()))
-        log.info("Every %d examples of %s's lane of up to %d take %s.", len(sample), llm.title, most, use)
+        log.info("At most %d examples go to %s. Every %d take %s.", most, llm.title, len(sample), use)
 
 
 def announce_llm(llm: RunLlm, stage: str, rows: pd.DataFrame) -> None:
     queries = queries_of(llm, stage, rows)
     spent = llm.spent_before if stage == TRIAL else spent_after_trial(llm, rows)
     what = f"Trying {llm.title} on" if stage == TRIAL else f"Asking {llm.title} about"
-    log.info("%s %d examples will take %s.", what, len(queries), _use(llm, forecast(llm, queries, spent)))
+    log.info(
+        "%s %d examples will take %s, less any answers that are cached.",
+        what,
+        len(queries),
+        _use(llm, forecast(llm, queries, spent)),
+    )
 
 
 def _use(llm: RunLlm, usage: Usage) -> str:
