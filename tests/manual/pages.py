@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 
-from urc2_tasks.teachers.spec import kinds
+from urc2_tasks import profiles
+from urc2_tasks.teachers import spec
 
 ROOT = Path(__file__).parents[2]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
@@ -46,9 +47,14 @@ def added(name, folder, monkeypatch):
     (folder := folder / "added").mkdir(exist_ok=True)
     (folder / path.name).write_text(code)
     monkeypatch.setattr(package, "__path__", [*package.__path__, str(folder)])
-    kinds.cache_clear()
+    forget_kinds()
     try:
         yield import_module(f"{package.__name__}.{name}")
     finally:
         sys.modules.pop(f"{package.__name__}.{name}", None)
-        kinds.cache_clear()
+        forget_kinds()
+
+
+def forget_kinds():
+    spec.kinds.cache_clear()
+    profiles._schema.cache_clear()

@@ -27,7 +27,7 @@ def undisturbed(urc2, monkeypatch, tmp_path):
     return labels
 
 
-@pytest.mark.parametrize("last_words", ["Of 600 examples", "Replayed", "Run 1 is published"])
+@pytest.mark.parametrize("last_words", ["Of 600 examples", "Recorded votes answered", "Run 1 is published"])
 def test_the_same_command_finishes_a_killed_run(urc2, undisturbed, last_words):
     assert processes.command(*crowd.REPLAY, last_words=last_words)[0] == -signal.SIGKILL
     assert "Run 1 of crowd" in urc2(*crowd.REPLAY).out
@@ -46,7 +46,7 @@ def test_a_resumed_run_says_that_it_has_not_seen_a_later_round(urc2):
 
 
 def test_a_killed_run_keeps_its_settings(urc2, undisturbed):
-    processes.command(*crowd.REPLAY, last_words="Replayed")
+    processes.command(*crowd.REPLAY, last_words="Recorded votes answered")
     assert "keeps the settings" in urc2(*crowd.REPLAY, "--set", "review.budget=200").err
     assert_frame_equal(urc2.labels("crowd"), undisturbed)
 

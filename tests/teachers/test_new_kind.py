@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from tests import toy
-from urc2_tasks import profiles
+from tests.manual.pages import forget_kinds
 from urc2_tasks.artifacts import Store
 from urc2_tasks.errors import DamagedError
 from urc2_tasks.runner import worker
@@ -101,11 +101,6 @@ def added_kind():
         kinds.__path__.pop()
         sys.modules.pop(f"{kinds.__name__}.bayes", None)
         forget_kinds()
-
-
-def forget_kinds():
-    spec.kinds.cache_clear()
-    profiles._schema.cache_clear()
 
 
 def test_a_kind_in_one_new_file_curates_in_job_processes_and_predicts(urc2, home, monkeypatch):
