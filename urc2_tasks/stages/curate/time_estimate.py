@@ -89,7 +89,7 @@ def announce_llm(llm: RunLlm, stage: str, rows: pd.DataFrame) -> None:
     spent = llm.spent_before if stage == TRIAL else spent_after_trial(llm, rows)
     what = f"Trying {llm.title} on" if stage == TRIAL else f"Asking {llm.title} about"
     log.info(
-        "%s %d examples will take %s, less any answers that are cached.",
+        "%s %d examples, if no answer is cached, will take %s.",
         what,
         len(queries),
         _use(llm, forecast(llm, queries, spent)),
