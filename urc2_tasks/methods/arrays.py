@@ -1,5 +1,7 @@
 """The arrays that the maths passes around, and the layout in which it is quickest on them."""
 
+from itertools import accumulate
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -58,3 +60,9 @@ def sums_of_others(values: Floats) -> Floats:
     others = (small + values[rows, largest])[:, None] - rest
     others[rows, largest] = small
     return np.asarray(others)
+
+
+def sample_classes(probabilities: Floats, random: np.random.Generator) -> Ints:
+    columns = probabilities.T
+    edges = columns.cumsum(axis=0) if len(columns) > FEW_CLASSES else np.array(list(accumulate(columns)))
+    return np.asarray((random.random(len(probabilities)) * edges[-1] > edges).sum(axis=0))

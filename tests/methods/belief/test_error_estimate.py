@@ -5,13 +5,13 @@ import pytest
 
 from tests.methods.simulated import cast, simulate
 from urc2_tasks.methods.aggregation.votes import SKIP
+from urc2_tasks.methods.arrays import sample_classes
 from urc2_tasks.methods.belief.acquisition import play_out
 from urc2_tasks.methods.belief.error_estimate import (
     MORE_VOTES,
     Outlook,
     PosteriorSamples,
     at_least,
-    sample_classes,
 )
 from urc2_tasks.methods.belief.shortlist import KEPT, Shortlist
 

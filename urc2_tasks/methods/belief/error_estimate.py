@@ -6,14 +6,13 @@ as it shows how many mistakes the teachers make in all.
 """
 
 from dataclasses import replace
-from itertools import accumulate
 
 import numpy as np
 from scipy import stats
 from scipy.special import softmax
 
 from urc2_tasks.methods.aggregation.votes import Votes
-from urc2_tasks.methods.arrays import FEW_CLASSES, MANY_CLASSES, Floats, Ints, Mask
+from urc2_tasks.methods.arrays import MANY_CLASSES, Floats, Ints, Mask, sample_classes
 from urc2_tasks.methods.belief.decision_rule import Decisions
 from urc2_tasks.methods.belief.evidence import Evidence
 from urc2_tasks.methods.belief.model import Reliability
@@ -63,12 +62,6 @@ class PosteriorSamples:
         accuracy = [worlds.teachers_right(*candidate) / len(rows) for candidate in candidates]
         right = (trusted.teachers.argmax(axis=1) == trusted.given).sum()
         return np.asarray(stats.binom.logpmf(right, len(trusted), accuracy))
-
-
-def sample_classes(probabilities: Floats, random: np.random.Generator) -> Ints:
-    columns = probabilities.T
-    edges = columns.cumsum(axis=0) if len(columns) > FEW_CLASSES else np.array(list(accumulate(columns)))
-    return np.asarray((random.random(len(probabilities)) * edges[-1] > edges).sum(axis=0))
 
 
 def at_least(values: Floats) -> tuple[float, float]:

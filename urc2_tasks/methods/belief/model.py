@@ -218,8 +218,13 @@ class _Votes:
         yield each @ to_label - usual[np.arange(len(evidence)), evidence.given].sum()
 
 
+def weighted_sum(weights: Mapping[str, float], sources: Mapping[str, Floats], label: Floats) -> Floats:
+    """The label's table, and each source's by its weight."""
+    return sum((weights[name] * table for name, table in sources.items()), label)
+
+
 def _sourced(weights: Mapping[str, float], evidence: Evidence) -> Floats:
-    logits = sum((weights[name] * table for name, table in evidence.sources.items()), evidence.label)
+    logits = weighted_sum(weights, evidence.sources, evidence.label)
     logits[np.arange(len(evidence)), evidence.given] += weights[LABEL]
     return normalised(logits)[0]
 

@@ -6,9 +6,9 @@ right to first order near them.
 
 import numpy as np
 
-from urc2_tasks.methods.arrays import Floats, Ints, by_class, normalised
+from urc2_tasks.methods.arrays import Floats, Ints, by_class, normalised, sample_classes
 from urc2_tasks.methods.belief.evidence import Evidence
-from urc2_tasks.methods.belief.model import LABEL, UNSEEN, Reliability
+from urc2_tasks.methods.belief.model import LABEL, UNSEEN, Reliability, weighted_sum
 
 KEPT = 24
 
@@ -18,7 +18,7 @@ class Shortlist:
 
     def __init__(self, evidence: Evidence, fitted: Reliability) -> None:
         rows = np.arange(len(evidence))[:, None]
-        logits = sum((fitted.weights[name] * one for name, one in evidence.sources.items()), evidence.label)
+        logits = weighted_sum(fitted.weights, evidence.sources, evidence.label)
         rank = logits.copy()
         rank[rows[:, 0], evidence.teachers.argmax(axis=1)] = np.finfo(float).max
         rank[rows[:, 0], evidence.given] = np.inf
@@ -36,13 +36,12 @@ class Shortlist:
         self._unseen = by_class(UNSEEN * np.column_stack([kept, 1 - kept.sum(axis=1)]))
 
     def belief(self, reliability: Reliability) -> Floats:
-        logits = sum((reliability.weights[name] * one for name, one in self._sources.items()), self._label)
+        logits = weighted_sum(reliability.weights, self._sources, self._label)
         logits[:, 0] += reliability.weights[LABEL]
         return (1 - UNSEEN) * normalised(logits)[0] + self._unseen
 
     def named(self, columns: Ints, random: np.random.Generator) -> Ints:
         """The class in each example's column. For the last column it is drawn."""
         classes = self.classes[np.arange(len(columns)), np.minimum(columns, KEPT - 1)]
-        edges = self._rest[columns == KEPT].cumsum(axis=1)
-        classes[columns == KEPT] = (random.random((len(edges), 1)) * edges[:, -1:] > edges).sum(axis=1)
+        classes[columns == KEPT] = sample_classes(self._rest[columns == KEPT], random)
         return np.asarray(classes)
