@@ -95,6 +95,8 @@ def test_a_run_is_reviewed_and_led_in_the_browser(workspace, tmp_path, urc2):
     urc2("ingest", "toy", rows, "--labels", ",".join(toy.CLASSES))
     with serving(*RUN) as (run, address), chromium(address) as page:
         page.goto(f"{address}/enter?key={loopback.key()}")
+        expect(page.locator(".text")).to_contain_text("hard0")
+        page.goto(address)
         photograph(page, "home")
         page.get_by_role("link", name="Review", exact=True).press("Enter")
         expect(page.locator(".text")).to_contain_text("hard0")

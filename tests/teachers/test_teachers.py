@@ -115,9 +115,11 @@ def test_a_refresh_learns_is_promoted_and_is_not_scored_twice(workspace, urc2, t
 def test_a_chain_shares_one_budget_and_ends_on_a_plateau_or_its_limit(urc2, tmp_path, limit, passes):
     urc2("ingest", "toy", toy.write(tmp_path) / "rows.csv")
     flags = ["--config", toy.write_models(tmp_path), "--set", f"loop.max_iterations={limit}"]
-    urc2("run", "toy", *flags, "--replay-votes", "all.csv")
+    printed = urc2("run", "toy", *flags, "--replay-votes", "all.csv").out
     chain = urc2.sql("SELECT iteration, votes, COALESCE(stop_reason, 'no') FROM run_summary ORDER BY run_id")
     assert chain.to_numpy().tolist() == passes
+    [edits] = urc2.sql("SELECT COUNT(*) AS n FROM current_labels WHERE label <> original_label")["n"]
+    assert (f"Its 2 runs took {toy.BUDGET} votes. In all: {edits} relabelled" in printed) == (limit > 1)
 
 
 def test_a_refresh_that_diverges_is_not_promoted(urc2, tmp_path):

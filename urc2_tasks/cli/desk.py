@@ -37,7 +37,7 @@ def desk(
     """Work from the browser with no Airflow, until Ctrl-C: upload, run, review and download."""
     from urc2_tasks.review import loopback
 
-    with suppress(KeyboardInterrupt), _open(loopback.listen(port), voter, takes_over=True):
+    with suppress(KeyboardInterrupt), _open(loopback.listen(port), voter):
         say("Stop it with Ctrl-C.")
         while True:
             time.sleep(60)
@@ -73,7 +73,7 @@ def desk_for_run(dataset: str) -> Iterator[None]:
     """It outlasts the run, so that a page which is open can show how that ended."""
     from urc2_tasks.review import loopback
 
-    with _open(loopback.listen_as_before(dataset)) as served:
+    with _open(loopback.listen_as_before(dataset), dataset=dataset) as served:
         try:
             yield
         except Exception:
@@ -90,12 +90,12 @@ def desk_for_run(dataset: str) -> Iterator[None]:
 
 
 @contextmanager
-def _open(listener: "socket", voter: str | None = None, *, takes_over: bool = False) -> Iterator["Served"]:
+def _open(listener: "socket", voter: str | None = None, dataset: str | None = None) -> Iterator["Served"]:
     from urc2_tasks.ledger.datasets import current_user
     from urc2_tasks.review import loopback
 
     login = current_user() if voter is None else _name(voter)
-    with listener, loopback.serving(login, listener, takes_over=takes_over) as served:
+    with listener, loopback.serving(login, listener, dataset) as served:
         key = (
             loopback.key() if sys.stdout.isatty() else f"KEY, where KEY is the text of {loopback.key_file()}"
         )

@@ -13,6 +13,7 @@ from urc2_tasks.core.reports import report_name
 from urc2_tasks.core.workspace import Run, Workspace
 from urc2_tasks.ledger import datasets, schedule, views
 from urc2_tasks.ledger.results import certificates, curations
+from urc2_tasks.ledger.runs import DRY_RUN
 from urc2_tasks.report import labelling
 from urc2_tasks.report.by_class import ClassResults
 from urc2_tasks.report.certificates import another_try
@@ -38,11 +39,9 @@ def show_run(workspace: Workspace, run_id: int) -> None:
         release = curations.release_of(connection, run.dataset, run_id)
         start = schedule.start_of(connection, run_id)
         delivery = schedule.latest_delivery(connection, run.dataset)
+        chain = views.view(connection, "run_summary", chain_id=run.record.chain_id, state="published")
         to_target = views.view(connection, "run_analyses", run_id=run_id, analysis="votes_to_target")["value"]
-    say(
-        f"\nRun {run_id} of {run.dataset.name}: {summary.relabelled:,} relabelled, "
-        f"{summary.down_weighted:,} down-weighted and {summary.dropped:,} dropped, of {summary.examples:,}."
-    )
+    say(f"\nRun {run_id} of {run.dataset.name}: {_changes(summary)}, of {summary.examples:,}.")
     show_frame(lanes)
     show_table(["split", "ensemble", *METRICS.values()], _metric_rows(metrics, chosen_method(run.settings)))
     for line in (*by_class.lines(), *by_class.warnings(), *findings):
@@ -58,10 +57,18 @@ def show_run(workspace: Workspace, run_id: int) -> None:
         say(f"Report: {workspace.store.url(report_name(run))}")
     if release.stop_reason:
         say(f"The chain ends here: {STOPS[release.stop_reason]}.")
+        if len(chain) > 1:
+            total = chain[["votes", "relabelled", "down_weighted", "dropped"]].sum()
+            say(f"Its {len(chain)} runs took {total.votes:,} votes. In all: {_changes(total)}.")
         for votes in to_target.astype(float).fillna(np.inf):
             say(another_try(votes))
         if delivery and start and delivery.id > start.event_id:
             say(f"A round came after this run began, and is not curated yet: urc2 run {run.dataset.name}")
+
+
+def _changes(counts: "pd.Series[int]") -> str:
+    relabelled, lighter, dropped = counts[["relabelled", "down_weighted", "dropped"]]
+    return f"{relabelled:,} relabelled, {lighter:,} down-weighted and {dropped:,} dropped"
 
 
 def show_certification(workspace: Workspace, run_id: int) -> None:
@@ -133,6 +140,7 @@ def show_dataset(workspace: Workspace, name: str) -> None:
     for event, size in queued.dropna().astype(int).itertuples(index=False):
         say(f"Event {event} has {size:,} open requests. To drop them: urc2 undo {name} --event {event}")
     if len(history):
+        history["state"] = history["state"].mask(history["note"] == DRY_RUN, "dry run")
         shown = {"run_id": "run", "llm_lane": "LLM", "human_lane": "people"}
         columns = ["run_id", "state", "profile", "llm_lane", "human_lane", "votes", "relabelled", "dropped"]
         columns[1:1] = ["kind"] * bool((history["kind"] != "curate").any())

@@ -75,6 +75,7 @@ def listen_as_before(dataset: str) -> socket.socket:
 class Served:
     address: str
     """`/enter?key=…` there lets a browser in."""
+    first_page: str
     wanted_until: float = -math.inf
     """On the monotonic clock."""
 
@@ -94,10 +95,11 @@ class Served:
 
 
 @contextmanager
-def serving(login: str, listener: socket.socket, *, takes_over: bool) -> Iterator[Served]:
-    served = Served(f"http://{HOST}:{listener.getsockname()[1]}")
+def serving(login: str, listener: socket.socket, dataset: str | None) -> Iterator[Served]:
+    """With a dataset, the desk serves a command that drives its run, and the link opens its review."""
+    served = Served(f"http://{HOST}:{listener.getsockname()[1]}", f"/datasets/{dataset}" if dataset else "/")
     workspace = Workspace(open_ledger(home.database_url(), pool=THREADS), Store(home.artifact_root()))
-    app = _app(login, key(), served, supervisor := Supervisor(workspace, takes_over))
+    app = _app(login, key(), served, supervisor := Supervisor(workspace, dataset is None))
     # asyncio turns Nagle's algorithm off only on sockets of its own making. It costs 40 ms an answer.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     config = uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=2)
@@ -159,7 +161,7 @@ def _app(login: str, secret: str, served: Served, supervisor: Supervisor) -> Fas
 
     @outer.get("/enter")
     async def enter(key: str = "") -> Response:
-        answer = RedirectResponse("/", 303)
+        answer = RedirectResponse(served.first_page, 303)
         if opens(key):
             answer.set_cookie(cookie, secret, httponly=True, samesite="lax")
         return answer

@@ -46,6 +46,9 @@ def test_a_dry_run_needs_no_votes_and_never_resumes_a_real_one(urc2):
     urc2(*RUN, code=3)
     assert "before a dry run" in urc2(*REPLAY, "--dry-run", code=2).err
     assert urc2.sql("SELECT state FROM run_summary")["state"].tolist() == ["cancelled", "waiting"]
+    status = urc2("status", "crowd").out
+    assert "dry run" in status
+    assert "cancelled" not in status
 
 
 def test_a_run_that_changes_much_waits_for_approval(workspace, urc2):

@@ -39,7 +39,7 @@ def publish(run: Run) -> None:
         end_review(run)
         run.store.make(run.key("decisions"), lambda folder: _save(run, folder))
         _commit(run)
-        log.info("Run %d is published.", run.id)
+        log.info("Run %d has recorded its certificate.", run.id)
     finish_erasures_after(run)
     run.store.remove(run.key(SPACE))
     move_latest(run.ledger, run.store, run.dataset)
