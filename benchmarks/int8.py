@@ -82,7 +82,7 @@ def _compare_llm(subjects: Subjects, count: int) -> str:
     template = PromptTemplate(settings, NLI.task)
     cases = made_cases(subjects, count + FITTED + CHECKED, settings)
     prompts = [llm.encode(template.prompt(*case)) for case in cases]
-    reader = Int8Reader(plain := LabelScorer(llm, template.spellings()))
+    reader = Int8Reader(plain := LabelScorer(llm, template.spellings()), lambda: count)
     reader.read(prompts[count:])
     with subjects.measured() as check:
         if not (plain.takes_int8 and reader.try_int8()):

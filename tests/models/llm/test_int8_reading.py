@@ -18,7 +18,7 @@ TEXTS = [[f"{n} " * (1 + n % 7)] for n in range(32)]
 @pytest.fixture(autouse=True)
 def _sooner_and_without_bf16(monkeypatch):
     monkeypatch.setattr(hf_loading, "native_low_precisions", lambda device: [])
-    for name, value in {"EXACT_PROMPTS": 16, "FITTED": 4, "CLOSE_CALL": 0}.items():
+    for name, value in {"EXACT_PROMPTS": 16, "LEAST_LEFT": 16, "FITTED": 4, "CLOSE_CALL": 0}.items():
         monkeypatch.setattr(int8_reading, name, value)
 
 
@@ -40,6 +40,11 @@ def test_a_long_job_goes_on_in_int8(tmp_path):
     moved = drift(tmp_path)
     assert not moved[:16].any()
     assert 1e-6 < moved[16:].min() <= moved.max() < 0.02
+
+
+def test_a_job_that_is_nearly_done_stays_in_fp32(tmp_path, monkeypatch):
+    monkeypatch.setattr(int8_reading, "LEAST_LEFT", 17)
+    assert not drift(tmp_path).any()
 
 
 def test_close_calls_are_read_again_in_fp32(tmp_path, monkeypatch):

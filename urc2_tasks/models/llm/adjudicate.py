@@ -88,6 +88,7 @@ class Adjudicator:
         for waiting in parts:
             for chunk in (waiting[start : start + size] for start in range(0, len(waiting), size)):
                 progress(done, len(cases))
+                self._llm.examples_left = len(cases) - done
                 is_within_cap = self._llm.ask(chunk, self._questions, self._possible)
                 if self._gives_up:
                     health.check([self._attempt(case) for case in chunk if not self._is_open(case)])

@@ -51,6 +51,8 @@ class CachedLlm:
         self._most_room = settings.max_reasoning_tokens if service else 0
         self._overrun = 0
         """The longest reply that has passed its limit. Some servers do not limit the reasoning."""
+        self.examples_left = 0
+        """Of the caller's job. A local model prepares a quicker form of itself only for many."""
         self._keys: dict[LlmRequest, str] = {}
         self._billed: dict[str, Usage] = {}
 
@@ -104,7 +106,14 @@ class CachedLlm:
             return ServedBackend(self.service, self._settings, self._template, self.seed)
         from urc2_tasks.models.llm.hf_backend import LocalBackend
 
-        return LocalBackend(self._checkpoint, self._settings, self._template, self._device, self.seed)
+        return LocalBackend(
+            self._checkpoint,
+            self._settings,
+            self._template,
+            self._device,
+            self.seed,
+            lambda: self.examples_left,
+        )
 
     def _key(self, question: LlmRequest) -> str:
         if question not in self._keys:

@@ -1,7 +1,7 @@
 """The transformers back end: fit each question to the model's window, and sample or read its answer."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from urc2_tasks.config import Device, LlmSettings
@@ -24,8 +24,9 @@ class LocalBackend:
         template: PromptTemplate,
         device: Device,
         seed: int,
+        examples_left: Callable[[], int],
     ) -> None:
-        self._settings, self._template = settings, template
+        self._settings, self._template, self._examples_left = settings, template, examples_left
         self._llm = LocalLlm(checkpoint, settings, device=device, seed=seed)
         if template is not template.unguided and not self._llm.fits(template.without_example):
             log.warning("The guidelines do not fit in the window of %s, and are left out.", checkpoint.source)
@@ -80,7 +81,7 @@ class LocalBackend:
     @cached_property
     def _reader(self) -> LabelScorer | Int8Reader:
         reader = LabelScorer(self._llm, self._template.spellings())
-        return Int8Reader(reader) if self._settings.precision == "auto" else reader
+        return Int8Reader(reader, self._examples_left) if self._settings.precision == "auto" else reader
 
     def _read(self, prompts: list[Prompt]) -> list[LlmResponse]:
         encoded = [self._llm.encode(prompt) for prompt in prompts]

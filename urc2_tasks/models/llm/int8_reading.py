@@ -1,7 +1,7 @@
 """A long job's T5 goes over to int8, if that reads the job's own prompts as fp32 has."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -12,19 +12,21 @@ from urc2_tasks.models.llm.hf_logprobs import LabelScorer, Reading
 log = logging.getLogger(__name__)
 
 EXACT_PROMPTS = 256
-"""So many are read in fp32 first. A shorter job would not win back the time of the fit and the check."""
+"""So many are read in fp32 first."""
+LEAST_LEFT = 256
+"""With fewer examples still to come, a job would not win back the time of the fit and the check."""
 FITTED, CHECKED = 8, 48
 
 
 class Int8Reader:
-    def __init__(self, exact: LabelScorer) -> None:
-        self._exact = exact
+    def __init__(self, exact: LabelScorer, examples_left: Callable[[], int]) -> None:
+        self._exact, self._examples_left = exact, examples_left
         self._quick: LabelScorer | None = None
         self._has_tried = not exact.takes_int8
         self._seen: list[tuple[list[int], Reading]] = []
 
     def read(self, prompts: Sequence[list[int]]) -> list[Reading]:
-        if not self._has_tried and len(self._seen) >= EXACT_PROMPTS:
+        if not self._has_tried and len(self._seen) >= EXACT_PROMPTS and self._examples_left() >= LEAST_LEFT:
             self.try_int8()
         if self._quick is None:
             readings = self._exact.read(prompts)
