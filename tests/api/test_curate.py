@@ -38,7 +38,7 @@ def test_with_no_ids_and_no_votes_the_doubts_are_listed(frames, home):
 def test_a_marker_for_no_label_is_no_class(frames):
     rows, *teachers = frames
     rows.loc[10, "label"] = "-1"
-    found = api.curate(rows, probabilities=teachers, missing=[-1])
+    found = api.curate(rows, probabilities=teachers, missing=[-1], classes=None)
     assert found.index[found["original_label"].isna()].tolist() == [10]
 
 

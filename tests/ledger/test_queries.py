@@ -53,6 +53,8 @@ def test_each_answers_its_question(workspace, urc2, tmp_path):
         *(["human", "blue", "green", 1], ["human", "red", "blue", 2])
     ]
     assert ask("people_overrule_llm", "votes against_llm share") == [[2, 1, 0.5]]
+    heading = urc2("sql", "people_overrule_llm", "--param=dataset=toy").out.splitlines()[0]
+    assert heading.startswith("run_id,model,votes,against_llm,share")
     calibration = ask("calibration_over_time", "run_id split calibrator accuracy")
     assert calibration[0] == [1, "dev", "temperature", pytest.approx(8 / 9)]
     assert [row[:2] for row in calibration[4:]] == [[3, "dev"], [3, "test"]]

@@ -22,7 +22,7 @@ LABEL_COLUMNS = ("label", "original_label", "previous_label", "proposed_label", 
 class Reading(TypedDict, total=False):
     """How the examples are read. Each is the flag of `urc2 ingest` with that name."""
 
-    classes: Sequence[object]
+    classes: Sequence[object] | None
     """As `--labels`."""
     columns: Mapping[str, str | Sequence[str]]
     """Such as `{"text": "review"}` or `{"texts": ["prompt", "a", "b"]}`."""
@@ -46,9 +46,9 @@ def read_options(reading: Reading, key: str | None = None, **more: Any) -> ReadO
     separator = reading.get("multi_label")
     try:
         return ReadOptions(
-            labels=_texts(reading.get("classes", ())),
+            labels=_texts(reading.get("classes")),
             columns=columns | ({"id": key} if key else {}),
-            missing=_texts(reading.get("missing", ())),
+            missing=_texts(reading.get("missing")),
             multi_label=JOINER if separator is True else separator or None,
             no_labels=reading.get("no_labels"),
             ordinal=reading.get("ordinal", False),
@@ -60,6 +60,8 @@ def read_options(reading: Reading, key: str | None = None, **more: Any) -> ReadO
 
 
 def _texts(values: Any) -> tuple[str, ...]:
+    if values is None:
+        return ()
     return tuple(as_text(one) or "" for one in ([values] if pd.api.types.is_scalar(values) else values))
 
 

@@ -1,6 +1,7 @@
 """Commands that start, watch and stop runs."""
 
 import json
+import os
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -125,8 +126,11 @@ def carry_on(
 
 
 def _tell_to_review(run: "RunRecord") -> None:
+    from urc2_tasks.formats.io.overwrite import free_name
+
     say(f"Run {run.id} is waiting for reviewers. `urc2 desk` takes their votes and goes on with it. Or:")
-    say(f"  urc2 review export {run.dataset} queue.csv\n  urc2 review import {run.dataset} queue.csv")
+    sheet = free_name("queue", ".csv", os.path.exists)
+    say(f"  urc2 review export {run.dataset} {sheet}\n  urc2 review import {run.dataset} {sheet}")
     say(f"Once the votes are in, {_then(run)}.")
     if (run.kind, run.runner) == ("label", "cli"):
         say(f"To have the labels now: urc2 label {run.dataset} --no-wait")
