@@ -1,9 +1,12 @@
 """A team installs URC² under Airflow's constraints file, so every range must admit what that pins."""
 
 import tomllib
+from importlib.metadata import distributions
 from pathlib import Path
 
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
 
 # Those of Airflow 3.3.1, on Python 3.12, for the packages that URC² names.
 PINS = """
@@ -29,3 +32,15 @@ def test_every_range_admits_what_airflow_pins():
     )
     assert pins.keys() <= {one.name for one in ranges}
     assert [str(one) for one in ranges if one.name in pins and pins[one.name] not in one.specifier] == []
+
+
+def test_every_pinned_package_installs_on_debian_12s_python():
+    pins = (Path(__file__).parents[2] / "constraints.txt").read_text().splitlines()
+    pinned = {canonicalize_name(Requirement(pin).name) for pin in pins if pin and not pin.startswith("#")}
+    ranges = {
+        one.name: SpecifierSet(one.metadata.get("Requires-Python", ""))
+        for one in distributions()
+        if canonicalize_name(one.name) in pinned
+    }
+    assert len(ranges) > 100
+    assert [name for name, pythons in ranges.items() if "3.11.2" not in pythons] == []
