@@ -128,8 +128,10 @@ def assert_undisturbed(run, undisturbed):
 
 
 def test_the_worker_is_killed_in_every_stage(site, run, undisturbed):
+    # The paper's policy puts the LLM to no trial, whose job is that of `adjudicate` with other examples.
+    stages = [step.stage for step in pipeline.CURATE.steps if step.stage != "try_llm"]
     run.trigger()
-    for stage in (step.stage for step in pipeline.CURATE.steps):
+    for stage in stages:
         if stage == "refresh":
             run.await_review()
             run.vote()
@@ -144,7 +146,7 @@ def test_the_worker_is_killed_in_every_stage(site, run, undisturbed):
         kill_family(worker.pid)
     kill_family(psutil.Process(run.await_running("publish")["pid"]).ppid())
     assert_undisturbed(run, undisturbed)
-    assert {run.task(step.stage)["try_number"] for step in pipeline.CURATE.steps} == {2}
+    assert {run.task(stage)["try_number"] for stage in stages} == {2}
     assert all("Resuming after step" in run.logs(stage) for stage in ("train", "refresh"))
 
 
@@ -214,7 +216,10 @@ def test_two_triggers_at_once_and_cleared_tasks(site, run, undisturbed):
         )
 
     both = [run.trigger(), run.trigger()]
-    first = "SELECT owner FROM runs WHERE state = 'waiting'"
+    first = (
+        "SELECT owner FROM runs JOIN datasets ON datasets.id = dataset_id "
+        f"WHERE state = 'waiting' AND datasets.name = '{run.name}'"
+    )
     owner = eventually(lambda: site.sql(first)["owner"].tolist(), "the review", 600)[0]
     [run.dag_run] = [dag_run for dag_run in both if dag_run.rpartition("/")[2] in owner]
     run.await_review()
