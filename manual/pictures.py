@@ -16,6 +16,8 @@ URC2 = Path(sys.executable).with_name("urc2")
 RUN = ("run", "tickets", "--set", "review.budget=60")
 WAITING = 3
 WIDTH = 1100
+FEWEST_WORDS = 6
+"""The queue begins with junk, which would make a poor picture."""
 
 
 def _top(height: int) -> FloatRect:
@@ -39,7 +41,7 @@ def take_pictures(page: Page) -> None:
     urc2(*RUN, "--dry-run")
     urc2(*RUN, code=WAITING)
     _take_the_desk(page)
-    urc2(*RUN, "--replay-votes", "votes.csv")
+    print(urc2(*RUN, "--replay-votes", "votes.csv"))
     page.goto(Path(urc2("report", "tickets", "2")).as_uri())
     page.screenshot(path=DOCS / "report.png", clip=_top(550))
 
@@ -54,9 +56,10 @@ def _take_the_desk(page: Page) -> None:
             page.goto(f"{address}/datasets/tickets")
             expect(page.locator("body")).to_have_attribute("aria-busy", "false")
             page.wait_for_timeout(1000)  # The desk takes no vote on a text that has only just appeared.
-            page.keyboard.press("d")  # The first is junk.
-            page.wait_for_timeout(2000)
-            page.screenshot(path=DOCS / "desk.png", clip=_top(560))
+            while len(page.locator(".text").inner_text().split()) < FEWEST_WORDS:
+                page.keyboard.press("d")
+                page.wait_for_timeout(2000)
+            page.screenshot(path=DOCS / "desk.png", clip=_top(575))
         finally:
             desk.terminate()
 
