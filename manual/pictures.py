@@ -41,7 +41,7 @@ def take_pictures(page: Page) -> None:
     urc2(*RUN, "--dry-run")
     urc2(*RUN, code=WAITING)
     _take_the_desk(page)
-    print(urc2(*RUN, "--replay-votes", "votes.csv"))
+    urc2(*RUN, "--replay-votes", "votes.csv")
     page.goto(Path(urc2("report", "tickets", "2")).as_uri())
     page.screenshot(path=DOCS / "report.png", clip=_top(550))
 
